@@ -1,0 +1,33 @@
+"""Values homes from their ads: fields, prose, photos and location."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from multimodal_avm.avm import AVM, deduplicate, extract
+    from multimodal_avm.config import Config
+    from multimodal_avm.evaluate.ratios import ratio_study
+    from multimodal_avm.ingest import read_listings
+
+__version__ = "0.1.0"
+__all__ = ["AVM", "Config", "deduplicate", "extract", "ratio_study", "read_listings"]
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+_MODULES = {
+    "AVM": "avm",
+    "Config": "config",
+    "deduplicate": "avm",
+    "extract": "avm",
+    "ratio_study": "evaluate.ratios",
+    "read_listings": "ingest",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Public names load on first use, so that `mavm --help` imports nothing heavy.
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,0 +1,3 @@
+from multimodal_avm.cli import main
+
+main()

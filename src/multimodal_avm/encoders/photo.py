@@ -1,0 +1,84 @@
+"""The one photo pass: each photo's embedding and a grey thumbnail, from one decoding."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+from PIL import Image
+
+from multimodal_avm.encoders.cache import Cache, Entry, digest_of
+from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
+from multimodal_avm.encoders.prepared import PHOTO_RECIPE
+from multimodal_avm.encoders.runtime import Backend, Runtime, map_ahead
+from multimodal_avm.encoders.spec import EncoderSpec
+from multimodal_avm.errors import PhotoError
+from multimodal_avm.progress import track
+
+THUMBNAIL_SIDE = 96
+
+
+@dataclass(frozen=True)
+class EncodedPhoto:
+    digest: str  # of the file's bytes
+    embedding: np.ndarray  # of unit length
+    thumbnail: np.ndarray  # grey, squeezed to a square: for hashes, SSIM and exposure
+    aspect: np.ndarray  # one number: width over height
+
+
+@dataclass(frozen=True)
+class _Opened:
+    digest: str
+    entry: Entry
+    pixels: np.ndarray | None  # None when the entry came from the cache, and is whole
+
+
+class PhotoEncoder:
+    def __init__(self, spec: EncoderSpec, runtime: Runtime) -> None:
+        self.spec, self.runtime = spec, runtime
+        self._cache = Cache(f"{PHOTO_RECIPE}-{spec.key}-{runtime.device}-{runtime.precision}")
+
+    @cached_property
+    def backend(self) -> Backend:
+        return self.runtime.backends.photo_backend(self.spec, self.runtime)
+
+    def encode(self, paths: Sequence[str]) -> Iterator[EncodedPhoto | PhotoError]:
+        """Encode photos in order. One that can't be read gives its error in its place."""
+        return track(self._stream(paths), "Looking at photos", len(paths))
+
+    def _stream(self, paths: Sequence[str]) -> Iterator[EncodedPhoto | PhotoError]:
+        # The next chunk is decoded while the device works on this one.
+        opened = map_ahead(self._open, paths, self.runtime.threads, ahead=self.runtime.chunk)
+        while chunk := list(islice(opened, self.runtime.chunk)):
+            new = {photo.digest: photo for photo in chunk if isinstance(photo, _Opened) and photo.pixels is not None}
+            made = {}
+            if new:
+                embeddings = self.backend([photo.pixels for photo in new.values() if photo.pixels is not None])
+                for photo, embedding in zip(new.values(), embeddings, strict=True):
+                    made[photo.digest] = photo.entry | {"embedding": embedding / max(np.linalg.norm(embedding), 1e-9)}
+                self._cache.put(made)
+            for item in chunk:
+                if isinstance(item, PhotoError):
+                    yield item
+                else:
+                    yield EncodedPhoto(item.digest, **made.get(item.digest, item.entry))
+
+    def _open(self, path: str) -> _Opened | PhotoError:
+        try:
+            content = photo_bytes(path)
+            digest = digest_of(content)
+            if cached := self._cache.get([digest]):
+                return _Opened(digest, cached[digest], None)
+            image = decode_photo(content, self.spec.size)
+        except PhotoError as error:
+            return error
+        square = encoder_input(image, self.spec.size)
+        thumbnail = square.convert("L").resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BICUBIC)
+        entry = {"thumbnail": np.array(thumbnail), "aspect": np.array(image.width / image.height, np.float32)}
+        return _Opened(digest, entry, np.array(square))
+
+
+def encoder_input(image: Image.Image, side: int) -> Image.Image:
+    """The whole picture, squeezed rather than cropped, as rooms' windows are often at the edge."""
+    return image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3)

@@ -1,0 +1,81 @@
+"""Where encoders run: the device, the precision and the number of threads."""
+
+import ctypes
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from multimodal_avm.config import Config
+from multimodal_avm.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Token ids to token states, or pixels to embeddings, item by item.
+Backend = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: Literal["cpu", "cuda"]
+    precision: Literal["int8", "float16", "float32"]
+    threads: int
+
+    @classmethod
+    def of(cls, config: Config) -> "Runtime":
+        on_gpu = config.device != "cpu" and has_cuda()
+        if config.device == "cuda" and not on_gpu:
+            raise InputError("`device` is cuda, but torch finds no CUDA device")
+        reduced: Literal["int8", "float16"] = "float16" if on_gpu else "int8"
+        precision = reduced if config.precision == "auto" else config.precision
+        return cls("cuda" if on_gpu else "cpu", precision, thread_count(config))
+
+    @property
+    def backends(self) -> ModuleType:
+        """The module with this runtime's `text_backend` and `photo_backend`."""
+        return import_module(f"multimodal_avm.encoders.{'onnx' if self.precision == 'int8' else 'torch'}_backend")
+
+    @property
+    def chunk(self) -> int:
+        """How many items to take at a time: enough to keep the device busy, and few enough to show progress."""
+        return 256 if self.device == "cuda" else 16 * self.threads
+
+
+def thread_count(config: Config) -> int:
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return config.threads or available or 1
+
+
+@cache
+def has_cuda() -> bool:
+    try:
+        # Asking the driver first spares machines without one the seconds that importing torch takes.
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return False
+    import torch
+
+    return bool(torch.cuda.is_available())
+
+
+def map_ahead(work: Callable[[T], R], items: Iterable[T], threads: int, ahead: int) -> Iterator[R]:
+    """Like `map`, in threads, with at most `ahead` results waiting, so that memory stays flat."""
+    waiting: deque[Future[R]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

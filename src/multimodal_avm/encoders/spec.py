@@ -1,0 +1,83 @@
+"""Names an encoder exactly, and finds its files."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from multimodal_avm.errors import MavmError
+
+SIGLIP = "google/siglip-base-patch16-224"
+TEXT_PRESETS = {
+    "fast": ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 256),
+    "best": ("FacebookAI/xlm-roberta-base", 512),
+}
+PHOTO_PRESETS = {"fast": (SIGLIP, 160), "best": (SIGLIP, 224)}
+
+_WEIGHTS = "*.safetensors"
+
+
+@dataclass(frozen=True)
+class EncoderSpec:
+    """What a model remembers of an encoder. It says nothing of the device, so the model works on any."""
+
+    name: str  # a name on the Hugging Face hub, or a folder
+    revision: str  # the hub's commit, or a digest of the folder's weights
+    size: int  # tokens in a window, or pixels on a side
+
+    @classmethod
+    def find(cls, name: str, size: int) -> "EncoderSpec":
+        folder = model_folder(name)
+        if Path(name).is_dir():
+            return cls(str(folder.resolve()), _digest(folder), size)
+        return cls(name, folder.name, size)
+
+    @property
+    def key(self) -> str:
+        return f"{self.revision[:40]}-{self.size}"
+
+    def folder(self) -> Path:
+        folder = model_folder(self.name, self.revision)
+        if Path(self.name).is_dir() and _digest(folder) != self.revision:
+            raise MavmError(f"{self.name}: its weights have changed since this model was trained; train it again")
+        return folder
+
+
+def model_folder(name: str, revision: str | None = None) -> Path:
+    """The folder of a model's files. The network is used only if they are not on disk yet."""
+    if Path(name).is_dir():
+        if not _is_whole(Path(name)):
+            raise MavmError(f"{name}: an encoder's folder needs config.json and safetensors weights")
+        return Path(name)
+    from huggingface_hub import snapshot_download
+
+    wanted = {"allow_patterns": ["*.json", "*.model", "*.txt", _WEIGHTS], "ignore_patterns": ["*/*"]}
+    cause = "it has no safetensors weights"
+    for local_files_only in (True, False):
+        try:
+            folder = Path(snapshot_download(name, revision=revision, local_files_only=local_files_only, **wanted))  # type: ignore[call-overload]
+        except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
+            cause = type(error).__name__
+            continue
+        if _is_whole(folder):
+            return folder
+    raise MavmError(
+        f"can't download the model {name} ({cause}); to use a local folder, "
+        'set encoder = "FOLDER" under [text] or [photos] in the config'
+    )
+
+
+def model_settings(folder: Path) -> dict:
+    return json.loads((folder / "config.json").read_text(encoding="utf-8"))
+
+
+def _is_whole(folder: Path) -> bool:
+    return (folder / "config.json").is_file() and any(folder.glob(_WEIGHTS))
+
+
+def _digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.glob(_WEIGHTS)):
+        with path.open("rb") as weights:
+            digest.update(hashlib.file_digest(weights, "sha256").digest())
+    return digest.hexdigest()

@@ -1,0 +1,44 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from platformdirs import user_cache_path
+
+settings.register_profile("quick", max_examples=100, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache_folder(tmp_path_factory):
+    """An empty cache of listings, beside the user's prepared encoders, which are slow to make."""
+    prepared = Path(os.environ.get("MAVM_CACHE") or user_cache_path("multimodal-avm")) / "encoders"
+    prepared.mkdir(parents=True, exist_ok=True)
+    folder = tmp_path_factory.mktemp("cache")
+    (folder / "encoders").symlink_to(prepared.resolve())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MAVM_CACHE", str(folder))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real data sets are not here")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def mavm():
+    """Runs the real command in its own process."""
+
+    def run(*arguments, code=0, **options):
+        command = [sys.executable, "-m", "multimodal_avm", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+        assert done.returncode == code, done.stderr
+        return done
+
+    return run
