@@ -7,7 +7,10 @@ from pathlib import Path
 import numpy as np
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
+from PIL import Image
 
+from multimodal_avm.encoders.balance import balance
+from multimodal_avm.encoders.photo import encoder_input
 from multimodal_avm.encoders.photo_network import PhotoNetwork
 from multimodal_avm.encoders.prepared import GRAPH, WORDS
 from multimodal_avm.encoders.spec import EncoderSpec
@@ -18,22 +21,26 @@ def export_text(spec: EncoderSpec, target: Path) -> None:
     network = TextNetwork(spec.folder(), attention="eager")
     words = network.model.get_input_embeddings().weight.detach()
     np.save(target / WORDS, words.half().numpy())
-    _export(TextLayers(network), words[None, :16], target, {"input": {1: "tokens"}, "output": {1: "tokens"}})
+    samples = words[np.random.default_rng(0).integers(len(words), size=(4, 48))]
+    _export(TextLayers(network), samples, target, {"input": {1: "tokens"}, "output": {1: "tokens"}})
 
 
 def export_photo(spec: EncoderSpec, target: Path) -> None:
     network = PhotoNetwork(spec.folder(), spec.size, attention="eager")
-    _export(network, torch.zeros(1, spec.size, spec.size, 3, dtype=torch.uint8), target, None)
+    noise = np.random.default_rng(0).integers(256, size=(4, 12, 12, 3), dtype=np.uint8)
+    blots = np.stack([encoder_input(Image.fromarray(pixels), spec.size) for pixels in noise])
+    _export(network, torch.from_numpy(blots), target, None)
 
 
-def _export(network: torch.nn.Module, example: torch.Tensor, target: Path, dynamic_axes: dict | None) -> None:
+def _export(network: torch.nn.Module, samples: torch.Tensor, target: Path, dynamic_axes: dict | None) -> None:
+    balance(network.eval(), samples)
     exact = target / "float.onnx"
     logging.disable(logging.WARNING)  # the quantiser gives advice through the root logger
     try:
         with warnings.catch_warnings(action="ignore"):
             names = {"input_names": ["input"], "output_names": ["output"]}
             torch.onnx.export(
-                network.eval(), (example,), exact, dynamic_axes=dynamic_axes, dynamo=False, opset_version=20, **names
+                network, (samples[:1],), exact, dynamic_axes=dynamic_axes, dynamo=False, opset_version=20, **names
             )
             # Without VNNI, full-range weights overflow the 16-bit sums; with it, they gain next to nothing.
             quantize_dynamic(

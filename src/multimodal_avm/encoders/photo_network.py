@@ -18,7 +18,9 @@ class PhotoNetwork(torch.nn.Module):
         settings = model_settings(folder)
         self.from_timm = "architecture" in settings
         self.options: dict[str, bool] = {}
-        mean, spread = self._load_timm(folder, side) if self.from_timm else self._load(folder, settings, side, attention)
+        mean, spread = (
+            self._load_timm(folder, side) if self.from_timm else self._load(folder, settings, side, attention)
+        )
         self.register_buffer("mean", 255 * torch.tensor(mean).view(1, 3, 1, 1))
         self.register_buffer("spread", 255 * torch.tensor(spread).view(1, 3, 1, 1))
 
