@@ -1,0 +1,2 @@
+def finetune_photos() -> None:
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def photos() -> None:
+    raise NotImplementedError

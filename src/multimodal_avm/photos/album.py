@@ -1,0 +1,123 @@
+"""Reads every photo of a table of ads, once."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.encoders import Encoders
+from multimodal_avm.encoders.photo import THUMBNAIL_SIDE, EncodedPhoto
+from multimodal_avm.errors import PhotoError
+from multimodal_avm.evidence import evidence_table
+from multimodal_avm.photos.heads import OUTPUTS, PhotoHeads, head_inputs, heads_of
+from multimodal_avm.photos.summary import ad_means, copy_shares, embedding_weights, photo_evidence, summarise
+from multimodal_avm.photos.verdicts import chances, verdicts
+
+MAX_PHOTOS_AN_AD = 1000
+NAMED_IN_LOG = 20
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Album:
+    """The first four fields have one row for each distinct, readable photo of an ad, ordered by ad and content."""
+
+    photos: pd.DataFrame  # row, path, digest, aspect, weight (its part in `ad_embeddings`) and the verdicts
+    embeddings: np.ndarray
+    thumbnails: np.ndarray
+    logits: np.ndarray  # heads.OUTPUTS
+    summary: pd.DataFrame  # one row an ad
+    ad_embeddings: np.ndarray  # one row an ad: the weighted mean of its photos'; NaN if it has none
+    evidence: pd.DataFrame
+    skipped: pd.DataFrame  # row, path, cause
+
+
+def read_photos(listings: pd.DataFrame, encoders: Encoders, heads: PhotoHeads | None = None) -> Album:
+    """Without `heads`, those that come with the encoder are used, or else the prompted model gives the verdicts."""
+    found, skipped = _encode(listings, encoders)
+    rows = np.array([row for row, _, _ in found], np.int64)
+    seen = [photo for _, _, photo in found]
+    photos = pd.DataFrame(
+        {
+            "row": rows,
+            "path": pd.Series([path for _, path, _ in found], dtype="str"),
+            "digest": pd.Series([photo.digest for photo in seen], dtype="str"),
+            "aspect": np.array([photo.aspect for photo in seen], np.float64),
+        }
+    )
+    if not found:
+        return _empty_album(photos, skipped, len(listings))
+    embeddings, thumbnails = _stacked(seen)
+    heads = heads or heads_of(encoders.photo.spec)
+    if heads is None and encoders.config.photos.teacher:
+        heads, logits = _ask_teacher(photos["path"].tolist(), encoders)
+    else:
+        heads = heads or PhotoHeads.untaught(embeddings.shape[1])
+        logits = heads.logits(head_inputs(embeddings, thumbnails))
+    chance, shares = chances(logits), copy_shares(rows, embeddings)
+    weights = embedding_weights(rows, shares, chance)
+    photos = photos.assign(weight=weights).join(verdicts(logits))
+    summary = summarise(rows, shares, chance, len(listings))
+    ad_embeddings = ad_means(rows, weights, embeddings, len(listings))
+    evidence = photo_evidence(summary, photos, heads)
+    return Album(photos, embeddings, thumbnails, logits, summary, ad_embeddings, evidence, skipped)
+
+
+def prompted_model(encoders: Encoders) -> Encoders:
+    """The preset's own photo encoder, whatever backbone the config names."""
+    return Encoders(encoders.config.model_copy(update={"photos": type(encoders.config.photos)()}))
+
+
+def _encode(listings: pd.DataFrame, encoders: Encoders) -> tuple[list[tuple[int, str, EncodedPhoto]], pd.DataFrame]:
+    wanted, skipped = [], []
+    for row, listed in enumerate(listings["photos"].tolist() if "photos" in listings else ()):
+        if len(listed):
+            paths = sorted(set(listed))
+            wanted += [(row, path) for path in paths[:MAX_PHOTOS_AN_AD]]
+            skipped += [(row, path, f"its ad has over {MAX_PHOTOS_AN_AD} photos") for path in paths[MAX_PHOTOS_AN_AD:]]
+    paths = list(dict.fromkeys(path for _, path in wanted))
+    encoded = dict(zip(paths, encoders.photo.encode(paths), strict=True)) if paths else {}
+    distinct: dict[tuple[int, str], tuple[int, str, EncodedPhoto]] = {}
+    for row, path in wanted:
+        if isinstance(photo := encoded[path], PhotoError):
+            skipped.append((row, path, str(photo)))
+        else:
+            distinct.setdefault((row, photo.digest), (row, path, photo))
+    for _, path, cause in skipped[:NAMED_IN_LOG]:
+        log.warning("skipped the photo %s: %s", path, cause)
+    if len(skipped) > NAMED_IN_LOG:
+        log.warning("skipped %d more photos", len(skipped) - NAMED_IN_LOG)
+    table = pd.DataFrame(sorted(skipped), columns=["row", "path", "cause"])
+    return [distinct[key] for key in sorted(distinct)], table.astype({"row": "int64", "path": "str", "cause": "str"})
+
+
+def _stacked(photos: list[EncodedPhoto]) -> tuple[np.ndarray, np.ndarray]:
+    return np.stack([photo.embedding for photo in photos]), np.stack([photo.thumbnail for photo in photos])
+
+
+def _ask_teacher(paths: list[str], encoders: Encoders) -> tuple[PhotoHeads, np.ndarray]:
+    teacher = prompted_model(encoders).photo
+    log.info("%s has no prompts, so %s judges the photos", encoders.photo.spec.name, teacher.spec.name)
+    heads = heads_of(teacher.spec)
+    assert heads is not None
+    logits = np.full((len(paths), len(OUTPUTS)), np.nan)
+    for position, photo in enumerate(teacher.encode(paths)):
+        if isinstance(photo, EncodedPhoto):
+            logits[position] = heads.logits(head_inputs(*_stacked([photo])))[0]
+    return heads, logits
+
+
+def _empty_album(photos: pd.DataFrame, skipped: pd.DataFrame, ads: int) -> Album:
+    logits = np.zeros((0, len(OUTPUTS)))
+    return Album(
+        photos=photos.assign(weight=np.zeros(0)).join(verdicts(logits)),
+        embeddings=np.zeros((0, 0), np.float32),
+        thumbnails=np.zeros((0, THUMBNAIL_SIDE, THUMBNAIL_SIDE), np.uint8),
+        logits=logits,
+        summary=pd.DataFrame(index=pd.RangeIndex(ads)),
+        ad_embeddings=np.zeros((ads, 0), np.float32),
+        evidence=evidence_table(),
+        skipped=skipped,
+    )

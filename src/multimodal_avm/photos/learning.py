@@ -1,0 +1,104 @@
+"""Teaches the heads: from the prompted model if the backbone has no prompts, and then from the ads' weak labels."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.encoders import Encoders
+from multimodal_avm.photos.album import Album
+from multimodal_avm.photos.heads import OUTPUTS, PhotoHeads, head_inputs, heads_of
+from multimodal_avm.photos.summary import ad_means, copy_shares, room_weights
+from multimodal_avm.photos.verdicts import chances
+from multimodal_avm.photos.weak_labels import weak_labels
+
+MAX_EXAMPLES = 20_000
+MIN_ADS = 30
+MIN_MINORITY = 8
+PENALTIES = np.geomspace(3e-3, 30, 9)
+# A refined head must beat the one it replaces by this many standard errors, as the best of several penalties is taken.
+MARGIN = 1.5
+
+log = logging.getLogger(__name__)
+
+
+def learn_photos(album: Album, facts: pd.DataFrame, encoders: Encoders, seed: int) -> PhotoHeads | None:
+    """`album` is as read without heads. Gives None if it has no photos."""
+    if album.photos.empty:
+        return None
+    heads = heads_of(encoders.photo.spec) or distil(album, seed)
+    return refine(heads, album, weak_labels(facts), seed)
+
+
+def distil(album: Album, seed: int) -> PhotoHeads:
+    """Heads on the album's embeddings that copy the verdicts it was given."""
+    heads = PhotoHeads.untaught(album.embeddings.shape[1])
+    judged = _sample(np.flatnonzero(~np.isnan(album.logits).any(axis=1) & ~album.photos["digest"].duplicated()), seed)
+    if len(judged) >= MIN_ADS:
+        inputs = head_inputs(album.embeddings[judged], album.thumbnails[judged])[:, :-1]
+        heads.weights = _ridge(inputs, album.logits[judged])[0].T
+    elif len(judged):
+        log.warning("%d photos are too few to teach this backbone's heads, so they will abstain", len(judged))
+    return heads
+
+
+def refine(heads: PhotoHeads, album: Album, labels: pd.DataFrame, seed: int) -> PhotoHeads:
+    """An ad is a bag of photos: its label is fitted by the weighted mean of those that can show the cue."""
+    rows = album.photos["row"].to_numpy()
+    chance = chances(album.logits)
+    say = room_weights(rows, copy_shares(rows, album.embeddings), chance)
+    # Reposts would vouch for each other when one is left out, so a photo counts only in its first ad.
+    say *= ~album.photos["digest"].duplicated().to_numpy()
+    weights, refined = heads.weights.copy(), dict(heads.refined)
+    for cue, label in labels.items():
+        head = OUTPUTS.index(cue)
+        shown = chance[cue].notna().to_numpy() | np.isnan(album.logits[:, head])
+        ads = _sample(np.unique(rows[shown & (say > 0) & label.notna().to_numpy()[rows]]), seed)
+        answers = label.to_numpy()[ads]
+        if len(ads) < MIN_ADS or len(ads) - np.unique(answers, return_counts=True)[1].max() < MIN_MINORITY:
+            continue
+        used = np.flatnonzero(shown & np.isin(rows, ads))
+        inputs = head_inputs(album.embeddings[used], album.thumbnails[used])
+        bags = ad_means(np.searchsorted(ads, rows[used]), say[used], inputs, len(ads))
+        if (better := _better_head(weights[head], bags.astype(np.float64), answers)) is not None:
+            weights[head], refined[cue] = better, len(ads)
+            log.info("refined the photo head `%s` on %d ads", cue, len(ads))
+    return PhotoHeads(weights, refined)
+
+
+def _better_head(head: np.ndarray, bags: np.ndarray, answers: np.ndarray) -> np.ndarray | None:
+    """The head plus a ridge fit of what it gets wrong, if that predicts left-out ads better."""
+    taught = not np.isnan(head).any()
+    before = bags @ head if taught else np.zeros(len(bags))
+    slope = max(np.polyfit(before, answers, 1)[0], 0) if before.std() > 1e-6 else 0
+    residuals = answers - slope * before
+    correction, errors = _ridge(bags[:, :-1], residuals[:, None])
+    gains = (residuals - residuals.mean()) ** 2 - errors[:, 0] ** 2
+    if gains.mean() <= MARGIN * gains.std() / np.sqrt(len(gains)):
+        return None
+    if not taught:
+        return 4 * (correction[:, 0] - 0.5 * np.eye(1, len(head), len(head) - 1)[0])  # a logit, to first order
+    # Sellers mention good news only, so labels may reorder the photos but not shift or stretch the scale.
+    better = slope * head + correction[:, 0]
+    better *= before.std() / (bags @ better).std()
+    better[-1] += before.mean() - (bags @ better).mean()
+    return better
+
+
+def _ridge(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Weights, with the bias last, at the penalty that does best leaving one out; and those left-out errors."""
+    centre, level = inputs.mean(axis=0, dtype=np.float64), targets.mean(axis=0)
+    left, sizes, right = np.linalg.svd(inputs - centre, full_matrices=False)
+    projected = left.T @ (targets - level)
+
+    def errors(penalty: float) -> np.ndarray:
+        kept = sizes**2 / (sizes**2 + penalty)
+        return (targets - level - (left * kept) @ projected) / (1 - 1 / len(left) - left**2 @ kept)[:, None]
+
+    penalty = min(PENALTIES, key=lambda penalty: (errors(penalty) ** 2).mean())
+    weights = (right.T * (sizes / (sizes**2 + penalty))) @ projected
+    return np.vstack([weights, level - centre @ weights]), errors(penalty)
+
+
+def _sample(positions: np.ndarray, seed: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(seed).permutation(positions)[:MAX_EXAMPLES])
