@@ -1,0 +1,85 @@
+"""Hides what no encoder, rule or feature may see: amounts of money, contacts and the stated energy class."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from multimodal_avm.schema import PROSE
+from multimodal_avm.text.cleaning import clean, tidy_spaces
+from multimodal_avm.text.folding import fold
+from multimodal_avm.text.masking.contacts import contacts
+from multimodal_avm.text.masking.energy import energy_statements
+from multimodal_avm.text.masking.money import amounts
+from multimodal_avm.text.masking.spelled import spelled_amounts
+from multimodal_avm.text.traced import Span, Traced, merged
+
+# One mask for everything, so that it does not matter whether nine digits were taken for a price or a phone.
+MASK = "#"
+MAX_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class StatedClass:
+    grade: str
+    span: Span  # in the original
+    words: str
+
+
+@dataclass(frozen=True, slots=True)
+class MaskedAd:
+    traced: Traced  # from the title, a line break and the description
+    title_length: int
+    classes: list[StatedClass]
+
+    @property
+    def text(self) -> str:
+        return self.traced.text
+
+    def cell_span(self, start: int, end: int) -> tuple[str, int, int]:
+        """The column that a span of the original lies in, and its place there."""
+        if start < self.title_length:
+            return "title", start, min(end, self.title_length)
+        return "description", start - self.title_length - 1, end - self.title_length - 1
+
+
+def mask_ad(title: str, description: str) -> MaskedAd:
+    text = clean(f"{title}\n{description}")
+    folded = fold(text.text)
+    statements = list(energy_statements(text.text, folded))
+    classes = [
+        StatedClass(grade, text.original_span(start, end), text.text[start:end])
+        for start, end, grade in statements
+        if grade
+    ]
+    # These go without a trace: a mask would tell that the ad states a class.
+    if removed := merged((statement[:2] for statement in statements), folded, across=" ,;/-"):
+        text = tidy_spaces(text.edited((start, end, " ") for start, end in removed))
+        folded = fold(text.text)
+    hidden = [*contacts(text.text, folded), *amounts(text.text, folded), *spelled_amounts(folded)]
+    text = text.edited((start, end, MASK) for start, end in merged(hidden, folded, across=" .,-/"))
+    return MaskedAd(text if any(map(str.isalpha, text.text)) else Traced(""), len(title), classes)
+
+
+def masked_ads(listings: pd.DataFrame) -> tuple[dict[int, MaskedAd], dict[int, str]]:
+    """The ads that have prose, by row, and why any row's text was refused."""
+    prose = listings.reindex(columns=[column for column in PROSE if column in listings]).reset_index(drop=True)
+    prose = prose.dropna(how="all").reindex(columns=list(PROSE)).astype(object).fillna("")
+    ads, refusals = {}, {}
+    for row, title, description in prose.itertuples(name=None):
+        if (length := len(title) + len(description)) > MAX_CHARACTERS:
+            refusals[row] = f"its text has {length:,} characters, and the limit is {MAX_CHARACTERS:,}"
+        else:
+            ads[row] = mask_ad(title, description)
+    return ads, refusals
+
+
+def masked_texts(listings: pd.DataFrame) -> list[str]:
+    """Each row's title and description, cleaned and masked, or "" if it has none."""
+    return texts_of(masked_ads(listings)[0], len(listings))
+
+
+def texts_of(ads: dict[int, MaskedAd], rows: int) -> list[str]:
+    texts = [""] * rows
+    for row, ad in ads.items():
+        texts[row] = ad.text
+    return texts
