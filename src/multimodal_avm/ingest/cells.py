@@ -1,0 +1,98 @@
+"""A column as its distinct cells, so that each spelling is read once however many rows hold it."""
+
+import datetime as dt
+import math
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_NOTHING = (
+    *("", "-", "--", "---", "–", "—", "?", ".", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n", "none"),
+    *("nd", "n/d", "n.d.", "nc", "n/c", "s/d", "δ/υ", "н/д", "unknown", "undefined", "not specified", "not available"),
+    *("άγνωστο", "inconnu", "non renseigné", "desconocido", "desconhecido", "não informado", "не указано"),
+    *("#n/a", "#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"),
+)
+NOTHING = frozenset(spell(word) for word in _NOTHING for spell in (str.lower, str.upper, str.title, str.capitalize))
+_PERSONAL = re.compile(r"\S+@\S+|\d(?:[ -]?\d){8,}")
+_ACCENT = re.compile("[\u0300-\u036f]")
+
+
+@dataclass
+class Cells:
+    texts: pd.Series
+    """The distinct cells that say something, trimmed."""
+    codes: np.ndarray
+    """For each row, its position in `texts`, or -1."""
+
+    @classmethod
+    def of(cls, column: pd.Series, nothing: frozenset[str] = NOTHING) -> "Cells":
+        codes, distinct = pd.factorize(as_text(column))
+        texts = pd.Series(distinct, dtype="str").str.strip()
+        said = ~texts.isin(nothing).to_numpy()
+        if not said.all():
+            codes = np.append(np.where(said, said.cumsum() - 1, -1), -1)[codes]
+        return cls(texts[said].reset_index(drop=True), codes)
+
+    @property
+    def filled(self) -> np.ndarray:
+        return self.codes >= 0
+
+    def spread(self, values: Any, empty: Any = np.nan) -> np.ndarray:
+        """One value a distinct cell -> one a row."""
+        return np.append(values, empty)[self.codes]
+
+    def as_labels(self, texts: pd.Series) -> pd.Series:
+        return pd.Series(texts.astype("str").array.take(self.codes, allow_fill=True))
+
+    def map(self, read: Callable[[str], str | None]) -> pd.Series:
+        return self.as_labels(pd.Series([read(text) for text in self.texts.tolist()], dtype="str"))
+
+
+def is_numeric(column: pd.Series) -> bool:
+    return column.dtype.kind in "iuf"
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    if column.dtype == "str":
+        return column
+    if is_numeric(column) or column.dtype.kind in "bM":
+        codes, distinct = pd.factorize(column)
+        return pd.Series(pd.array([text_of(value) for value in distinct], "str").take(codes, allow_fill=True))
+    return pd.Series([text_of(value) for value in column.tolist()], dtype="str")
+
+
+def text_of(value: Any) -> str | None:
+    """A typed value as a cell that reads back as the same value."""
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, list | tuple | np.ndarray):
+        return "|".join(filter(None, map(text_of, value)))
+    if isinstance(value, dict):
+        return text_of(next((value[key] for key in ("url", "path", "src") if key in value), list(value.values())))
+    if pd.isna(value):
+        return None
+    if isinstance(value, dt.date):
+        return value.isoformat()
+    if isinstance(value, Real) and not isinstance(value, int) and math.isfinite(value) and value == math.floor(value):
+        return str(math.floor(value))
+    # Three decimals would look like a group of thousands.
+    return re.sub(r"^-?\d{1,3}\.\d{3}$", r"\g<0>0", str(value))
+
+
+def fold(text: str) -> str:
+    """Lower case, without accents or compatibility forms: `85 Τ.Μ.`, `m²` -> `85 τ.μ.`, `m2`."""
+    return text.lower() if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
+
+
+def quoted(cell: Any) -> str:
+    """A cell for a message: short, on one line, and with nothing that could be a contact."""
+    text = _PERSONAL.sub("…", " ".join(str(text_of(cell))[:200].split()))
+    return repr(text if len(text) <= 24 else text[:23] + "…")

@@ -1,0 +1,143 @@
+"""Dates in any order, with months named in our languages, and as spreadsheets and programs count them."""
+
+import datetime as dt
+import re
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.ingest.cells import Cells, fold
+
+_LANGUAGES = ("en", "el", "fr", "es", "pt", "ru", "it", "de")
+_ISO = r"[12][0-9]{3}(?:-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+ ?(?:Z|[+-][0-9:]+)?)?|[0-9]{4}T[0-9]{6}Z?)"
+_TIME = re.compile(r"[ t,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m|[πμ]\.?μ\.?)? ?(?:z|utc|gmt|[+-][\d:]+)?$")
+_THREE = re.compile(r"(\d{1,4})([-/. ]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
+_QUARTER = re.compile(r"(\d{4})[- ]?[qt]([1-4])|[qt]([1-4])[-/ ]?(\d{4})")
+_ZERO = re.compile(r"(?:0+|0000-00-00|0001-01-01|9999-12-31|00/00/0000)(?:[t ].*)?")
+_EXCEL_EPOCH = dt.datetime(1899, 12, 30)
+_UNIX_EPOCH = dt.datetime(1970, 1, 1)
+# What programs write when they have no date. Time zones move 1970-01-01 to the day before.
+_PLACEHOLDERS = np.array(["1970-01-01", "1969-12-31", "1900-01-01", "1899-12-30", "1899-12-31"], "datetime64[D]")
+_BELIEVABLE = np.array(["1900-01-01", "2100-01-01"], "datetime64[us]")
+
+
+class Readings(NamedTuple):
+    """A cell read each way; the same twice if its order is plain. None where there is no such date."""
+
+    day_first: dt.datetime | None
+    month_first: dt.datetime | None
+
+
+class Dates(NamedTuple):
+    values: np.ndarray
+    unreadable: np.ndarray
+    open_rows: np.ndarray
+    """Those that only `day_first` could settle."""
+    day_first: bool | None
+
+
+def read_dates(column: pd.Series, day_first: bool | None) -> Dates:
+    """`day_first` is used only if the column doesn't show its own order."""
+    if column.dtype.kind == "M":
+        values = pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
+        return _believable(values, ~np.isnat(values), np.zeros(len(values), bool), None)
+    cells = Cells.of(column)
+    iso = cells.texts.str.fullmatch(_ISO).to_numpy()
+    by_day = np.full(len(iso), "NaT", "datetime64[us]")
+    by_day[iso] = pd.to_datetime(cells.texts[iso], format="ISO8601", utc=True, errors="coerce").dt.tz_localize(None)
+    by_month = by_day.copy()
+    others = [read_date(text) for text in cells.texts[~iso].tolist()]
+    by_day[~iso], by_month[~iso] = (np.array([pair[way] for pair in others], by_day.dtype) for way in (0, 1))
+
+    no_day, no_month = np.isnat(by_day), np.isnat(by_month)
+    shown = {order for order, proof in ((True, no_month & ~no_day), (False, no_day & ~no_month)) if proof.any()}
+    either = ~no_day & ~no_month & (by_day != by_month)
+    if len(shown) == 1:
+        day_first = shown.pop()
+    elif not shown and day_first is None and cells.texts[either].str.match(r"\d+\.").all():
+        day_first = True if either.any() else None  # Nobody writes month.day.year.
+    values = np.where(no_day | (either & (day_first is False)), by_month, by_day)
+    open_rows = cells.spread(either & (day_first is None), False)
+    return _believable(cells.spread(values, np.datetime64("NaT", "us")), cells.filled, open_rows, day_first)
+
+
+def read_date(cell: str) -> Readings:
+    text = " ".join(fold(cell[:100]).split())
+    if _ZERO.fullmatch(text):
+        return Readings(_UNIX_EPOCH, _UNIX_EPOCH)
+    clock = dt.timedelta()
+    if time := _TIME.search(text):
+        hour = int(time[1]) % 12 + 12 * (time[4][0] in "pμ") if time[4] else int(time[1])
+        text, clock = text[: time.start()], dt.timedelta(hours=hour, minutes=int(time[2]), seconds=int(time[3] or 0))
+    if (three := _THREE.fullmatch(text)) and len(three[1]) <= 2:
+        first, second, year = int(three[1]), int(three[3]), _year(three[4])
+        return Readings(_date(year, second, first, clock), _date(year, first, second, clock))
+    if three:
+        date = _date(int(three[1]), int(three[3]), int(three[4]), clock)
+    elif re.fullmatch(r"\d{1,14}(?:[.,]\d{1,12})?", text) and not re.fullmatch(r"\d\d?\.\d{4}", text):
+        date = _counted(float(text.replace(",", ".")))
+    else:
+        date = _worded(text, clock)
+    return Readings(date, date)
+
+
+def _believable(values: np.ndarray, filled: np.ndarray, open_rows: np.ndarray, day_first: bool | None) -> Dates:
+    placeholder = np.isin(values.astype("datetime64[D]"), _PLACEHOLDERS)
+    good = (values >= _BELIEVABLE[0]) & (values < _BELIEVABLE[1]) & ~placeholder
+    return Dates(
+        np.where(good, values, np.datetime64("NaT", "us")), filled & ~good & ~placeholder, open_rows, day_first
+    )
+
+
+def _date(year: int, month: int, day: int, clock: dt.timedelta | None = None) -> dt.datetime | None:
+    try:
+        return dt.datetime(year, month, day) + (clock or dt.timedelta())
+    except (ValueError, OverflowError):
+        return None
+
+
+def _year(digits: str) -> int:
+    return int(digits) + (0 if len(digits) > 2 else 2000 if int(digits) < 69 else 1900)
+
+
+def _counted(number: float) -> dt.datetime | None:
+    """A bare number: its size tells a year, an Excel day, YYYYMM, YYYYMMDD, and Unix seconds or milliseconds apart."""
+    whole = int(number)
+    if 1900 <= number <= 2100:
+        return _date(whole, 1, 1)
+    if 20_000 <= number < 73_000:
+        return _EXCEL_EPOCH + dt.timedelta(seconds=round(number * 86_400))
+    if 190_001 <= number <= 210_012:
+        return _date(whole // 100, whole % 100, 1)
+    if 19_000_101 <= number <= 21_001_231:
+        return _date(whole // 10_000, whole // 100 % 100, whole % 100)
+    per_second = next((per for per in (1, 1000) if 3e8 <= number / per < 4.1e9), None)
+    return _UNIX_EPOCH + dt.timedelta(seconds=number / per_second) if per_second else None
+
+
+def _worded(text: str, clock: dt.timedelta) -> dt.datetime | None:
+    if quarter := _QUARTER.fullmatch(text):
+        return _date(int(quarter[1] or quarter[4]), 3 * int(quarter[2] or quarter[3]) - 2, 1)
+    numbers = sorted(re.findall(r"\d+", text), key=lambda digits: len(digits) == 4)
+    # The last, as `mar` is also a Tuesday.
+    months = [_months()[word] for word in re.findall(r"[^\W\d_]{3,}", text) if word in _months()][-1:]
+    if not months and re.fullmatch(r"\d{4}[-/]\d\d?|\d\d?[-/.]\d{4}", text):
+        return _date(int(numbers[1]), int(numbers[0]), 1)
+    if months and len(numbers) == 2:
+        return _date(_year(numbers[1]), months[0], int(numbers[0]), clock)
+    return _date(int(numbers[0]), months[0], 1) if months and [len(n) for n in numbers] == [4] else None
+
+
+@cache
+def _months() -> dict[str, int]:
+    from babel.dates import get_month_names
+
+    return {"sept": 9} | {
+        fold(name).rstrip("."): month
+        for language in _LANGUAGES
+        for width in ("wide", "abbreviated")
+        for context in ("format", "stand-alone")
+        for month, name in get_month_names(width, context, language).items()
+    }

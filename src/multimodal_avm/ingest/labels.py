@@ -1,0 +1,76 @@
+"""Columns that stay text: ids, prose, places, worded facts and photos."""
+
+import ast
+import os
+import re
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm import schema
+from multimodal_avm.ingest.cells import NOTHING, Cells, as_text
+
+URL = re.compile(r"https?://", re.IGNORECASE)
+MAX_PHOTOS_CELL = 200_000
+
+_UNTIDY = r"[^ -~]|  "
+_NONE_IS_A_VALUE = NOTHING - {"none", "None", "NONE"}
+_BETWEEN_PHOTOS = re.compile(r"\s*[|\n]\s*|[,; ]+(?=https?://)|(?<=\.jpg|\.png|jpeg|webp)\s*[,;]\s*", re.IGNORECASE)
+
+
+def read_labels(name: str, column: pd.Series) -> pd.Series:
+    if name in schema.PROSE or name in ("listing_id", "url"):
+        texts = as_text(column).str.strip()
+        if name == "listing_id":
+            # Our own CSV files put an apostrophe before what a spreadsheet would run.
+            return texts.str.replace(r"^'([-=+@])", r"\1", regex=True).mask(texts == "")
+        return texts.mask(texts.isin(NOTHING))
+    cells = Cells.of(column, _NONE_IS_A_VALUE if name in schema.WORDED_FACTS else NOTHING)
+    texts = cells.texts
+    if (untidy := texts.str.contains(_UNTIDY)).any():
+        texts[untidy] = [unicodedata.normalize("NFC", " ".join(t.replace("\0", " ").split())) for t in texts[untidy]]
+    if name in ("postcode", "building_id", *schema.BOOLEAN_FACTS):
+        texts = texts.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+    if name == "postcode":
+        texts = texts.str.upper().str.replace(r"^(\d{2,3}) (\d{2,3})$", r"\1\2", regex=True)
+    return cells.as_labels(texts)
+
+
+def read_photo_lists(column: pd.Series, folder: Path) -> pd.Series:
+    """A list a row of absolute paths, and of URLs as they are."""
+    base = str(folder.absolute())
+    cells = Cells.of(column)
+    lists = [[p if URL.match(p) else _absolute(p, base) for p in _split(text)] for text in cells.texts.tolist()] + [[]]
+    return pd.Series([list(lists[code]) for code in cells.codes.tolist()], dtype=object)
+
+
+def ids_from_rows(listings: pd.DataFrame) -> pd.Series:
+    """An id made of what the row says: the same in any file, at any position and at any price."""
+    total = np.zeros(len(listings), np.uint64)
+    for name in listings.columns.difference([schema.DOUBTS, "listing_id", "price", "deal", "currency"]):
+        column = listings[name]
+        if name in schema.PROSE:
+            column = column.str.replace(r"[\d\s.,]+", "", regex=True)
+        elif name == "photos":
+            column = as_text(column).str.replace(r"[^|]*/", "", regex=True).replace("", None)
+        salt = pd.util.hash_array(np.array([name.lower()], object)) | np.uint64(1)
+        hashes = pd.util.hash_pandas_object(column, index=False).to_numpy() * salt
+        total += np.where(column.notna(), hashes, np.uint64(0))
+    digits = np.frombuffer(total.astype(">u8").tobytes().hex().encode(), "S16")
+    return "ad-" + pd.Series(digits.astype("U16"), index=listings.index, dtype="str")
+
+
+def _split(cell: str) -> list[str]:
+    if cell.startswith("[") and len(cell) < MAX_PHOTOS_CELL:
+        try:
+            return [str(path).replace("\\/", "/") for path in ast.literal_eval(cell.replace("\\/", "/")) if path]
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            pass  # A file's name may start with a bracket.
+    return [path for path in _BETWEEN_PHOTOS.split(cell) if path]
+
+
+def _absolute(path: str, base: str) -> str:
+    # Path objects cost ten times as much, and there may be millions.
+    return os.path.normpath(os.path.join(base, path.replace("\\", "/").replace("\0", "")))  # noqa: PTH118

@@ -1,0 +1,113 @@
+"""Numbers as people write them. `1.200` alone could be two numbers, so the rest of its column decides."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.ingest.cells import Cells, fold, is_numeric
+
+MAX_CELL = 200
+BARE = "#"
+OTHER_MARK = {".": ",", ",": "."}
+
+_NUMBER = re.compile(
+    r"(?P<minus>(?<![\w.,])-)?(?:"
+    r"(?P<grouped>[1-9]\d{0,2}(?P<gap>[.,' ])\d{3}(?:(?P=gap)\d{3})*|[1-9]\d?(?:,\d\d)+,\d{3})"
+    r"(?:(?!(?P=gap))(?P<mark>[.,])(?P<part>\d+))?(?!\d|e[+-]?\d)"
+    r"|(?P<plain>(?:\d+(?:[.,]\d+)?|(?<![\w.,])[.,]\d+)(?:e[+-]?\d{1,3})?))"
+)
+# Cells that need no second look, which are nearly all of a large file's.
+_PLAIN = r"-?(?:[0-9]{1,15}(?:[.,](?:[0-9]{1,2}|[0-9]{4,30}))?|(?:0|[0-9]{4,15})[.,][0-9]{3})"
+_SPELLINGS = str.maketrans({"−": "-", "–": "-", "’": "'", "½": ".5", "#": "№"})
+
+
+class Figure(NamedTuple):
+    number: float
+    """The first number in the cell, with an unsure mark taken as decimal. NaN if there is none."""
+    words: str
+    """The folded cell, with `#` in the number's place."""
+    proves: str = ""
+    """The decimal mark that this spelling proves."""
+    unsure: str = ""
+    """The mark, if it could be either decimal or grouping."""
+
+
+def read_figure(cell: str) -> Figure:
+    if len(cell) > MAX_CELL:
+        return Figure(np.nan, "")
+    text = " ".join(fold(cell.replace(" ½", "½").translate(_SPELLINGS)).split())
+    found = _NUMBER.search(text)
+    if not found:
+        return Figure(np.nan, text)
+    words = f"{text[: found.start()]}{BARE}{text[found.end() :]}"
+    sign = -1 if found["minus"] else 1
+    if words in ("(#)", "#-"):  # As accountants write negatives.
+        sign, words = -1, BARE
+    if plain := found["plain"]:
+        mark = next((mark for mark in ".," if mark in plain), "")
+        return Figure(sign * float(plain.replace(",", ".")), words, mark)
+    digits, gap = re.sub(r"\D", "", found["grouped"]), found["gap"] or ","
+    if gap in OTHER_MARK and not found["mark"] and found["grouped"].count(gap) == 1:
+        return Figure(sign * int(digits) / 1000, words, unsure=gap)
+    return Figure(sign * float(f"{digits}.{found['part'] or 0}"), words, found["mark"] or OTHER_MARK.get(gap, ""))
+
+
+@dataclass
+class Figures:
+    """A column's figures, row by row."""
+
+    numbers: np.ndarray
+    words: Cells
+    unsure: dict[str, np.ndarray]
+    """Mark -> the rows in which it could be either decimal or grouping."""
+    proven: set[str]
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "Figures":
+        if is_numeric(column):
+            numbers = column.to_numpy(float, na_value=np.nan, copy=True)
+            words = Cells(pd.Series([BARE]), np.where(np.isnan(numbers), -1, 0))
+            return cls(np.where(np.isfinite(numbers), numbers, np.nan), words, {}, set())
+        cells = Cells.of(column)
+        plain = cells.texts.str.fullmatch(_PLAIN).to_numpy()
+        simple = cells.texts[plain]
+        proven = {mark for mark in ".," if simple.str.contains(mark, regex=False).any()}
+        others = [read_figure(text) for text in cells.texts[~plain].tolist()]
+
+        numbers = np.empty(len(plain))
+        numbers[plain] = (simple.str.replace(",", ".") if "," in proven else simple).astype("float64[pyarrow]")
+        numbers[~plain] = [figure.number for figure in others]
+        numbers[np.isinf(numbers)] = np.nan
+        wordings = {BARE: 0}
+        wording, marks = np.zeros(len(plain), int), np.full(len(plain), "")
+        wording[~plain] = [wordings.setdefault(figure.words, len(wordings)) for figure in others]
+        marks[~plain] = [figure.unsure for figure in others]
+        # `1.2M` is written so in countries of either mark, and a number in a sentence proves nothing.
+        proven |= {figure.proves for figure in others if figure.proves and not _LOOSE.search(figure.words)}
+        unsure = {mark: cells.spread(marks == mark, False) for mark in ".," if (marks == mark).any()}
+        words = Cells(pd.Series(list(wordings), dtype="str"), cells.spread(wording, -1))
+        return cls(cells.spread(numbers), words, unsure, proven)
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark that the column proves, if just one."""
+        return next(iter(self.proven)) if len(self.proven) == 1 else None
+
+    def by_words(self, read: Callable[[str], Any], empty: Any = np.nan) -> np.ndarray:
+        """For each row, what `read` makes of the words round its number."""
+        return self.words.spread([read(words) for words in self.words.texts.tolist()], empty)
+
+    def read(self, decimal: str | None) -> np.ndarray:
+        """The numbers, with every unsure mark but `decimal` taken as grouping."""
+        numbers = self.numbers.copy()
+        for mark, rows in self.unsure.items():
+            if mark != decimal:
+                numbers[rows] = np.round(numbers[rows] * 1000)
+        return numbers
+
+
+_LOOSE = re.compile(r"# ?[km]\b|#.*(?<![mμмt])\d")

@@ -1,0 +1,102 @@
+"""JSON and JSON Lines, as a table. Nested objects become columns such as `location.lat`."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from multimodal_avm import schema
+from multimodal_avm.errors import InputError
+from multimodal_avm.ingest.cells import text_of
+from multimodal_avm.ingest.headers import candidates, key_of
+from multimodal_avm.ingest.layout import MAX_COLUMNS
+
+MAX_DEPTH = 20
+
+
+def read_json(text: str) -> pd.DataFrame:
+    try:
+        document = json.loads(text)
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data" and text.lstrip().startswith("{"):
+            return read_json_lines(text)
+        raise InputError(f"not JSON: {error}") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError("the JSON is nested too deeply, or has a number of thousands of digits") from error
+    return table_of([_row(item, f"item {number}") for number, item in enumerate(_ads_in(document), 1)])
+
+
+def read_json_lines(text: str) -> pd.DataFrame:
+    if text.lstrip().startswith("["):
+        return read_json(text)
+    rows = []
+    for number, line in enumerate(text.replace("\r", "\n").split("\n") if "\n" not in text else text.split("\n"), 1):
+        try:
+            rows += [_row(json.loads(line), f"line {number}")] if line.strip() else []
+        except (ValueError, RecursionError):
+            rows.append({schema.REJECTED: f"line {number} is not JSON"})
+    return table_of(rows)
+
+
+def table_of(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """Keys that differ only in spelling share a column."""
+    spellings: dict[str, str] = {}
+    names = {key: spellings.setdefault(key_of(key), key) for key in {key: None for row in rows for key in row}}
+    if len(spellings) > MAX_COLUMNS:
+        raise InputError(f"more than {MAX_COLUMNS} different keys")
+    if len(spellings) < len(names):
+        rows = [{names[key]: value for key, value in row.items()} for row in rows]
+    return pd.DataFrame(rows, columns=list(spellings.values()), dtype=object)
+
+
+def _ads_in(document: Any, depth: int = 0) -> list[Any]:
+    """The list of ads in a document such as `{"data": {"results": [...]}}`, or the one ad that it is."""
+    if isinstance(document, list):
+        return document
+    if not isinstance(document, dict):
+        raise InputError("the JSON holds no list of ads")
+    if document.get("type") == "FeatureCollection" and isinstance(document.get("features"), list):
+        return [_feature(feature) for feature in document["features"]]
+    inner = [
+        _ads_in(value, depth + 1)
+        for key, value in document.items()
+        if isinstance(value, list | dict) and depth < MAX_DEPTH and "photos" not in candidates(key)
+    ]
+    lists = [ads for ads in inner if ads and isinstance(ads[0], dict)]
+    is_an_ad = any(name in schema.NUMBERS or name == "description" for key in document for name in candidates(key))
+    if lists and not (is_an_ad and _known(document) >= _known(max(lists, key=len)[0])):
+        return max(lists, key=len)
+    return [] if depth else [document]
+
+
+def _known(ad: dict[str, Any]) -> int:
+    return sum(bool(candidates(key)) for key in ad)
+
+
+def _feature(feature: Any) -> Any:
+    match feature:
+        case {"properties": dict(ad), "geometry": {"type": "Point", "coordinates": [lon, lat, *_]}}:
+            return ad | {"lat": lat, "lon": lon}
+        case {"properties": ad}:
+            return ad
+    return feature
+
+
+def _row(item: Any, place: str) -> dict[str, Any]:
+    if not isinstance(item, dict):
+        return {schema.REJECTED: f"{place} is not a JSON object"}
+    try:
+        return dict(_flatten(item, "", 0))
+    except RecursionError:
+        return {schema.REJECTED: f"{place} is nested more than {MAX_DEPTH} deep"}
+
+
+def _flatten(item: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    for key, value in item.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.", depth + 1)
+        else:
+            yield prefix + key, text_of(value) if isinstance(value, list) else value
