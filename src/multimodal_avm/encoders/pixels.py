@@ -1,8 +1,11 @@
 """Opens a photo as a person sees it, no larger than needed."""
 
 import io
+import warnings
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from multimodal_avm.errors import PhotoError
@@ -10,6 +13,9 @@ from multimodal_avm.errors import PhotoError
 MAX_BYTES = 200 * 2**20
 MAX_PIXELS = 120_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
+
+# Pillow warns from 89 megapixels, which phones now exceed; `MAX_PIXELS` is the limit here.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def photo_bytes(path: str | Path) -> bytes:
@@ -24,14 +30,61 @@ def photo_bytes(path: str | Path) -> bytes:
 
 
 def decode_photo(content: bytes, side: int) -> Image.Image:
-    """An upright RGB picture. A JPEG is decoded at the smallest scale that keeps `side` pixels each way."""
+    """An upright sRGB picture. A JPEG is decoded at the smallest scale that keeps `side` pixels each way."""
+    too_large = PhotoError(f"more than {MAX_PIXELS // 10**6} megapixels")
     try:
-        image = Image.open(io.BytesIO(content), formats=_FORMATS)
+        image = Image.open(io.BytesIO(content), formats=_with_heic() if content[4:8] == b"ftyp" else _FORMATS)
         if image.width * image.height > MAX_PIXELS:
-            raise PhotoError(f"more than {MAX_PIXELS // 10**6} megapixels")
+            raise too_large
         image.draft("RGB", (side, side))
-        return ImageOps.exif_transpose(image).convert("RGB")
+        ImageOps.exif_transpose(image, in_place=True)
+        return _on_white(_in_srgb(_in_8_bits(image)))
+    except PhotoError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise too_large from error
     except UnidentifiedImageError as error:
         raise PhotoError("not an image") from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise PhotoError(f"broken image: {error}") from error
+    except Exception as error:  # on damaged bytes, decoders raise anything from EOFError to struct.error
+        raise PhotoError(f"broken image: {str(error).strip() or type(error).__name__}") from error
+
+
+@cache
+def _with_heic() -> tuple[str, ...]:
+    import pi_heif
+
+    pi_heif.register_heif_opener()
+    return (*_FORMATS, "HEIF")
+
+
+def _in_8_bits(image: Image.Image) -> Image.Image:
+    """Pillow would clip deep greys at 255, to white."""
+    if not image.mode.startswith(("I", "F")):
+        return image
+    return Image.fromarray(
+        (np.asarray(image) * np.float32(255 if image.mode == "F" else 1 / 257)).clip(0, 255).round().astype(np.uint8)
+    )
+
+
+def _in_srgb(image: Image.Image) -> Image.Image:
+    """Apply the colour profile: without it, CMYK looks garish and wide-gamut colours look dull."""
+    if image.mode not in ("RGB", "CMYK") or not (profile := image.info.get("icc_profile")):
+        return image
+    from PIL import ImageCms
+
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if ImageCms.getProfileDescription(source).startswith("sRGB"):
+            return image
+        return ImageCms.profileToProfile(image, source, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
+    except (ImageCms.PyCMSError, OSError):  # viewers ignore a broken profile too
+        return image
+
+
+def _on_white(image: Image.Image) -> Image.Image:
+    """Transparent parts show the page, whatever colour is stored under them."""
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    page, image = Image.new("RGB", image.size, "white"), image.convert("RGBA")
+    page.paste(image, mask=image)
+    return page

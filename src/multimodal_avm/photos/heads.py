@@ -9,17 +9,14 @@ from multimodal_avm.encoders.spec import SIGLIP, EncoderSpec
 from multimodal_avm.stored import STATE, restore
 
 # Scenes are finer than the rooms that users see, as abstention must tell a hallway from a logo.
-ROOM_OF_SCENE = {
-    **{room: room for room in ("kitchen", "bathroom", "bedroom", "living")},
-    "dining": "living",
-    **dict.fromkeys(("empty", "hall", "utility", "balcony", "shared", "garage"), "other"),
-    **dict.fromkeys(("facade", "garden", "street", "view"), "exterior"),
-    "floor_plan": "floor_plan",
-    **dict.fromkeys(("map", "logo", "document", "blank", "person"), "other"),
-}
+INDOORS = {room: room for room in ("kitchen", "bathroom", "bedroom", "living")}
+INDOORS |= dict.fromkeys(("hall", "utility", "balcony"), "other")
+OUTSIDE = dict.fromkeys(("shared", "garage"), "other") | dict.fromkeys(
+    ("facade", "garden", "street", "view"), "exterior"
+)
+NOT_PLACES = {"floor_plan": "floor_plan"} | dict.fromkeys(("map", "logo", "document", "blank", "person"), "other")
+ROOM_OF_SCENE = INDOORS | OUTSIDE | NOT_PLACES
 SCENES = tuple(ROOM_OF_SCENE)
-INDOORS = ("kitchen", "bathroom", "bedroom", "living", "dining", "empty", "hall", "utility", "balcony")
-NOT_PLACES = ("floor_plan", "map", "logo", "document", "blank", "person")
 # Each is a question with a yes or no answer.
 CUES = (
     "render",
