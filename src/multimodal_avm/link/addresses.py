@@ -1,0 +1,49 @@
+"""Addresses, split into what names the street and what names the door."""
+
+import re
+import zlib
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.link.hashing import text_values
+
+LONGEST = 200
+_UNIT = r"(?:apt|apartment|flat|unit|suite|appartement|appt|apartamento|piso|διαμερισμα|кв|квартира)"
+# Short enough not to be a postcode. `12 b` and `12b` are one door.
+_DOOR = re.compile(r"\b(\d{1,4}) ?([^\W\d]?)\b")
+_NAMED = re.compile(r"[^\W\d]{4}")
+
+
+def plain(texts: pd.Series) -> pd.Series:
+    """Lower case with no accents, and single spaces in place of all punctuation but commas."""
+    folded = texts.astype("str").str.normalize("NFKD").str.lower().str.replace(r"[\x{300}-\x{36f}]", "", regex=True)
+    return folded.str.replace("ς", "σ").str.replace(r"[^\pL\pN\pM,+]+", " ", regex=True).str.strip(" ,")
+
+
+def read_addresses(addresses: pd.Series) -> tuple[pd.Series, dict[str, np.ndarray]]:
+    """The addresses' words, and their `address`, `street` and `door` fields. A door is a set of numbers, as bits."""
+    codes, distinct = pd.factorize(addresses)
+    tidy = plain(pd.Series(distinct, dtype="str").str.slice(0, LONGEST))
+    parts = [_street_and_door(address) for address in tidy.tolist()]
+    words = tidy.str.replace(r"[ ,]+", " ", regex=True)
+    fields = {
+        "address": text_values(words),
+        "street": text_values(pd.Series([street for street, _ in parts], dtype="str")),
+        "door": np.array([door or np.nan for _, door in parts], np.float64),
+    }
+    by_row = {name: np.append(values, np.nan)[codes] for name, values in fields.items()}
+    return words.reindex(codes).fillna("").reset_index(drop=True), by_row
+
+
+def _street_and_door(address: str) -> tuple[str, int]:
+    street, door = "", 0
+    for part in address.split(","):
+        name = re.sub(rf"\b{_UNIT}\b", "", part)
+        if street and name == part and _NAMED.search(part):
+            break  # the town, whose numbers are postal districts
+        for number in _DOOR.findall(part):
+            door |= 1 << zlib.crc32("".join(number).encode()) % 52
+        if not street and _NAMED.search(name):
+            street = " ".join(_DOOR.sub("", name).split())
+    return street, door

@@ -1,0 +1,166 @@
+"""Compares pairs of ads, field by field, into cells: a level of agreement, and how rare that is for this value."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from multimodal_avm.link import phrases
+from multimodal_avm.link.hashing import MOST_KINDS, counts, kinds_sharing
+from multimodal_avm.link.priors import OTHER, PRIORS
+from multimodal_avm.link.records import Records
+
+RARITIES = 32
+CELLS = 8 * RARITIES
+EMPTY = CELLS - 1
+# The chance that each grade of rarity stands for. Grades are fine near 1, where most flags lie.
+CHANCES = 2.0 ** -((np.arange(RARITIES) / 6) ** 2)
+VETOES = ("", "floor", "deal", "door")
+_IN_LOG = ("price", "area_m2", "lot_m2")
+_PRIOR_ADS = 20
+_RENT_TO_SALE = 20
+
+
+def comparisons(names: list[str]) -> list[str]:
+    unseen = ("east", "street", "deal", "currency")
+    return ["distance" if name == "north" else name for name in names if name not in unseen]
+
+
+@dataclass
+class Population:
+    """Ads to compare with, and what is common among them."""
+
+    records: Records
+    rarity: dict[str, np.ndarray]  # ads x levels
+    boilerplate: np.ndarray
+    pictures: np.ndarray  # sorted
+    picture_worth: np.ndarray
+
+    @classmethod
+    def of(cls, records: Records, compared: list[str]) -> Self:
+        kinds, photos = records.kinds(), records.photos
+        boilerplate = phrases.find_boilerplate(records.phrases, kinds)
+        records = replace(records, phrases=phrases.without(records.phrases, boilerplate))
+        pictures, which = np.unique(photos.picture, return_inverse=True)
+        stock = np.minimum(MOST_KINDS / kinds_sharing(photos.picture, kinds[photos.row]), 1) ** 4
+        worth = np.bincount(which, photos.worth * stock) / np.bincount(which) if len(which) else np.zeros(0)
+        return cls(records, {name: _rarity(records, name) for name in compared}, boilerplate, pictures, worth)
+
+    def take(self, rows: np.ndarray) -> Self:
+        records = self.records.take(rows)
+        shown = np.isin(self.pictures, records.photos.picture)
+        rarity = {name: grades[rows] for name, grades in self.rarity.items()}
+        return type(self)(records, rarity, self.boilerplate, self.pictures[shown], self.picture_worth[shown])
+
+
+def _rarity(records: Records, name: str) -> np.ndarray:
+    prior = PRIORS.get(name, OTHER)
+    if name in ("text", "photos"):
+        return np.tile(_grade(np.array(prior.chance)), (len(records), 1))
+    if name == "distance":
+        bins = [records.cell(1.8 * step) for step in prior.steps]
+    elif name == "address":
+        bins = [records.field("address"), records.field("street"), records.cell(3000)]
+    elif name in _IN_LOG:
+        bins = [np.rint(np.log(records.field(name)) / (2 * step)) for step in prior.steps]
+    else:
+        bins = [records.field(name)]
+    grades = []
+    for values, chance in zip(bins, prior.chance, strict=True):
+        given = ~np.isnan(values)
+        # The pair itself is left out: its own agreement does not make a value common.
+        others = np.maximum(np.arange(len(values) + 1) - 2, 0)
+        by_count = _grade((others + _PRIOR_ADS * chance) / (max(given.sum() - 2, 0) + _PRIOR_ADS))
+        grades.append(np.where(given, by_count[counts(values)], _grade(np.array(chance))))
+    return np.stack(grades, axis=1)
+
+
+def _grade(chance: np.ndarray) -> np.ndarray:
+    return np.minimum(np.rint(6 * np.sqrt(-np.log2(np.minimum(chance, 1)))), RARITIES - 1).astype(np.uint8)
+
+
+@dataclass
+class Comparer:
+    """`left` and `right` are positions in `records` and in `population`."""
+
+    records: Records
+    population: Population
+
+    def cells(self, names: list[str], left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Fields x pairs."""
+        cells = np.full((len(names), len(left)), EMPTY, np.uint8)
+        for position, name in enumerate(names):
+            if name in self.population.rarity:
+                steps, gaps = PRIORS.get(name, OTHER).steps, self._gaps(name, left, right)
+                level = sum((gaps > step for step in steps), np.zeros(len(gaps), np.uint8))
+                rarity = self.population.rarity[name].ravel()[right * len(steps) + np.minimum(level, len(steps) - 1)]
+                cells[position] = np.where(np.isnan(gaps), EMPTY, level * RARITIES + rarity)
+        return cells
+
+    def vetoes(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """For each pair, the position in `VETOES` of what proves that it is two homes."""
+        floors = self._gaps("floor", left, right) >= 1
+        deals = (self._gaps("deal", left, right) > 0) | (self._gaps("price", left, right) > np.log(_RENT_TO_SALE))
+        return np.select([deals, self._gaps("door", left, right) > 0, floors], [2, 3, 1], 0).astype(np.uint8)
+
+    def _both(self, name: str, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ours, theirs = self.records, self.population.records
+        if name not in ours.fields or name not in theirs.fields:
+            return np.full(len(left), np.nan), np.full(len(left), np.nan)
+        return ours.field(name)[left], theirs.field(name)[right]
+
+    def _gaps(self, name: str, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """How far apart each pair is, on the scale of the field's steps; NaN if either is empty."""
+        if name == "distance":
+            return np.sqrt(self._gaps("north", left, right) ** 2 + self._gaps("east", left, right) ** 2)
+        ours, theirs = self._both(name, left, right)
+        if name in _IN_LOG:
+            gaps = np.abs(np.log(ours / theirs))
+            return np.where(self._gaps("currency", left, right) > 0, np.nan, gaps) if name == "price" else gaps
+        gaps = np.abs(ours - theirs)
+        given = np.flatnonzero(~np.isnan(gaps)) if name in ("door", "address", "text", "photos") else ()
+        if not len(given):
+            return gaps
+        left, right = left[given], right[given]
+        if name == "door":
+            # `Flat 3, 12 High St` may be `12 High St`, but not `Flat 4, 12 High St`.
+            one, other = ours[given].astype(np.int64), theirs[given].astype(np.int64)
+            gaps[given] = (one & ~other > 0) & (other & ~one > 0)
+        elif name == "address":
+            gaps[given] = np.where(gaps[given] == 0, 0, self._address_gaps(left, right))
+        elif name == "text":
+            gaps[given] = 1 - phrases.overlap(self.records.phrases[left], self.population.records.phrases[right])
+        else:
+            gaps[given] = self._photo_gaps(left, right)
+        return gaps
+
+    def _address_gaps(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        from rapidfuzz import fuzz, process
+
+        gaps = np.ones(len(left))
+        unsure = np.flatnonzero(self._gaps("street", left, right) != 0)
+        ours = self.records.addresses["words"].take(left[unsure]).tolist()
+        theirs = self.population.records.addresses["words"].take(right[unsure]).tolist()
+        likeness = process.cpdist(ours, theirs, scorer=fuzz.token_sort_ratio)
+        gaps[unsure] = 3 - (likeness >= 70) - (likeness >= 92)
+        return gaps
+
+    def _photo_gaps(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        (ours, we_show), (theirs, they_show) = self._pictures
+        shared = ours[left].multiply(theirs[right]) @ self.population.picture_worth
+        return np.where(we_show[left] & they_show[right], -shared, np.nan)
+
+    @cached_property
+    def _pictures(self) -> list[tuple[sparse.csr_array, np.ndarray]]:
+        """For each side: ads x the population's pictures, and which ads have more than stock or flat photos."""
+        known, sides = self.population.pictures, []
+        for records in (self.records, self.population.records):
+            photos = records.photos
+            found = np.isin(photos.picture, known)
+            rows, columns = photos.row[found], np.searchsorted(known, photos.picture[found])
+            shown = sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), (len(records), len(known)))
+            unknown = np.bincount(photos.row[~found], photos.worth[~found], len(records))
+            sides.append((shown, shown @ self.population.picture_worth + unknown > -PRIORS["photos"].steps[-1]))
+        return sides

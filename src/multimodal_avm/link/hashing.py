@@ -1,0 +1,82 @@
+"""Stable hashes and counts over whole columns. Every compared value is a float, NaN when empty."""
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.encoders.cache import digest_of
+
+# Text or a photo that more kinds of home than this share says nothing about any one of them.
+MOST_KINDS = 3
+
+
+def mix(bits: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser."""
+    bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> 31)
+
+
+def salt(name: str) -> np.uint64:
+    return np.uint64(int(digest_of(name.encode())[:16], 16))
+
+
+def combine(*columns: np.ndarray) -> np.ndarray:
+    """One hash a row. An empty cell is a value like any other."""
+    hashed = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        bits = column if column.dtype == np.uint64 else np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
+        hashed = mix(hashed + bits + np.uint64(0x9E3779B97F4A7C15))
+    return hashed
+
+
+def fingerprint(fields: pd.DataFrame, names: list[str]) -> np.ndarray:
+    """One hash a row, the same in any column order and whether a column is absent or empty. 0 if all are empty."""
+    total = np.zeros(len(fields), np.uint64)
+    for name in names:
+        if name in fields:
+            values = fields[name].to_numpy()
+            total += mix((values + 0.0).view(np.uint64) ^ salt(name)) * ~np.isnan(values)
+    return total
+
+
+def as_value(hashed: np.ndarray) -> np.ndarray:
+    """The 52 bits of a hash that a float holds exactly."""
+    return (hashed >> 12).astype(np.float64)
+
+
+def text_values(texts: pd.Series) -> np.ndarray:
+    codes, distinct = pd.factorize(texts.where(texts != ""))
+    values = as_value(pd.util.hash_array(distinct.to_numpy(object), categorize=False))
+    return np.append(values, np.nan)[codes]
+
+
+def counts(values: np.ndarray) -> np.ndarray:
+    """For each value, how often it occurs."""
+    codes, _ = pd.factorize(values, use_na_sentinel=False)
+    return np.bincount(codes)[codes]
+
+
+def kinds_sharing(values: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """For each value, how many kinds of home carry it, so that one home's reposts count once."""
+    codes, distinct = pd.factorize(values)
+    first = ~pd.Series(kinds + codes.astype(np.uint64)).duplicated().to_numpy()
+    return np.bincount(codes[first], minlength=len(distinct))[codes]
+
+
+def ranges(starts: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every position of every range, after the number of its range."""
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    return owner, np.arange(len(owner)) - (np.cumsum(sizes) - sizes - starts)[owner]
+
+
+def firsts(ordered: np.ndarray) -> np.ndarray:
+    """Marks where each run of equal values starts."""
+    return np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]
+
+
+def components(count: int, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(left), bool), (left, right)), (count, count))
+    return connected_components(graph, directed=False)[1].astype(np.int64)

@@ -1,0 +1,152 @@
+"""Gives every ad a home: copies first, then weighed pairs, then clusters."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.link.blocking import Pairs, distinct_pairs
+from multimodal_avm.link.clusters import cluster
+from multimodal_avm.link.columns import compared_fields, identifying
+from multimodal_avm.link.comparing import Comparer, Population, comparisons
+from multimodal_avm.link.copies import find_copies
+from multimodal_avm.link.hashing import MOST_KINDS, combine, counts, fingerprint, firsts, kinds_sharing
+from multimodal_avm.link.pictures import Photos, group_pictures
+from multimodal_avm.link.records import Records
+from multimodal_avm.link.scoring import Scorer, candidates, learn_weights
+from multimodal_avm.link.weights import Weights
+
+LEAST_REPORTED = 0.05
+
+
+@dataclass
+class Past:
+    """What earlier runs settled about the first `len(homes)` records."""
+
+    homes: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
+    weights: Weights | None = None
+    apart: list[tuple[float, float]] = field(default_factory=list)  # listings that a person said are two homes
+
+
+@dataclass
+class Linkage:
+    homes: np.ndarray  # for each record, its home's id
+    probability: np.ndarray  # for each record, of its likeliest repost
+    photos: Photos  # with their pictures
+    group: np.ndarray  # for each record, its group of copies
+    leaders: np.ndarray  # for each group, its first record
+    left: np.ndarray  # pairs of groups that may be one home
+    right: np.ndarray
+    relisted: np.ndarray  # whether such a pair is one listing, edited
+    scorer: Scorer  # of groups
+    names: list[str]
+    identity: list[str]
+
+
+def link_records(records: Records, threshold: float, past: Past) -> Linkage:
+    old = np.arange(len(records)) < len(past.homes)
+    records = replace(records, photos=group_pictures(records.photos, old[records.photos.row]))
+    names = compared_fields(records)
+    identity = identifying(records, names)
+    group, leaders = _groups(records, identity, past.homes)
+    population = Population.of(records.take(leaders), comparisons(names))
+    settled, fresh = (np.bincount(group[rows], minlength=len(leaders)) > 0 for rows in (old, ~old))
+    if past.weights and set(comparisons(names)) <= set(past.weights.names):
+        weights, (left, right) = past.weights, candidates(population.records, names, fresh)
+    else:
+        left, right = candidates(population.records, names, np.ones(len(leaders), bool))
+        weights = learn_weights(population, names, left, right)
+        left, right = left[fresh[left] | fresh[right]], right[fresh[left] | fresh[right]]
+    scorer = Scorer(Comparer(population.records, population), weights, len(leaders))
+    relistings = _relistings(records, group, old, scorer)
+    rules = _Rules(scorer, relistings, _apart(records, group, past.apart))
+    left, right = distinct_pairs([(left, right), relistings])
+    chances = rules.judge(left, right)
+    best = (np.bincount(group) > 1).astype(np.float64)
+    np.maximum.at(best, left, chances)
+    np.maximum.at(best, right, chances)
+    relisted = _among(left, right, relistings)
+    links = np.flatnonzero(chances >= threshold)
+    links = links[np.lexsort((-chances[links], ~relisted[links]))]
+    known = np.zeros(len(leaders), np.uint64)
+    known[group[old]] = past.homes
+    start = pd.factorize(np.where(settled, known, np.arange(len(leaders), dtype=np.uint64)))[0]
+    clusters = cluster(start, settled, left[links], right[links], rules.judge, threshold)
+    shown = (chances >= LEAST_REPORTED) | (chances < 0)
+    homes = _home_ids(records, clusters[group], past.homes)
+    pairs = left[shown], right[shown], relisted[shown]
+    return Linkage(homes, best[group], records.photos, group, leaders, *pairs, scorer, names, identity)
+
+
+def _groups(records: Records, identity: list[str], old_homes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Groups of copies, split where their earlier ads are in different homes."""
+    group, leaders = find_copies(records, identity)
+    if not len(old_homes):
+        return group, leaders
+    count, listing = len(old_homes), combine(group.astype(np.uint64), records.field("listing"))
+    home = np.zeros(len(records), np.uint64)
+    home[:count] = old_homes
+    # A new copy follows the earlier ad with its own listing id, if there is one.
+    for key in (group, listing):
+        known = np.flatnonzero(pd.Series(key[:count]).isin(key[count:]))[::-1]
+        found = dict(zip(key[known].tolist(), old_homes[known].tolist(), strict=True))
+        home[count:] = [found.get(*pair) for pair in zip(key[count:].tolist(), home[count:].tolist(), strict=True)]
+    order = np.lexsort((home, group))
+    starts = firsts(group[order]) | firsts(home[order])
+    group[order] = np.cumsum(starts) - 1
+    return group, order[starts]
+
+
+def _relistings(records: Records, group: np.ndarray, old: np.ndarray, scorer: Scorer) -> Pairs:
+    """Groups that hold versions of one listing. A later night's version may even correct the floor."""
+    listing = records.field("listing")
+    rows = np.flatnonzero(pd.Series(listing).isin(listing[~old]) & (counts(listing) > 1) & (listing > 0))
+    rows = rows[old[rows] | (kinds_sharing(listing[rows], records.take(rows).kinds()) <= MOST_KINDS)]
+    rows = rows[np.lexsort((group[rows], np.where(old[rows], rows, len(old)), listing[rows]))]
+    one, other = rows[:-1], rows[1:]
+    versions = (listing[one] == listing[other]) & (group[one] != group[other]) & ~old[other]
+    one, other = one[versions], other[versions]
+    left, right = np.minimum(group[one], group[other]), np.maximum(group[one], group[other])
+    same = scorer.relisted(left, right) & (old[one] | (scorer.comparer.vetoes(left, right) == 0))
+    return left[same], right[same]
+
+
+def _apart(records: Records, group: np.ndarray, listings: list[tuple[float, float]]) -> Pairs:
+    listing = records.field("listing")
+    named = np.isin(listing, listings)
+    groups = pd.Series(group[named]).groupby(listing[named]).unique().to_dict()
+    pairs = [sorted((a, b)) for one, other in listings for a in groups.get(one, ()) for b in groups.get(other, ())]
+    left, right = np.array(pairs, np.int64).reshape(-1, 2).T
+    return left, right
+
+
+@dataclass
+class _Rules:
+    scorer: Scorer
+    together: Pairs
+    apart: Pairs
+
+    def judge(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        chances = self.scorer.judge(left, right)
+        chances[_among(left, right, self.together)] = 1
+        chances[_among(left, right, self.apart)] = -1
+        return chances
+
+
+def _among(left: np.ndarray, right: np.ndarray, pairs: Pairs) -> np.ndarray:
+    return pd.Series(left << 32 | right).isin(pairs[0] << 32 | pairs[1]).to_numpy()
+
+
+def _home_ids(records: Records, clusters: np.ndarray, old_homes: np.ndarray) -> np.ndarray:
+    """A home keeps its earlier id, or takes the least hash of its ads."""
+    count = len(old_homes)
+    ids = np.full(clusters.max(initial=0) + 1, np.iinfo(np.uint64).max)
+    new = records.fields[count:]
+    np.minimum.at(ids, clusters[count:], fingerprint(new, list(new)))
+    ids[clusters[:count]] = old_homes
+    return ids[clusters]
+
+
+def property_ids(homes: np.ndarray) -> pd.Series:
+    digits = np.frombuffer(homes.astype(">u8").tobytes().hex().encode(), "S16")
+    return "p" + pd.Series(digits.astype("U16"), dtype="str")

@@ -1,0 +1,93 @@
+"""Links a table of ads, and reports the result in its own terms."""
+
+import logging
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.config import Config
+from multimodal_avm.link.linker import LEAST_REPORTED, Linkage, Past, link_records, property_ids
+from multimodal_avm.link.matcher import Matcher
+from multimodal_avm.link.records import Records
+from multimodal_avm.link.weights import probability
+
+if TYPE_CHECKING:
+    from multimodal_avm.photos import Album
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Links:
+    listing_ids: pd.Series
+    records: Records
+    linkage: Linkage
+    threshold: float
+
+    @cached_property
+    def homes(self) -> np.ndarray:
+        """Each row's home, numbered from 0 in an order that does not depend on the rows'."""
+        return np.unique(self.linkage.homes, return_inverse=True)[1].astype(np.int64)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        return link_table(self.listing_ids, self.linkage.homes, self.linkage.probability)
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        return pair_table(self.listing_ids, self.linkage)
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        return Matcher.of(self.records, self.linkage, self.threshold)
+
+    @property
+    def pictures(self) -> np.ndarray:
+        """For each photo of the album, a number that its edited copies share."""
+        return self.linkage.photos.picture
+
+
+def link_listings(listings: pd.DataFrame, texts: list[str] | None, album: "Album | None", config: Config) -> Links:
+    report_repeated_ids(listings)
+    records = Records.of(listings, texts, album)
+    linkage = link_records(records, config.link.threshold, Past())
+    return Links(listings["listing_id"].reset_index(drop=True), records, linkage, config.link.threshold)
+
+
+def report_repeated_ids(listings: pd.DataFrame) -> None:
+    ids = listings["listing_id"]
+    if len(repeated := ids[ids.duplicated()].unique()):
+        examples = ", ".join(repr(name[:40]) for name in repeated[:5])
+        log.warning("%d listing ids are repeated (%s); every row is kept", len(repeated), examples)
+
+
+def link_table(listing_ids: pd.Series, homes: np.ndarray, chances: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"listing_id": listing_ids.array, "property_id": property_ids(homes), "match_probability": chances.round(4)}
+    )
+
+
+def pair_table(listing_ids: pd.Series, linkage: Linkage, first_new: int = 0) -> pd.DataFrame:
+    """Each copy beside the first of its group, then the likely pairs of groups, vetoed or not."""
+    group, leaders = linkage.group, linkage.leaders
+    likely = linkage.relisted | (probability(linkage.scorer.weigh(linkage.left, linkage.right)) >= LEAST_REPORTED)
+    copies = np.flatnonzero(leaders[group] != np.arange(len(group)))
+    copies = copies[copies >= first_new]
+    left, right = (np.concatenate([group[copies], side[likely]]) for side in (linkage.left, linkage.right))
+    one, other = leaders[left], np.concatenate([copies, leaders[right[len(copies) :]]])
+    basis = np.concatenate([np.full(len(copies), "copy"), np.where(linkage.relisted[likely], "listing id", "weights")])
+    weights = linkage.scorer.explain(left, right)
+    weighed = probability(weights["match_weight"].to_numpy()) * (weights["veto"] == "").to_numpy()
+    pairs = pd.DataFrame(
+        {
+            "listing_id_a": listing_ids.array[one],
+            "listing_id_b": listing_ids.array[other],
+            "same_home": linkage.homes[one] == linkage.homes[other],
+            "match_probability": np.where(basis == "weights", weighed, 1),
+            "basis": basis,
+        }
+    )
+    return pairs.join(weights).round(4)

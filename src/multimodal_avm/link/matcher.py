@@ -1,0 +1,121 @@
+"""The frozen matcher that a model keeps, to recognise the homes that it was trained on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.link import phrases
+from multimodal_avm.link.blocking import Index, distinct_pairs
+from multimodal_avm.link.columns import MONEY
+from multimodal_avm.link.comparing import Comparer, Population
+from multimodal_avm.link.copies import chance_twins
+from multimodal_avm.link.hashing import combine, fingerprint, firsts
+from multimodal_avm.link.keys import blocking_keys
+from multimodal_avm.link.linker import Linkage, property_ids
+from multimodal_avm.link.pictures import Gallery
+from multimodal_avm.link.records import Records
+from multimodal_avm.link.scoring import Scorer
+from multimodal_avm.link.weights import Weights
+
+if TYPE_CHECKING:
+    from multimodal_avm.photos import Album
+
+
+@dataclass
+class Matcher:
+    """It holds no price, and looks at none."""
+
+    population: Population
+    homes: np.ndarray  # the home number of each of the population's ads
+    home_ids: np.ndarray
+    copies: pd.DataFrame  # key, home, probability: a trained ad's fields, alone or with its listing id
+    gallery: Gallery
+    weights: Weights
+    names: list[str]
+    identity: list[str]
+    ads: int
+    threshold: float
+
+    @classmethod
+    def of(cls, records: Records, linkage: Linkage, threshold: float) -> Self:
+        home_ids, homes = np.unique(linkage.homes, return_inverse=True)
+        names = [name for name in linkage.names if name not in MONEY]
+        population = linkage.scorer.comparer.population
+        blind = replace(population.records, fields=population.records.fields[names])
+        gallery = Gallery.of(blind.photos)
+        rarity = {name: grades for name, grades in population.rarity.items() if name not in MONEY}
+        population = replace(population, records=replace(blind, photos=blind.photos.bare()), rarity=rarity)
+        copies = _copies(records, linkage.identity, homes)
+        parts = population, homes[linkage.leaders], home_ids, copies, gallery, linkage.scorer.weights
+        return cls(*parts, names, linkage.identity, len(blind), threshold)
+
+    @cached_property
+    def property_ids(self) -> np.ndarray:
+        return property_ids(self.home_ids).to_numpy(object)
+
+    def recognise(
+        self, listings: pd.DataFrame, texts: list[str] | None, album: "Album | None"
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each row on its own, the number of its trained home or -1, and the probability of its likeliest one."""
+        records = Records.of(listings.drop(columns=list(MONEY), errors="ignore"), texts, album)
+        homes, chances = self._likeliest(records)
+        homes[chances < self.threshold] = -1
+        prints = fingerprint(records.fields, self.identity)
+        for keys in (prints, combine(prints, records.field("listing"))):
+            place = self._copy_keys.get_indexer(keys)
+            found = place >= 0
+            homes[found] = self.copies["home"].to_numpy()[place[found]]
+            chances[found] = np.maximum(chances[found], self.copies["probability"].to_numpy()[place[found]])
+        return homes, chances
+
+    def without(self, homes: Iterable[int]) -> Self:
+        """A matcher that holds nothing of these homes. The others keep their numbers."""
+        gone = np.fromiter(homes, np.int64)
+        kept = np.flatnonzero(~np.isin(self.homes, gone))
+        population, photos = self.population.take(kept), self.gallery.photos
+        return replace(
+            self,
+            population=population,
+            homes=self.homes[kept],
+            copies=self.copies[~self.copies["home"].isin(gone)].reset_index(drop=True),
+            gallery=Gallery.of(photos.take(np.isin(photos.digest, population.records.photos.digest))),
+        )
+
+    def _likeliest(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
+        sketches = phrases.without(records.phrases, self.population.boilerplate)
+        kept = records.fields[[name for name in self.names if name in records.fields]]
+        records = Records(kept, records.addresses, sketches, self.gallery.identify(records.photos))
+        found = []
+        for index, (keys, rows) in zip(self._indexes, blocking_keys(records, self.names), strict=True):
+            asker, right = index.near(keys)
+            found.append((asker if rows is None else rows[asker], right))
+        left, right = distinct_pairs(found)
+        judged = Scorer(Comparer(records, self.population), self.weights, self.ads).judge(left, right)
+        order = np.lexsort((-judged, left))
+        best = order[firsts(left[order])]
+        homes, chances = np.full(len(records), -1), np.zeros(len(records))
+        homes[left[best]], chances[left[best]] = self.homes[right[best]], np.maximum(judged[best], 0)
+        return homes, chances
+
+    @cached_property
+    def _indexes(self) -> list[Index]:
+        return [Index.of(keys, rows) for keys, rows in blocking_keys(self.population.records, self.names)]
+
+    @cached_property
+    def _copy_keys(self) -> pd.Index:
+        return pd.Index(self.copies["key"])
+
+
+def _copies(records: Records, identity: list[str], homes: np.ndarray) -> pd.DataFrame:
+    prints = fingerprint(records.fields, identity)
+    named = pd.DataFrame({"key": combine(prints, records.field("listing")), "home": homes, "probability": 1.0})
+    chance = 1 / (1 + chance_twins(records, identity, prints))
+    unnamed = pd.DataFrame({"key": prints, "home": homes, "probability": chance})[prints != 0]
+    # Without its id, an ad that says little is recognised only if a single home fits it.
+    unnamed = unnamed.drop_duplicates(["key", "home"])
+    unnamed = unnamed[(unnamed["probability"] >= 0.5) | ~unnamed.duplicated("key", keep=False)]
+    return pd.concat([named, unnamed]).sort_values(["key", "home"]).drop_duplicates("key").reset_index(drop=True)
