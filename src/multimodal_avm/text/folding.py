@@ -9,7 +9,7 @@ _TO_CYRILLIC = str.maketrans("ABCEHKMOPTXYacekopxy", "АВСЕНКМОРТХУа
 _OTHER_SCRIPT = re.compile(f"[{_GREEK}{_CYRILLIC}]")
 _MIXED = re.compile(f"[A-Za-z](?:(?=[{_GREEK}{_CYRILLIC}])|(?<=[{_GREEK}{_CYRILLIC}].))")
 _WORD_WITH_LATIN = re.compile(r"(?<![^\W\d])(?=[^\W\dA-Za-z]*+[A-Za-z])[^\W\d]++")
-_PLAIN = dict(zip("ςµ’‘`´ʼ΄–—−‐‑ºªᵉ²³ı٫٬，：", "σμ''''''-----oae²³i.,,:", strict=True))
+_PLAIN = dict(zip("ςµ’‘`´ʼ΄–—−‐‑ºªᵉ²³ı٫٬，：", "σμ''''''-----°°e²³i.,,:", strict=True))
 
 
 class _Folds(dict[int, str]):

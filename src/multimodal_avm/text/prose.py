@@ -8,6 +8,7 @@ import pandas as pd
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.evidence import evidence_table
 from multimodal_avm.text.masking import masked_ads, texts_of
+from multimodal_avm.text.reading import ReadAd
 
 
 @dataclass
@@ -31,12 +32,13 @@ def read_prose(listings: pd.DataFrame, encoders: Encoders, reader: ProseReader |
         found = np.stack([encoded.embedding for encoded in encoders.text.encode([ads[row].text for row in rows])])
         embeddings = np.full((len(listings), found.shape[1]), np.nan, np.float32)
         embeddings[rows] = found
-    return Prose(texts_of(ads, len(listings)), embeddings, evidence_table(), refusals)
+    return Prose(
+        texts_of(ads, len(listings)),
+        embeddings,
+        evidence_table(claim for row, ad in ads.items() for claim in ReadAd.of(ad).rule_claims(row)),
+        refusals,
+    )
 
 
 def learn_prose(listings: pd.DataFrame, encoders: Encoders, fields: pd.DataFrame, seed: int) -> ProseReader:
     return ProseReader()
-
-
-def read_wording(column: str, cell: str) -> dict[str, float | bool | str]:
-    return {}

@@ -1,0 +1,43 @@
+"""A place in an ad that states a fact, and the choice of one for each field."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from multimodal_avm.schema import POSSIBLE
+
+Value = float | bool | str
+
+# Where an ad states several, the earlier in this order says more: `renovated flat with a new kitchen` is `full`.
+_PRECEDENCE = {
+    "renovation": ("full", "partial", "none"),
+    "condition": ("unfinished", "needs_work", "new", "good"),
+    "view": ("sea", "mountain", "park", "city", "open"),
+    "glazing": ("triple", "double", "single"),
+    "lift": (False, True),
+}
+
+
+class Mention(NamedTuple):
+    field: str
+    value: Value | None  # None where the words look like a statement, but are none
+    start: int  # in tokens
+    end: int
+    confidence: float
+
+
+def is_possible(field: str, value: Value) -> bool:
+    low, high = POSSIBLE.get(field, (value, value))
+    return low <= value <= high  # type: ignore[operator]
+
+
+def best_mentions(mentions: Iterable[Mention]) -> dict[str, Mention]:
+    """For each field the surest mention, then the one that says most, then the first."""
+    best: dict[str, Mention] = {}
+    for mention in sorted((mention for mention in mentions if mention.value is not None), key=_rank):
+        best.setdefault(mention.field, mention)
+    return best
+
+
+def _rank(mention: Mention) -> tuple[float, int, int]:
+    order: tuple[Value, ...] = _PRECEDENCE.get(mention.field, ())
+    return -mention.confidence, order.index(mention.value) if mention.value in order else 0, mention.start

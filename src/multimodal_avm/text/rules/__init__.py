@@ -1,0 +1,75 @@
+"""Finds the mentions of facts in an ad, by the rules of its language."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from multimodal_avm.schema import BOOLEAN_FACTS
+from multimodal_avm.text.mentions import Mention, Value, is_possible
+from multimodal_avm.text.rules.areas import area_mentions
+from multimodal_avm.text.rules.chart import BUILDING, OUTSIDE, ROOM, Chart
+from multimodal_avm.text.rules.language import CONFIDENCE, Language, Rule
+from multimodal_avm.text.tokens import AREA, Tokens
+
+# These may be for sale apart, or nearby.
+_CAN_BE_OPTIONAL = (*BOOLEAN_FACTS, "bedrooms")
+
+
+def rule_mentions(tokens: Tokens, language: Language) -> list[Mention]:
+    if not language.has_rules:
+        return []
+    chart = Chart(tokens, language)
+    mentions = [*(_in_context(chart, *match) for match in _longest_matches(chart)), *area_mentions(chart)]
+    return [m if m.value is None or is_possible(m.field, m.value) else m._replace(value=None) for m in mentions]
+
+
+def _longest_matches(chart: Chart) -> Iterator[tuple[int, int, Rule]]:
+    """Of a field's matches, those that lie within no other. A stated fact is hidden only by another, or an `ignore`."""
+    by_field = defaultdict(set)
+    for match in chart.matches():
+        by_field[match[2].field].add(match)
+    for matches in by_field.values():
+        covered = hidden = 0
+        for start, end, rule in sorted(matches, key=_widest_first):
+            is_implied = rule.confidence < CONFIDENCE["stated"]
+            if end > (covered if is_implied else hidden):
+                yield start, end, rule
+                covered = max(covered, end)
+                hidden = hidden if is_implied else max(hidden, end)
+
+
+def _widest_first(match: tuple[int, int, Rule]) -> tuple[int, int, bool, float, str]:
+    start, end, rule = match
+    return start, -end, rule.value is not None, -rule.confidence, str(rule.value)
+
+
+def _in_context(chart: Chart, start: int, end: int, rule: Rule) -> Mention:
+    field, value = rule.field, _number(chart, start, end, rule) if rule.reads_number else rule.value
+    if value is None or chart.is_unreal(start, end) or (field in _CAN_BE_OPTIONAL and chart.is_optional(end)):
+        value = None
+    elif field != "property_type" and chart.is_denied(start, end):
+        value = False if field in BOOLEAN_FACTS and value else "none" if field == "renovation" else None
+    elif field in ("renovation", "renovation_year", "condition", "floor"):
+        value = _of_its_subject(chart, start, end, field, value)
+    return Mention(field, value, start, end, rule.confidence)
+
+
+def _number(chart: Chart, start: int, end: int, rule: Rule) -> float | None:
+    # In `Bedrooms: 3 Bathrooms: 2`, the 3 is not the bathrooms'.
+    if chart.words[start - 1] == ":" == "".join(chart.words[end : end + 1]) and end + 1 in chart.tokens.values:
+        return None
+    positions = [position for position in range(start, end) if chart.words[position] != AREA]
+    if rule.field in ("year_built", "renovation_year"):
+        positions = [position for position in positions if "@year" in chart.terms[position]]
+    numbers = [number for number in map(chart.number, positions) if number is not None]
+    return numbers[0] + float(rule.value or 0) if numbers else None
+
+
+def _of_its_subject(chart: Chart, start: int, end: int, field: str, value: Value) -> Value | None:
+    if field == "floor":
+        # The garage's floor, or the storeroom's, is not the home's.
+        things = (chart.thing(position) for position in chart.before(start, 6))
+        return None if next(filter(None, things), None) == OUTSIDE and float(value) <= 0 else value
+    subject = chart.subject(start, end)
+    if subject == ROOM and field == "renovation":
+        return "partial" if value == "full" else value
+    return None if subject == ROOM or (subject == BUILDING and value not in ("new", "unfinished")) else value

@@ -1,0 +1,174 @@
+"""A language's rules, loaded from its file in `languages/`. docs/text.md describes the format."""
+
+import re
+import tomllib
+from collections import Counter
+from functools import cache, cached_property, lru_cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from multimodal_avm.schema import BOOLEAN_FACTS, FLAGS, NUMERIC_FACTS
+from multimodal_avm.text.folding import fold
+from multimodal_avm.text.mentions import Value
+from multimodal_avm.text.rules.phrases import WORD, WORD_OR_COMMA, Phrases, split_phrases
+from multimodal_avm.text.tokens import COMMA, COUNT, START, STOP, Tokens, tokenize
+
+NTH = "@nth"
+IGNORE = "ignore"
+CONFIDENCE = {"stated": 0.9, "implied": 0.7}
+
+_WORDS_TO_IDENTIFY = 60
+_LEAST_KNOWN_SHARE = 0.3
+_REMEMBERED_WORDS = 2**16
+
+
+class Rule(NamedTuple):
+    field: str
+    value: Value | None  # None for a phrase that only looks like a statement; for `reads_number`, what to add
+    reads_number: bool
+    confidence: float
+
+
+class Word(NamedTuple):
+    edges: tuple[tuple[str, int], ...]
+    keys: frozenset[str]
+    number: float | None
+    opens_term: bool
+    opens_rule: bool
+
+
+class Language:
+    def __init__(self, name: str, data: dict[str, Any]) -> None:
+        self.name, self.data = name, data
+        self._letters = str.maketrans(data.get("letters", {}))
+        self._spelling = [(re.compile(pattern), spelled) for pattern, spelled in data.get("spelling", ())]
+        self._script = re.compile(f"[{data['script']}]") if "script" in data else None
+        self.word = lru_cache(_REMEMBERED_WORDS)(self._word)
+
+    @property
+    def has_rules(self) -> bool:
+        return "stated" in self.data
+
+    def spell(self, word: str) -> str:
+        """One spelling for all the ways to write a folded word, such as Greek and Greeklish."""
+        if not self._spelling or word[0] == "@":
+            return word
+        word = word.translate(self._letters)
+        for pattern, spelled in self._spelling:
+            word = pattern.sub(spelled, word)
+        return word
+
+    def knows(self, word: str) -> bool:
+        return bool((self._script and self._script.match(word)) or self._listed(word, self._common))
+
+    def _listed(self, word: str, vocabulary: set[str]) -> list[str]:
+        word = self.spell(word)
+        return [key for key in (word, *(f"{word[:end]}*" for end in range(2, len(word) + 1))) if key in vocabulary]
+
+    @cached_property
+    def _common(self) -> set[str]:
+        return {self.spell(word) for word in fold(self.data["common"]).split()}
+
+    @cached_property
+    def grammar(self) -> "Grammar":
+        return Grammar(self)
+
+    def _word(self, word: str) -> Word:
+        grammar = self.grammar
+        keys = [word] if word[0] == "@" else self._listed(word, grammar.vocabulary)
+        number = next((grammar.numbers[key] for key in keys if key in grammar.numbers), None)
+        for key in keys:  # grows as it goes, as a word of one term can belong to another
+            keys += [term for term in grammar.terms_of.get(key, ()) if term not in keys]
+        keys += [] if word in (START, STOP) else [WORD_OR_COMMA] if word == COMMA else [WORD, WORD_OR_COMMA]
+        opens = (any(map(phrases.opens, keys)) for phrases in (grammar.terms, grammar.rules))
+        return Word(tuple((key, 1) for key in keys), frozenset(keys), number, *opens)
+
+
+class Grammar:
+    """A language's phrases, ready to match."""
+
+    def __init__(self, language: Language) -> None:
+        self._spell = language.spell
+        self._keys = cache(self._keys_of)
+        self.vocabulary: set[str] = set()
+        self.numbers: dict[str, float] = {}
+        self.terms_of: dict[str, list[str]] = {}  # for the terms' phrases of one word
+        self.terms: Phrases[str] = Phrases(self._keys)
+        self.rules: Phrases[Rule] = Phrases(self._keys)
+        for table, term in (("numbers", COUNT), ("ordinals", NTH)):
+            for number, words in language.data.get(table, {}).items():
+                for [key] in map(self._keys, words.split()):
+                    self.numbers[key] = float(number)
+                    self.terms_of.setdefault(key, []).append(term)
+        for name, listed in language.data.get("terms", {}).items():
+            for phrase in split_phrases(listed):
+                self._add_term(f"@{name}", phrase)
+        for table, confidence in CONFIDENCE.items():
+            for field, values in language.data.get(table, {}).items():
+                for value, listed in values.items():
+                    for phrase in split_phrases(listed):
+                        self.rules.add(phrase, _rule(field, value, confidence))
+
+    def _add_term(self, term: str, phrase: str) -> None:
+        if " " in phrase:
+            self.terms.add(phrase, term)
+            return
+        for option in phrase.split("|"):
+            if len(keys := self._keys(option)) == 1:
+                self.terms_of.setdefault(keys[0], []).append(term)
+            else:
+                self.terms.add(option, term)
+
+    def _keys_of(self, option: str) -> list[str]:
+        if option[0] == "@":
+            return [option]
+        stem = option.rstrip("*")
+        words = [fold(stem)] if stem.isalpha() or len(stem) == 1 else tokenize(stem).words[1:]
+        keys = [self._spell(word) for word in words]
+        keys[-1] += option[len(stem) :]
+        self.vocabulary.update(keys)
+        return keys
+
+
+def _rule(field: str, written: str, confidence: float) -> Rule:
+    if written == IGNORE:
+        return Rule(field, None, False, confidence)
+    if written.startswith("number"):
+        return Rule(field, float(written.removeprefix("number") or 0), True, confidence)
+    return Rule(field, typed_value(field, written), False, confidence)
+
+
+def typed_value(field: str, written: str) -> Value:
+    if field in NUMERIC_FACTS:
+        return float(written)
+    return written == "true" if field in BOOLEAN_FACTS or field in FLAGS else written
+
+
+@cache
+def languages() -> dict[str, Language]:
+    """Those with a file of rules, and those in `other.toml`, which are listed so that they are not taken for these."""
+    found = {}
+    for path in sorted(files("multimodal_avm.text").joinpath("languages").iterdir(), key=str):
+        if path.name.endswith(".toml"):
+            data = tomllib.loads(path.read_text(encoding="utf-8"))
+            if path.name == "other.toml":
+                found |= {name: Language(name, {"common": common}) for name, common in data.items()}
+            else:
+                found[path.name.removesuffix(".toml")] = Language(path.name.removesuffix(".toml"), data)
+    return dict(sorted(found.items(), key=lambda entry: not entry[1].has_rules))
+
+
+UNKNOWN = Language("unknown", {"common": ""})
+
+
+@lru_cache(_REMEMBERED_WORDS)
+def _knowing(word: str) -> tuple[str, ...]:
+    return tuple(name for name, language in languages().items() if language.knows(word))
+
+
+def identify(tokens: Tokens) -> Language:
+    """The language that knows most of the text's first words, if it knows enough of them."""
+    words = [word for word in tokens.words[: 2 * _WORDS_TO_IDENTIFY] if word.isalpha()][:_WORDS_TO_IDENTIFY]
+    votes = Counter(name for word in words for name in _knowing(word))
+    best = max(languages(), key=votes.__getitem__)
+    return languages()[best] if votes[best] >= max(_LEAST_KNOWN_SHARE * len(words), 1) else UNKNOWN
