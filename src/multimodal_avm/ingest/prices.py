@@ -27,8 +27,8 @@ _PERIODS = (
 _RANGE = re.compile(r"#\W*[km]?\W*(?:-|\bto\b|\ba\b|εωσ|\bдо\b)\W*\d")
 _EARLIER = re.compile(r"\b(?:was|antes|avant|ηταν|было)\b[^#\d]*#")
 _DEALS = {
-    "rent": r"rent|\blet\b|lease|ενοικ|μισθωσ|lou[eé]|locat|alquil|arrend|arriend|alug|locacao|аренд|сда[мюе]|affitt|miet"
-    r"|^(?:month|week)$",
+    "rent": r"rent|\blet\b|lease|ενοικ|μισθωσ|lou[eé]|locat|alquil|arrend|arriend|alug|locacao|аренд|сда[мюе]"
+    r"|affitt|miet|^(?:month|week)$",
     "sale": r"sale|sell|sold|buy|πωλ|αγορα|vent[ae]|vend|achat|achet|compra|прода|kauf",
 }
 
