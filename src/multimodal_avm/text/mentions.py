@@ -7,6 +7,10 @@ from multimodal_avm.schema import POSSIBLE
 
 Value = float | bool | str
 
+# The values of `property_type`.
+HOMES = ("apartment", "maisonette", "house", "building")
+NOT_HOMES = ("land", "commercial", "garage")
+
 # Where an ad states several, the earlier in this order says more: `renovated flat with a new kitchen` is `full`.
 _PRECEDENCE = {
     "renovation": ("full", "partial", "none"),

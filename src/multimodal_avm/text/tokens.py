@@ -1,4 +1,4 @@
-"""Cuts masked text into words and numbers, for the rules and the head alike. It splits `85τ.μ.,3ος` as a reader does."""
+"""Cuts masked text into words and numbers, for the rules and the head alike. `85τ.μ.,3ος` is four tokens."""
 
 import re
 from dataclasses import dataclass
@@ -15,11 +15,11 @@ SQUARE_FOOT = 0.09290304
 _TOKEN = Pattern(
     r"(?P<word>[^\W\d_²³]++)"
     r"|(?P<number>(?<![^\W\d])[0-9]{1,3}(?: [0-9]{3})(?= ?[mτsμ](?:[2².q]|μ))|(?:19|20)[0-9]{2}(?=,[0-9]+[^\W\dmτ])"
-    r"|[0-9]++(?:[.,][0-9]++)*+)(?P<unit>[ -]?(?:(?P<metres><square_metres>)(?![0-9])|<square_feet>)(?:\.(?=[ ,.]))?)?"
+    r"|[0-9]++(?:[.,][0-9]++|'[0-9]{3})*+)(?P<unit>[ -]?(?:(?P<metres><square_metres>)(?![0-9])|<square_feet>)(?:\.(?=[ ,.]))?)?"
     r"|(?P<degree>\.?°)|(?P<stop>[.!?;|•·*]|(?<!:)\n)|(?P<comma>,|(?<!\w)-(?![0-9])|-(?!\w))|[:/+%#]|(?<!\w)-"
 )
 _PUNCTUATION = {"degree": "°", "stop": STOP, "comma": COMMA}
-_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?:([ .,])[0-9]{3})(?:\1[0-9]{3})*(?:(?!\1)[.,]([0-9]+))?")
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?:([ .,'])[0-9]{3})(?:\1[0-9]{3})*(?:(?!\1)[.,]([0-9]+))?")
 _DECIMAL = re.compile(r"[0-9]{1,9}(?:[.,][0-9]{1,9})?")
 
 

@@ -3,12 +3,12 @@
 from multimodal_avm.schema import BOOLEAN_FACTS, CHOICE_FACTS, FLAGS
 from multimodal_avm.text.folding import fold
 from multimodal_avm.text.masking.energy import energy_class, energy_statements
-from multimodal_avm.text.mentions import Value, best_mentions
+from multimodal_avm.text.mentions import HOMES, NOT_HOMES, Value, best_mentions
 from multimodal_avm.text.rules import rule_mentions
 from multimodal_avm.text.rules.language import Language, identify, languages
 from multimodal_avm.text.tokens import tokenize
 
-PROPERTY_TYPES = ("apartment", "maisonette", "house", "building", "land", "commercial", "garage")
+PROPERTY_TYPES = (*HOMES, *NOT_HOMES)
 
 _LONGEST_CELL = 300
 # Portals put these in one cell.
@@ -20,7 +20,8 @@ def read_wording(column: str, cell: str) -> dict[str, Value]:
     cell = cell[:_LONGEST_CELL].strip()
     if column == "energy_class":
         grades = [cell, *(statement.grade for statement in energy_statements(cell, fold(cell)) if statement.grade)]
-        return {column: grade for grade in map(energy_class, grades) if grade}
+        grade = next(filter(None, map(energy_class, grades)), None)
+        return {column: grade} if grade else {}
     choices = PROPERTY_TYPES if column == "property_type" else CHOICE_FACTS.get(column, ())
     if named := [choice for choice in choices if choice.casefold() == cell.casefold().replace(" ", "_")]:
         return {column: named[0]}
@@ -39,7 +40,7 @@ def read_wording(column: str, cell: str) -> dict[str, Value]:
 
 def _read_in(language: Language, column: str, cell: str) -> dict[str, Value]:
     heading = language.data["columns"].get(column)
-    found = best_mentions(rule_mentions(tokenize(f"{heading}: {cell}" if heading else cell), language))
+    found = best_mentions(rule_mentions(tokenize(f"{heading}: {cell}." if heading else f"{cell}."), language))
     wanted = next((group for group in _TOGETHER if column in group), {column})
     return {field: mention.value for field, mention in found.items() if field in wanted and mention.value is not None}
 

@@ -11,8 +11,8 @@ _AT = r"(?: ?@ ?| ?[\[({](?:at|@|arobase|arroba|παπακι|собака)[\])}]
 _DOT = r"(?:\.| ?[\[({](?:dot|\.|point|punto|ponto)[\])}] ?| dot )"
 _HAS_ADDRESS = re.compile(r"@|[\[({](?:at|ar|πα|со)|://|www\.|\.me/| dot ")
 _ADDRESS = re.compile(
-    rf"(?<![\w.+%-])[\w.+%-]{{1,64}}+(?:{_AT}|(?= at [\w-]{{1,63}} dot ) at )[\w-]{{1,63}}+(?:{_DOT}[\w-]{{1,63}}+){{0,4}}"
-    rf"{_DOT}[^\W\d]{{2,24}}"
+    rf"(?<![\w.+%-])[\w.+%-]{{1,64}}+(?:{_AT}|(?= at [\w-]{{1,63}} dot ) at )[\w-]{{1,63}}+"
+    rf"(?:{_DOT}[\w-]{{1,63}}+){{0,4}}{_DOT}[^\W\d]{{2,24}}"
     r"|(?:https?://|www\.|\b(?:wa|t|m)\.me/)[^\s<>\"']*[^\s<>\"'.,;)]"
     r"|(?<![\w@])@[a-z][\w.]{2,30}\w"
 )
@@ -28,8 +28,8 @@ _PHONE_BEFORE = Pattern(rf"{START}<phone>[^0-9\n]{{0,16}}\n?\Z")
 _PHONE_DIGITS, _CALLED_PHONE_DIGITS = 9, 7
 
 _BEFORE_NAME = Pattern(
-    rf"{START}(?:<contact>(?:[ :,-]{{1,3}}<contact_link,contact>){{0,4}}[ :,-]{{1,3}}(?:<honorific,initial_honorific>\.? )?"
-    r"|<honorific>(?:\. ?| )|(?<![0-9.'/])(?<![0-9.] )<initial_honorific>\. )"
+    rf"{START}(?:<contact>(?:[ :,-]{{1,3}}<contact_link,contact>){{0,4}}[ :,-]{{1,3}}"
+    r"(?:<honorific,initial_honorific>\.? )?|<honorific>(?:\. ?| )|(?<![0-9.'/])(?<![0-9.] )<initial_honorific>\. )"
 )
 _ROLE = Pattern(rf"[,(-] ?(?:votre )?<role>|ei(?<= ei){END}")
 _NOT_NAME = Pattern("<not_name,phone,contact,contact_link,price>")

@@ -1,4 +1,4 @@
-"""Finds statements of the energy class. They are read here, then hidden from the encoder and so from the energy proxy."""
+"""Finds statements of the energy class. They are read, then hidden from the encoder and the energy proxy."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,8 @@ from multimodal_avm.schema import GREEK_ENERGY_SCALE, LATIN_ENERGY_SCALE
 from multimodal_avm.text.folding import fold
 from multimodal_avm.text.masking.words import LETTER, START, Pattern
 
-_GRADE = rf"(?P<grade>[a-hzαβγδεζηавс](?: ?\+{{1,4}}(?! ?[0-9a-z]{{2}})|\+{{1,4}}|(?<=b)-(?!{LETTER})|(?<=a)[1-4](?![0-9]))?)"
+_SIGN = rf"(?: ?\+{{1,4}}(?! ?[0-9a-z]{{2}})|\+{{1,4}}|(?<=b)-(?!{LETTER})|(?<=a)[1-4](?![0-9]))"
+_GRADE = f"(?P<grade>[a-hzαβγδεζηавс]{_SIGN}?)"
 _FIGURE = (
     r"[0-9]{1,4}(?:[.,][0-9]{1,2})? ?(?:kw ?h? ?(?:ep|ef)?(?= ?/|(?<=h)|(?<=p))|kg ?(?:e[pq])?\.? ?(?:de )?co[2²?]?)"
     r"(?:[ /.]{1,3}(?:m[2²]|an|ano|year|yr|a|par)\b){0,4}"

@@ -27,9 +27,9 @@ _CURRENCY = f"(?:<currency>|(?<! ){SIGN}|{SIGN}(?![0-9]))"
 _MONEY_AFTER = Pattern(
     rf"(?:[ -]?<multiplier>(?:\.?(?: d[ei']| of)? ?(?:{_CURRENCY}|<currency_after>))?"
     rf"|(?:[.,]-{{1,2}})?(?: ?<weak_multiplier>)? ?{_CURRENCY}| ?<currency_after>(?![0-9])|(?<=[0-9]{{3}})[.,]-{{1,2}}"
-    rf"|(?<=[0-9]{{3}}) ?[eε](?!{LETTER}|[0-9']| [0-9])|(?<=[0-9]{{2}})к(?!{LETTER}))(?:{SIGN}| <currency>)?"
+    rf"|(?<=[0-9]{{3}})[eε](?!{LETTER}|[0-9])|(?<=[0-9]{{2}})к(?!{LETTER}))(?:{SIGN}| <currency>)?"
 )
-_TERMS_AFTER = Pattern(r" ?(?:[eε] )?(?:<terms>|<per> ?<period>)")
+_TERMS_AFTER = Pattern(r" ?(?:[eε] ?)?(?:<terms>|<per> ?<period>)")
 _WEAK_MULTIPLIER = Pattern(r" ?<weak_multiplier>(?![²2])")
 _CURRENCY_BEFORE = Pattern(rf"(?:{START}<currency>\.?(?: ?{SIGN})?|{SIGN}) ?\Z")
 _PRICE_BEFORE = Pattern(rf"{START}<price>(?:[ :=/(~'-]{{1,3}}<price_link,price>){{0,4}}[ :=(~.-]{{0,3}}\n?\Z")

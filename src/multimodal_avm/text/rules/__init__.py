@@ -1,17 +1,18 @@
 """Finds the mentions of facts in an ad, by the rules of its language."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from multimodal_avm.schema import BOOLEAN_FACTS
-from multimodal_avm.text.mentions import Mention, Value, is_possible
+from multimodal_avm.text.mentions import HOMES, NOT_HOMES, Mention, Value, is_possible
 from multimodal_avm.text.rules.areas import area_mentions
 from multimodal_avm.text.rules.chart import BUILDING, OUTSIDE, ROOM, Chart
-from multimodal_avm.text.rules.language import CONFIDENCE, Language, Rule
+from multimodal_avm.text.rules.language import CONFIDENCE, NTH, Language, Rule
 from multimodal_avm.text.tokens import AREA, Tokens
 
 # These may be for sale apart, or nearby.
 _CAN_BE_OPTIONAL = (*BOOLEAN_FACTS, "bedrooms")
+_COUNTED = ("bedrooms", "bathrooms")
 
 
 def rule_mentions(tokens: Tokens, language: Language) -> list[Mention]:
@@ -19,7 +20,18 @@ def rule_mentions(tokens: Tokens, language: Language) -> list[Mention]:
         return []
     chart = Chart(tokens, language)
     mentions = [*(_in_context(chart, *match) for match in _longest_matches(chart)), *area_mentions(chart)]
-    return [m if m.value is None or is_possible(m.field, m.value) else m._replace(value=None) for m in mentions]
+    times = Counter(mention.field for mention in mentions)
+    lived_in = times["bedrooms"] > 0 or any(mention.value in HOMES for mention in mentions)
+    return [m if _holds(m, times[m.field], lived_in) else m._replace(value=None) for m in mentions]
+
+
+def _holds(mention: Mention, times_mentioned: int, lived_in: bool) -> bool:
+    if mention.value in NOT_HOMES:  # `plot with an old house`, `office made into a flat`
+        return not lived_in
+    # `bathroom` implies that there is one only if the ad does not go on to another.
+    if mention.field in _COUNTED and mention.value == 1 and mention.confidence < CONFIDENCE["stated"]:
+        return times_mentioned == 1
+    return mention.value is not None and is_possible(mention.field, mention.value)
 
 
 def _longest_matches(chart: Chart) -> Iterator[tuple[int, int, Rule]]:
@@ -43,12 +55,12 @@ def _widest_first(match: tuple[int, int, Rule]) -> tuple[int, int, bool, float, 
 
 
 def _in_context(chart: Chart, start: int, end: int, rule: Rule) -> Mention:
-    field, value = rule.field, _number(chart, start, end, rule) if rule.reads_number else rule.value
-    if value is None or chart.is_unreal(start, end) or (field in _CAN_BE_OPTIONAL and chart.is_optional(end)):
+    field, value = rule.field, _number(chart, start, end, rule) if rule.scale else rule.value
+    if value is None or chart.is_unreal(start) or (field in _CAN_BE_OPTIONAL and chart.is_optional(end)):
         value = None
     elif field != "property_type" and chart.is_denied(start, end):
         value = False if field in BOOLEAN_FACTS and value else "none" if field == "renovation" else None
-    elif field in ("renovation", "renovation_year", "condition", "floor"):
+    elif field in ("renovation", "renovation_year", "condition", "floor", "sitting_tenant"):
         value = _of_its_subject(chart, start, end, field, value)
     return Mention(field, value, start, end, rule.confidence)
 
@@ -60,15 +72,18 @@ def _number(chart: Chart, start: int, end: int, rule: Rule) -> float | None:
     positions = [position for position in range(start, end) if chart.words[position] != AREA]
     if rule.field in ("year_built", "renovation_year"):
         positions = [position for position in positions if "@year" in chart.terms[position]]
+    elif rule.field == "floor":  # in `es una 3ª`, `una` is no floor
+        positions.sort(key=lambda position: NTH not in chart.terms[position])
     numbers = [number for number in map(chart.number, positions) if number is not None]
-    return numbers[0] + float(rule.value or 0) if numbers else None
+    return numbers[0] * (rule.scale or 1) + float(rule.value or 0) if numbers else None
 
 
 def _of_its_subject(chart: Chart, start: int, end: int, field: str, value: Value) -> Value | None:
-    if field == "floor":
-        # The garage's floor, or the storeroom's, is not the home's.
-        things = (chart.thing(position) for position in chart.before(start, 6))
-        return None if next(filter(None, things), None) == OUTSIDE and float(value) <= 0 else value
+    if field in ("floor", "sitting_tenant"):
+        # The garage's floor, or its tenant, is not the home's.
+        things = (chart.thing(position) for position in chart.before(start, 6 if field == "floor" else 3))
+        of_outside = next(filter(None, things), None) == OUTSIDE
+        return None if of_outside and (value is True or float(value) <= 0) else value
     subject = chart.subject(start, end)
     if subject == ROOM and field == "renovation":
         return "partial" if value == "full" else value

@@ -1,6 +1,7 @@
 """An ad's tokens with the terms and phrases found in them, and what the words around a phrase do to it."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from multimodal_avm.text.rules.language import Language, Rule
 from multimodal_avm.text.tokens import COMMA, COUNT, START, STOP, Tokens
@@ -34,6 +35,9 @@ class Chart:
 
     def number(self, position: int) -> float | None:
         return self.tokens.values.get(position, self._entries[position].number)
+
+    def having(self, term: str) -> list[int]:
+        return [position for position, terms in enumerate(self.terms) if term in terms]
 
     def before(self, start: int, reach: int, commas: bool = False) -> Iterator[int]:
         """Positions back from a phrase, within its clause, or with `commas` its sentence."""
@@ -70,11 +74,11 @@ class Chart:
                 listed -= 1
         return "@denied" in self.terms[end] and "@denied" not in self.terms[end - 1]
 
-    def is_unreal(self, start: int, end: int) -> bool:
+    def is_unreal(self, start: int, reach: int = _POSSIBLE_REACH) -> bool:
         """Whether a phrase is only possible, planned, for sale apart or part of the agency's own advertising."""
         if start in self._asides:
             return True
-        for position in self.before(start, _POSSIBLE_REACH):
+        for position in self.before(start, reach):
             if "@possible" in self.terms[position]:
                 return True
             if "@turn" in self.terms[position]:
@@ -94,9 +98,10 @@ class Chart:
         """The thing that a phrase such as `renovated` is said of."""
         if inside := next(filter(None, map(self.thing, range(start, end))), None):
             return inside
-        near = [(start - position, position) for position in self.before(start, 8)]
+        before = takewhile(lambda position: "@turn" not in self.terms[position], self.before(start, 8))
+        near = [(float(start - position), position) for position in before]
         for position in self.after(end, 5):
-            near.append((position - end + 1.5, position))
+            near.append((position - end + 2.5, position))
             if "@filler" not in self.terms[position] and position not in self.tokens.values:
                 break
         for _, position in sorted(near):
@@ -107,7 +112,7 @@ class Chart:
 
     def _find_asides(self) -> set[int]:
         asides: set[int] = set()
-        for position, terms in enumerate(self.terms):
-            if "@aside" in terms and position not in asides:
+        for position in self.having("@aside"):
+            if position not in asides:
                 asides.update(self.after(position, _ASIDE_REACH, commas=True))
         return asides

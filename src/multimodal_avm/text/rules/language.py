@@ -24,9 +24,9 @@ _REMEMBERED_WORDS = 2**16
 
 class Rule(NamedTuple):
     field: str
-    value: Value | None  # None for a phrase that only looks like a statement; for `reads_number`, what to add
-    reads_number: bool
+    value: Value | None  # None for a phrase that only looks like a statement
     confidence: float
+    scale: float | None = None  # if given, the fact is the phrase's number times this, plus `value`
 
 
 class Word(NamedTuple):
@@ -59,15 +59,15 @@ class Language:
         return word
 
     def knows(self, word: str) -> bool:
-        return bool((self._script and self._script.match(word)) or self._listed(word, self._common))
-
-    def _listed(self, word: str, vocabulary: set[str]) -> list[str]:
-        word = self.spell(word)
-        return [key for key in (word, *(f"{word[:end]}*" for end in range(2, len(word) + 1))) if key in vocabulary]
+        if self._script and self._script.match(word):
+            return True
+        words, stems = self._common
+        return (word := self.spell(word)) in words or word.startswith(stems)
 
     @cached_property
-    def _common(self) -> set[str]:
-        return {self.spell(word) for word in fold(self.data["common"]).split()}
+    def _common(self) -> tuple[set[str], tuple[str, ...]]:
+        words = {self.spell(word) for word in fold(self.data["common"]).split()}
+        return words, tuple(word[:-1] for word in words if word.endswith("*"))
 
     @cached_property
     def grammar(self) -> "Grammar":
@@ -75,7 +75,7 @@ class Language:
 
     def _word(self, word: str) -> Word:
         grammar = self.grammar
-        keys = [word] if word[0] == "@" else self._listed(word, grammar.vocabulary)
+        keys = [word] if word[0] == "@" else grammar.keys_matching(self.spell(word))
         number = next((grammar.numbers[key] for key in keys if key in grammar.numbers), None)
         for key in keys:  # grows as it goes, as a word of one term can belong to another
             keys += [term for term in grammar.terms_of.get(key, ()) if term not in keys]
@@ -90,7 +90,8 @@ class Grammar:
     def __init__(self, language: Language) -> None:
         self._spell = language.spell
         self._keys = cache(self._keys_of)
-        self.vocabulary: set[str] = set()
+        self._words: set[str] = set()
+        self._stems: dict[str, list[str]] = {}  # by their first two letters
         self.numbers: dict[str, float] = {}
         self.terms_of: dict[str, list[str]] = {}  # for the terms' phrases of one word
         self.terms: Phrases[str] = Phrases(self._keys)
@@ -109,6 +110,10 @@ class Grammar:
                     for phrase in split_phrases(listed):
                         self.rules.add(phrase, _rule(field, value, confidence))
 
+    def keys_matching(self, word: str) -> list[str]:
+        stems = sorted({f"{stem}*" for stem in self._stems.get(word[:2], ()) if word.startswith(stem)})
+        return [word, *stems] if word in self._words else stems
+
     def _add_term(self, term: str, phrase: str) -> None:
         if " " in phrase:
             self.terms.add(phrase, term)
@@ -125,17 +130,19 @@ class Grammar:
         stem = option.rstrip("*")
         words = [fold(stem)] if stem.isalpha() or len(stem) == 1 else tokenize(stem).words[1:]
         keys = [self._spell(word) for word in words]
-        keys[-1] += option[len(stem) :]
-        self.vocabulary.update(keys)
+        if stem != option:
+            self._stems.setdefault(keys[-1][:2], []).append(keys[-1])
+            keys[-1] += "*"
+        self._words.update(keys)
         return keys
 
 
 def _rule(field: str, written: str, confidence: float) -> Rule:
     if written == IGNORE:
-        return Rule(field, None, False, confidence)
-    if written.startswith("number"):
-        return Rule(field, float(written.removeprefix("number") or 0), True, confidence)
-    return Rule(field, typed_value(field, written), False, confidence)
+        return Rule(field, None, confidence)
+    if number := re.fullmatch(r"number(?:\*([0-9.]+))?(-[0-9]+)?", written):
+        return Rule(field, float(number[2] or 0), confidence, scale=float(number[1] or 1))
+    return Rule(field, typed_value(field, written), confidence)
 
 
 def typed_value(field: str, written: str) -> Value:

@@ -40,18 +40,29 @@ class Phrases(Generic[Label]):
     def __init__(self, keys_of: Callable[[str], list[str]]) -> None:
         self._keys_of = keys_of
         self._root: _State[Label] = _State()
+        self._reached: dict[tuple[str, ...], list[_State[Label]]] = {}
 
     def add(self, phrase: str, label: Label) -> None:
         states = [self._root]
-        for element in phrase.split():
-            if gap := _GAP.fullmatch(element):
-                for _ in range(int(gap[2])):
-                    states = states + self._extend(states, [[gap[1]]])
-            else:
-                extended = self._extend(states, [self._keys_of(option) for option in element.rstrip("?").split("|")])
-                states = states + extended if element.endswith("?") else extended
+        elements = phrase.split()
+        for done, element in enumerate(elements, 1):
+            # Phrases that open alike share their states, so that matching tries that opening once.
+            opening = tuple(elements[:done])
+            if opening not in self._reached:
+                self._reached[opening] = self._step(states, element)
+            states = self._reached[opening]
         for state in states:
             state.labels.append(label)
+
+    def _step(self, states: list[_State[Label]], element: str) -> list[_State[Label]]:
+        if gap := _GAP.fullmatch(element):
+            last = states
+            for _ in range(int(gap[2])):
+                last = self._extend(last, [[gap[1]]])
+                states = states + last
+            return states
+        extended = self._extend(states, [self._keys_of(option) for option in element.rstrip("?").split("|")])
+        return states + extended if element.endswith("?") else extended
 
     @staticmethod
     def _extend(states: list[_State[Label]], options: list[list[str]]) -> list[_State[Label]]:
