@@ -7,6 +7,8 @@ from pydantic import Field, field_validator
 from multimodal_avm import schema
 from multimodal_avm.config.base import Section
 
+DETECTOR = "facebook/detr-resnet-50"
+
 
 class ReadConfig(Section):
     """The `[read]` section."""
@@ -34,7 +36,11 @@ class ReadConfig(Section):
     fetch_photos: bool = False
     """Download photos that are given as URLs."""
     keep_photos: bool = True
-    """If false, downloaded photos are deleted when the command that encoded them ends."""
+    """Keep downloads in the cache, with people and vehicles blurred. If false, they expire when the program ends."""
+    photo_hosts: tuple[str, ...] = ()
+    """The only hosts to download photos from. The default is any host on the public internet."""
+    detector: str = DETECTOR
+    """The transformers model, or a folder, that finds people and vehicles to blur."""
 
     @field_validator("columns")
     @classmethod

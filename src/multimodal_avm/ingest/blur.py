@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 
+from multimodal_avm.config.read import DETECTOR
 from multimodal_avm.encoders.spec import model_folder
 from multimodal_avm.errors import MavmError
-
-DETECTOR = "facebook/detr-resnet-50"
 
 # Whole bodies and vehicles are blurred: they are found far more surely than faces and plates.
 _PRIVATE = {"person", "car", "truck", "bus", "motorcycle"}

@@ -22,7 +22,7 @@ _RANGES = schema.POSSIBLE | {"lat": (-90, 90), "lon": (-180, 180), "price": (1e-
 def read_listings(path: str | Path, config: Config | None = None, known: Conventions | None = None) -> pd.DataFrame:
     """Every row of a file of ads, in order. `known` is what training learned, for where this file is silent."""
     config = config or Config()
-    return parse_table(read_table(Path(path), config.read), config, known)
+    return _with_downloads(parse_table(read_table(Path(path), config.read), config, known), config)
 
 
 def parse_listings(frame: pd.DataFrame, config: Config | None = None, known: Conventions | None = None) -> pd.DataFrame:
@@ -30,6 +30,19 @@ def parse_listings(frame: pd.DataFrame, config: Config | None = None, known: Con
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"listings must be a data frame, not {type(frame).__name__}; `read_listings` reads a file")
     config = config or Config()
+    return _with_downloads(_parse_frame(frame, config, known), config)
+
+
+def _with_downloads(listings: pd.DataFrame, config: Config) -> pd.DataFrame:
+    if config.read.fetch_photos and "photos" in listings and not listings.attrs.get("fetched"):
+        from multimodal_avm.ingest.downloads import fetch_photos
+
+        listings["photos"] = fetch_photos(listings["photos"], config.read)
+        listings.attrs["fetched"] = True
+    return listings
+
+
+def _parse_frame(frame: pd.DataFrame, config: Config, known: Conventions | None) -> pd.DataFrame:
     if "conventions" not in frame.attrs and schema.REJECTED not in frame:
         return parse_table(tidy(frame), config, known)
     own = conventions_of(frame)
