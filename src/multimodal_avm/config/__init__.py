@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -31,7 +31,14 @@ class Config(Section):
     model: ModelConfig = ModelConfig()
 
 
+S = TypeVar("S", bound=Section)
+
+
 def load_config(path: Path | None = None, **overrides: Any) -> Config:
+    return load_settings(Config, path, **overrides)
+
+
+def load_settings(kind: type[S], path: Path | None, **overrides: Any) -> S:
     """Read a TOML file, if any. Overrides that are not None win; a dict overrides keys within a section."""
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
@@ -43,7 +50,7 @@ def load_config(path: Path | None = None, **overrides: Any) -> Config:
         section = settings.get(key, {})
         settings[key] = section | _given(value) if isinstance(value, dict) and isinstance(section, dict) else value
     try:
-        return Config.model_validate(settings)
+        return kind.model_validate(settings)
     except ValidationError as error:
         faults = "; ".join(_describe(fault) for fault in error.errors())
         raise InputError(f"{path or 'options'}: {faults}") from error
