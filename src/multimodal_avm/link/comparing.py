@@ -24,7 +24,7 @@ _RENT_TO_SALE = 20
 
 
 def comparisons(names: list[str]) -> list[str]:
-    unseen = ("east", "street", "deal", "currency")
+    unseen = ("east", "street", "numerals", "deal", "currency")
     return ["distance" if name == "north" else name for name in names if name not in unseen]
 
 
@@ -81,6 +81,12 @@ def _grade(chance: np.ndarray) -> np.ndarray:
     return np.minimum(np.rint(6 * np.sqrt(-np.log2(np.minimum(chance, 1)))), RARITIES - 1).astype(np.uint8)
 
 
+def _conflict(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """Whether each of two sets of numbers, held as bits, has one that the other lacks."""
+    one, other = (np.nan_to_num(bits).astype(np.int64) for bits in (ours, theirs))
+    return (one & ~other > 0) & (other & ~one > 0)
+
+
 @dataclass
 class Comparer:
     """`left` and `right` are positions in `records` and in `population`."""
@@ -118,7 +124,11 @@ class Comparer:
         ours, theirs = self._both(name, left, right)
         if name in _IN_LOG:
             gaps = np.abs(np.log(ours / theirs))
-            return np.where(self._gaps("currency", left, right) > 0, np.nan, gaps) if name == "price" else gaps
+            if name == "price":
+                return np.where(self._gaps("currency", left, right) > 0, np.nan, gaps)
+            # 28.1 may be 28, rounded, but it is not 28.3.
+            measured = (ours != np.rint(ours)) & (theirs != np.rint(theirs)) & (np.abs(ours - theirs) > 0.06)
+            return np.maximum(gaps, measured * PRIORS[name].steps[2])
         gaps = np.abs(ours - theirs)
         given = np.flatnonzero(~np.isnan(gaps)) if name in ("door", "address", "text", "photos") else ()
         if not len(given):
@@ -126,12 +136,11 @@ class Comparer:
         left, right = left[given], right[given]
         if name == "door":
             # `Flat 3, 12 High St` may be `12 High St`, but not `Flat 4, 12 High St`.
-            one, other = ours[given].astype(np.int64), theirs[given].astype(np.int64)
-            gaps[given] = (one & ~other > 0) & (other & ~one > 0)
+            gaps[given] = _conflict(ours[given], theirs[given])
         elif name == "address":
             gaps[given] = np.where(gaps[given] == 0, 0, self._address_gaps(left, right))
         elif name == "text":
-            gaps[given] = 1 - phrases.overlap(self.records.phrases[left], self.population.records.phrases[right])
+            gaps[given] = self._text_gaps(left, right)
         else:
             gaps[given] = self._photo_gaps(left, right)
         return gaps
@@ -146,6 +155,12 @@ class Comparer:
         likeness = process.cpdist(ours, theirs, scorer=fuzz.token_sort_ratio)
         gaps[unsure] = 3 - (likeness >= 70) - (likeness >= 92)
         return gaps
+
+    def _text_gaps(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        gaps = 1 - phrases.overlap(self.records.phrases[left], self.population.records.phrases[right])
+        _, alike, touching, template = PRIORS["text"].steps
+        refilled = (gaps <= alike) & _conflict(*self._both("numerals", left, right))
+        return np.select([refilled, gaps > touching], [template, np.inf], gaps)
 
     def _photo_gaps(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         (ours, we_show), (theirs, they_show) = self._pictures

@@ -11,9 +11,10 @@ from multimodal_avm.link.columns import compared_fields, identifying
 from multimodal_avm.link.comparing import Comparer, Population, comparisons
 from multimodal_avm.link.copies import find_copies
 from multimodal_avm.link.hashing import MOST_KINDS, combine, counts, fingerprint, firsts, kinds_sharing
+from multimodal_avm.link.learning import learn_weights
 from multimodal_avm.link.pictures import Photos, group_pictures
 from multimodal_avm.link.records import Records
-from multimodal_avm.link.scoring import Scorer, candidates, learn_weights
+from multimodal_avm.link.scoring import Scorer, candidates
 from multimodal_avm.link.weights import Weights
 
 LEAST_REPORTED = 0.05
@@ -55,12 +56,13 @@ def link_records(records: Records, threshold: float, past: Past) -> Linkage:
         weights, (left, right) = past.weights, candidates(population.records, names, fresh)
     else:
         left, right = candidates(population.records, names, np.ones(len(leaders), bool))
-        weights = learn_weights(population, names, left, right)
+        weights = learn_weights(population, names, (left, right))
         left, right = left[fresh[left] | fresh[right]], right[fresh[left] | fresh[right]]
     scorer = Scorer(Comparer(population.records, population), weights, len(leaders))
+    hopeful = scorer.sift(left, right)
     relistings = _relistings(records, group, old, scorer)
     rules = _Rules(scorer, relistings, _apart(records, group, past.apart))
-    left, right = distinct_pairs([(left, right), relistings])
+    left, right = distinct_pairs([hopeful, relistings])
     chances = rules.judge(left, right)
     best = (np.bincount(group) > 1).astype(np.float64)
     np.maximum.at(best, left, chances)

@@ -93,8 +93,9 @@ class Matcher:
         for index, (keys, rows) in zip(self._indexes, blocking_keys(records, self.names), strict=True):
             asker, right = index.near(keys)
             found.append((asker if rows is None else rows[asker], right))
-        left, right = distinct_pairs(found)
-        judged = Scorer(Comparer(records, self.population), self.weights, self.ads).judge(left, right)
+        scorer = Scorer(Comparer(records, self.population), self.weights, self.ads)
+        left, right = scorer.sift(*distinct_pairs(found))
+        judged = scorer.judge(left, right)
         order = np.lexsort((-judged, left))
         best = order[firsts(left[order])]
         homes, chances = np.full(len(records), -1), np.zeros(len(records))

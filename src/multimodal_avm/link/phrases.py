@@ -20,18 +20,25 @@ _TEXTS_AT_ONCE = 2000
 _EMPTY = np.iinfo(np.uint32).max
 
 
-def sketch(texts: list[str]) -> np.ndarray:
-    """One row a text, with 0 in empty slots."""
+def sketch(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """For each text its sketch, with 0 in empty slots, and the set of numbers in it, as bits."""
     chunks = [_sketch(texts[start : start + _TEXTS_AT_ONCE]) for start in range(0, len(texts), _TEXTS_AT_ONCE)]
-    return np.concatenate(chunks)
+    return np.concatenate([least for least, _ in chunks]), np.concatenate([numbers for _, numbers in chunks])
 
 
-def _sketch(texts: list[str]) -> np.ndarray:
-    codes = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32)
+def _sketch(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    codes = np.frombuffer(" ".join([*texts, ""]).encode("utf-32-le", "replace"), np.uint32)
     letters = _letters()[np.minimum(codes, 0xFFFF)]
-    owner = np.repeat(np.arange(len(texts)), [len(text) for text in texts])[letters > 0]
-    letters = letters[letters > 0]
-    least = np.full(len(texts) * SLOTS, _EMPTY, np.uint32)
+    owner = np.repeat(np.arange(len(texts)), [len(text) + 1 for text in texts])
+    digits = np.where((codes >= ord("0")) & (codes <= ord("9")), codes, 0)
+    ends = np.flatnonzero((digits > 0) & (np.roll(digits, -1) == 0))
+    numbers = np.zeros(len(texts), np.uint64)
+    np.bitwise_or.at(numbers, owner[ends], np.uint64(1) << (digits[ends] + 10 * digits[ends - 1]) % 51)
+    return _least_hashes(letters[letters > 0], owner[letters > 0], len(texts)), np.where(numbers, numbers, np.nan)
+
+
+def _least_hashes(letters: np.ndarray, owner: np.ndarray, texts: int) -> np.ndarray:
+    least = np.full(texts * SLOTS, _EMPTY, np.uint32)
     if (runs := len(letters) - RUN + 1) > 0:
         eights = np.ndarray(len(letters) - 7, "<u8", letters, strides=(1,))
         hashed = mix(mix(eights[:runs] ^ mix(eights[8 : runs + 8])) + eights[16:])

@@ -38,7 +38,7 @@ class Records:
             values |= parts
         sketches = np.zeros((count, 0), np.uint32)
         if texts and any(texts):
-            sketches = phrases.sketch(texts)
+            sketches, values["numerals"] = phrases.sketch(texts)
             values["text"] = text_values(pd.Series(texts, dtype="str"))
         if len(photos.row):
             total = np.zeros(count, np.uint64)
@@ -82,8 +82,8 @@ class Records:
         return north * 2**25 + east
 
     def kinds(self) -> np.ndarray:
-        """A hash that one home's ads nearly always share, and different homes' mostly don't."""
-        size = np.rint(np.log(self.field("area_m2")) * 10)
+        """A hash that one home's ads mostly share, and different homes' mostly don't."""
+        size = self.field("area_m2")
         rough = [size, self.field("floor"), self.field("bedrooms"), self.field("rooms"), self.cell(2000)]
         # With nothing else to go by, every ad is of its own kind.
         return combine(*rough, np.where(np.isnan(size), self.field("listing"), 0))

@@ -1,22 +1,23 @@
-"""Finds and weighs the pairs within one set of distinct ads."""
+"""Finds and weighs pairs of ads."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from multimodal_avm.link.blocking import ORDER_BITS, Index, Pairs, distinct_pairs
-from multimodal_avm.link.comparing import VETOES, Comparer, Population, comparisons
-from multimodal_avm.link.hashing import mix
+from multimodal_avm.link.comparing import VETOES, Comparer
 from multimodal_avm.link.keys import blocking_keys
+from multimodal_avm.link.learning import count_crowds
 from multimodal_avm.link.priors import CLASSES
 from multimodal_avm.link.records import Records
-from multimodal_avm.link.weights import Weights, probability
+from multimodal_avm.link.weights import Weights, look_alikes, odds, one_hot, probability
 from multimodal_avm.progress import track
 
 PAIRS_AT_ONCE = 100_000
-MOST_PAIRS_LEARNED = 150_000
+# No lack of a crowd can lift a pair from these odds to even ones.
+HOPELESS_BITS = -10
 
 
 def candidates(records: Records, names: list[str], wanted: np.ndarray) -> Pairs:
@@ -33,51 +34,65 @@ def candidates(records: Records, names: list[str], wanted: np.ndarray) -> Pairs:
     return distinct_pairs(found())
 
 
-def learn_weights(population: Population, names: list[str], left: np.ndarray, right: np.ndarray) -> Weights:
-    comparer, pairs = Comparer(population.records, population), len(left)
-    sample = mix((left << 32 | right).astype(np.uint64)) % max(pairs, 1) < MOST_PAIRS_LEARNED
-    left, right, compared = left[sample], right[sample], comparisons(names)
-    cells, vetoed = comparer.cells(compared, left, right), comparer.vetoes(left, right) > 0
-    return Weights.learn(compared, cells, vetoed, len(population.records), pairs)
-
-
 @dataclass
 class Scorer:
+    """Call `sift` first: it counts each ad's crowd of look-alikes, which the other methods allow for."""
+
     comparer: Comparer
     weights: Weights
     ads: int  # how many the population had when it was counted
+    crowds: np.ndarray = field(init=False)
+
+    def sift(self, left: np.ndarray, right: np.ndarray) -> Pairs:
+        """The pairs that are worth judging."""
+        hopeful, own = np.zeros(len(left), bool), np.zeros((len(self.weights.usual_crowd), len(left)), np.float32)
+        for part in track(_parts(len(left)), "Comparing ads", -(-len(left) // PAIRS_AT_ONCE)):
+            by_class, own[:, part] = self._uncrowded(left[part], right[part])
+            hopeful[part] = odds(by_class) > HOPELESS_BITS
+        self.crowds = count_crowds(own, self._sides(left, right), len(self.comparer.records))
+        return left[hopeful], right[hopeful]
 
     def weigh(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """The odds that each pair is one home, in bits."""
-        bits = np.zeros(len(left))
-        starts = range(0, len(left), PAIRS_AT_ONCE)
-        for start in track(starts, "Comparing ads", len(starts)):
-            part = slice(start, start + PAIRS_AT_ONCE)
-            cells = self.comparer.cells(self.weights.names, left[part], right[part])
-            bits[part] = self.weights.weigh(cells, self.ads)
-        return bits
+        return np.concatenate([odds(self._by_class(left[part], right[part])) for part in _parts(len(left))])
 
     def judge(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """The probability that each pair is one home, or -1 where a veto forbids it."""
-        chances, allowed = np.full(len(left), -1.0), self.comparer.vetoes(left, right) == 0
-        chances[allowed] = probability(self.weigh(left[allowed], right[allowed]))
-        return chances
+        return np.where(self.comparer.vetoes(left, right) == 0, probability(self.weigh(left, right)), -1)
 
     def relisted(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Whether each pair with one listing id is one ad, edited, and not an id used again for another home."""
-        cells = self.comparer.cells(self.weights.names, left, right)
-        return (self.weights.evidence(cells) >= 0) & (self.comparer.vetoes(left, right) != VETOES.index("deal"))
+        evidence = self.weights.itemise(self.comparer.cells(self.weights.names, left, right), len(CLASSES)).sum(axis=0)
+        return (evidence >= 0) & (self.comparer.vetoes(left, right) != VETOES.index("deal"))
 
     def explain(self, left: np.ndarray, right: np.ndarray) -> pd.DataFrame:
-        """Each pair's weight, as the sum of a prior and one weight a field."""
-        names, bits = self.weights.names, self.weigh(left, right)
-        rival, parts = self.weights.itemise(self.comparer.cells(names, left, right), self.ads)
+        """Each pair's weight, as the sum of a prior and one weight a field, against its likeliest other class."""
+        by_class, names = self._by_class(left, right), self.weights.names
+        rival = 1 + by_class[1:].argmax(axis=0)
+        parts = self.weights.itemise(self.comparer.cells(names, left, right), rival)
         return pd.DataFrame(
             {
                 "veto": np.array(VETOES)[self.comparer.vetoes(left, right)],
                 "weighed_against": np.array([*CLASSES, "unrelated"])[rival],
-                "match_weight": bits,
-                "weight_prior": bits - parts.sum(axis=0),
+                "match_weight": odds(by_class),
+                "prior_weight": odds(by_class) - parts.sum(axis=0),
             }
-            | {f"weight_{name.split(':', 1)[-1]}": part for name, part in zip(names, parts, strict=True)}
+            | {f"weight_{name.replace(':', '_', 1)}": part for name, part in zip(names, parts, strict=True)}
         )
+
+    def _uncrowded(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        by_class = self.weights.by_class(one_hot(self.comparer.cells(self.weights.names, left, right)), self.ads)
+        return by_class, look_alikes(by_class, self.comparer.vetoes(left, right) > 0)
+
+    def _by_class(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        by_class, own = self._uncrowded(left, right)
+        crowd = np.max([self.crowds[:, side] for side in self._sides(left, right)], axis=0)
+        return self.weights.crowded(by_class, crowd - own)
+
+    def _sides(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Ads from outside the population must not affect each other, so only their own crowds count."""
+        return (left, right) if self.comparer.records is self.comparer.population.records else (left,)
+
+
+def _parts(pairs: int) -> list[slice]:
+    return [slice(start, start + PAIRS_AT_ONCE) for start in range(0, max(pairs, 1), PAIRS_AT_ONCE)]
