@@ -20,14 +20,14 @@ def scrape(
     preset: Preset = None,
 ) -> None:
     """Collect ads from a site or from saved pages, without their contacts."""
-    from multimodal_avm.config import load_config
+    from multimodal_avm.config import load_config, load_settings
     from multimodal_avm.ingest.web.harvest import LISTINGS, open_harvest
-    from multimodal_avm.ingest.web.profile import load_profile
+    from multimodal_avm.ingest.web.profile import Profile
     from multimodal_avm.ingest.web.scrape import check_leads_somewhere, scrape_folder, scrape_site
     from multimodal_avm.ingest.web.spider import Job
     from multimodal_avm.text.privacy import redact
 
-    settings, site = load_config(config, preset=preset), load_profile(profile)
+    settings, site = load_config(config, preset=preset), load_settings(Profile, profile)
     if from_folder is None:
         if profile is None:
             raise InputError("give a PROFILE, or --from-folder")

@@ -19,6 +19,7 @@ _NOTHING = (
     *("#n/a", "#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"),
 )
 NOTHING = frozenset(spell(word) for word in _NOTHING for spell in (str.lower, str.upper, str.title, str.capitalize))
+_SAMPLE = 100
 _PERSONAL = re.compile(r"\S+@\S+|\d(?:[ -]?\d){8,}")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
@@ -52,6 +53,14 @@ class Cells:
 
     def map(self, read: Callable[[str], str | None]) -> pd.Series:
         return self.as_labels(pd.Series([read(text) for text in self.texts.tolist()], dtype="str"))
+
+
+def sample_of(column: pd.Series) -> list[str]:
+    """Cells that say something, from all along the column."""
+    filled = np.flatnonzero(column.array.isna() == 0) if column.hasnans else range(len(column))
+    rows = np.array(filled[:: len(filled) // _SAMPLE + 1], int)
+    texts = ((text_of(cell) or "").strip() for cell in column.array.take(rows).tolist())
+    return [text for text in texts if text not in NOTHING]
 
 
 def is_numeric(column: pd.Series) -> bool:

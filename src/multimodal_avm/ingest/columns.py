@@ -8,7 +8,7 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.config.read import ReadConfig
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest.cells import Cells, as_text
+from multimodal_avm.ingest.cells import sample_of
 from multimodal_avm.ingest.conventions import Conventions
 from multimodal_avm.ingest.coordinates import PAIR
 from multimodal_avm.ingest.dates import read_dates
@@ -17,8 +17,7 @@ from multimodal_avm.ingest.headers import candidates, key_of, unusable
 from multimodal_avm.ingest.numbers import read_figure
 from multimodal_avm.ingest.prices import deal_of
 
-_SAMPLE = 200
-_CONTACT = r"[^@\s]+@[^@\s]+\.\w+|(?:\+|\(\d+\) ?)\d[\d ()-]{6,}\d"
+_CONTACT = re.compile(r"[^@\s]{1,64}@[^@\s]{1,64}\.\w+|(?:\+|\(\d+\) ?)\d[\d ()-]{6,20}\d")
 _UNNAMED = re.compile(r"(?:Unnamed: \d+)?")
 # Under these headers a number is the portal's own scale, which only the model can learn.
 _GRADED = (*schema.CHOICE_FACTS, "energy_class")
@@ -47,8 +46,8 @@ def assign_columns(table: pd.DataFrame, config: ReadConfig, known: Conventions |
 
     assign(config.columns)
     if known:
+        assign({name: name for name in known.columns.values() if name not in known.columns})
         assign(known.columns)
-        assign({name: name for name in known.columns.values()})
         reasons = {key_of(header): why for header, why in known.dropped.items()}
         found.dropped |= {h: reasons[key_of(h)] for h in free() if key_of(h) in reasons and not candidates(h)}
     offers = [(rank, name, header) for header in free() for name, rank in candidates(header).items()]
@@ -82,16 +81,13 @@ def _why_unusable(header: str, column: pd.Series, found: Conventions) -> str | N
     why = unusable(header)
     if why == "gives the price away" and "price" not in found.columns.values():
         return "it looks like a price, but not the one to learn; if it is, name it in `read.columns`"
-    if why is None and not pd.api.types.is_numeric_dtype(column) and _most(_sample(column).str.fullmatch(_CONTACT)):
+    if why is None and _most([bool(_CONTACT.fullmatch(cell)) for cell in sample_of(column)]):
         return "a contact"
     return why
 
 
 def _sample(column: pd.Series) -> pd.Series:
-    """Cells from all along the column."""
-    filled = column.dropna()
-    cells = Cells.of(as_text(filled.iloc[:: max(1, len(filled) // _SAMPLE)]))
-    return cells.as_labels(cells.texts).dropna()
+    return pd.Series(sample_of(column), dtype="str")
 
 
 def _most(hits: pd.Series | np.ndarray | list[bool]) -> bool:

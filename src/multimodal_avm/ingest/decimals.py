@@ -1,20 +1,36 @@
 """Settles each column's decimal mark: by its own cells, the config, the rest of the file, then what training saw."""
 
-from multimodal_avm.ingest.numbers import Figures
+from multimodal_avm.ingest.numbers import OTHER_MARK, Figures
 
 _COORDINATES = ("lat", "lon")
 
 
 def settle_marks(columns: dict[str, Figures], given: str | None, known: dict[str, str] | None) -> dict[str, str | None]:
-    # A price must not change how the rest of a scored ad is read.
-    shown = {name: f.mark for name, f in columns.items() if f.mark and not (known is not None and name == "price")}
+    shown = {name: figures.mark for name, figures in columns.items() if figures.mark}
+    if known is not None:
+        shown.pop("price", None)  # A price must not change how the rest of a scored ad is read.
+    elif "price" in columns and len(columns["price"].unsure) == 1:
+        shown.setdefault("price", OTHER_MARK[next(iter(columns["price"].unsure))])  # Money has no third decimal.
     learned = known or {}
     # Neighbouring columns overrule training only by showing that this file is written another way.
     changed = _agreed({name: mark for name, mark in shown.items() if learned.get(name, mark) != mark})
     return {
-        name: figures.mark or given or changed or learned.get(name) or _agreed(shown) or _agreed(learned)
+        name: figures.mark
+        or given
+        or changed
+        or learned.get(name)
+        or _agreed(shown)
+        or _agreed(learned)
+        or _ungrouped(figures)
         for name, figures in columns.items()
     }
+
+
+def _ungrouped(figures: Figures) -> str | None:
+    """A column that writes 1500 does not write 12.500 for 12500."""
+    if len(figures.unsure) == 1 and not figures.proven and (figures.numbers >= 1000).any():
+        return next(iter(figures.unsure))
+    return None
 
 
 def _agreed(marks: dict[str, str]) -> str | None:

@@ -14,7 +14,7 @@ from pyarrow import csv as arrow_csv
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.headers import candidates
-from multimodal_avm.ingest.layout import HEAD_ROWS, MAX_COLUMNS, find_header
+from multimodal_avm.ingest.layout import HEAD_ROWS, MAX_COLUMNS, NOTE, find_header
 
 MAX_CELL = 2**24
 _SEPARATORS = ",;\t|"
@@ -41,14 +41,13 @@ def _lines(text: str) -> list[str]:
     return io.StringIO(text, newline="").readlines()
 
 
-def _try(head: list[str], separator: str) -> tuple[tuple[int, float, int], str, list[str], int]:
+def _try(head: list[str], separator: str) -> tuple[tuple[float, ...], str, list[str], int]:
     """How well a separator does, with the header it finds and the line after that."""
     records = list(islice(_records(head, separator), HEAD_ROWS))
     position, recognised = find_header([cells for cells, _, _ in records])
     headers, start, _ = records[position]
     fitting = [len(cells) == len(headers) for cells, _, _ in records[position:] if cells]
-    share = sum(fitting) / len(fitting) if len(headers) > 1 else 0
-    return (recognised, share, len(headers)), separator, headers, start
+    return (recognised, len(headers) > 1, sum(fitting) / max(len(fitting), 1), len(headers)), separator, headers, start
 
 
 def _records(lines: list[str], separator: str) -> Iterator[Record]:
@@ -108,7 +107,7 @@ def _read_irregular(body: str, separator: str, headers: list[str], line: int) ->
     rows, first = [], line + 1
     for cells, after, sound in _records(_lines(body), separator):
         fits = named <= len(cells) and not "".join(cells[width:]).strip()
-        is_note = len(cells) <= 1 and "".join(cells).strip()[:1] in ("", "#", "\x1a") and width > 1
+        is_note = len(cells) <= 1 and bool(NOTE.match("".join(cells)))
         if sound and fits:
             rows.append([*cells[:width], *[""] * (width - len(cells)), ""])
         elif not is_note and "".join(cells).strip(" -=_"):

@@ -5,11 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.ingest.cells import Cells, fold, is_numeric
+from multimodal_avm.ingest.cells import fold, is_numeric, sample_of
 from multimodal_avm.ingest.numbers import BARE, Figures, read_figure
 
 _SHARE = 0.8
-_SAMPLE = 200
 _UNIT = re.compile(r"(?:r?[$€£] ?)?# ?(?:[^\d\s]{0,12}|[mμм]2|sq\.? ?(?:m|ft)\.?)")
 _YES = {"true", "yes", "y", "ναι", "oui", "vrai", "si", "sim", "verdadero", "verdadeiro", "да", "ja"}
 _NO = {"false", "no", "n", "οχι", "non", "faux", "nao", "falso", "нет", "nein"}
@@ -18,9 +17,9 @@ _NO = {"false", "no", "n", "οχι", "non", "faux", "nao", "falso", "нет", "n
 def figures_if_numeric(column: pd.Series) -> tuple[Figures, str] | None:
     """The column's figures and the unit they carry, or None if it is text."""
     if not is_numeric(column):
-        first = Cells.of(column.dropna().iloc[:_SAMPLE]).texts
-        is_a_code = first.str.fullmatch(r"0\d+").any()
-        readable = [_is_number(read_figure(cell).words) for cell in first.tolist()]
+        sample = sample_of(column)
+        is_a_code = any(cell[0] == "0" and cell[1:].isdigit() for cell in sample)
+        readable = [(cell[-1].isdigit() and cell[0].isdigit()) or _is_number(read_figure(cell).words) for cell in sample]
         if is_a_code or (len(readable) > 10 and np.mean(readable) < 0.5):
             return None
     figures = Figures.of(column)

@@ -51,7 +51,7 @@ def candidates(header: str) -> dict[str, int]:
         # A price per m² is the price only if there is no other.
         return {name: rank + _NESTED * (name == "price") for name, rank in found.items() if name in _MEASURED}
     parent, dot, leaf = header.rpartition(".")
-    if found or not dot or unusable(parent):
+    if found or not dot or unusable(parent) == "a contact":
         return found
     inner = parent if key_of(leaf) in ("value", "amount") else leaf
     return {name: rank + _NESTED for name, rank in candidates(inner).items()}

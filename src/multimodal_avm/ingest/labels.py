@@ -16,6 +16,7 @@ URL = re.compile(r"https?://", re.IGNORECASE)
 MAX_PHOTOS_CELL = 200_000
 
 _UNTIDY = r"[^ -~]|  "
+_YES_OR_NO = (*schema.BOOLEAN_FACTS, *schema.FLAGS)
 _NONE_IS_A_VALUE = NOTHING - {"none", "None", "NONE"}
 _BETWEEN_PHOTOS = re.compile(r"\s*[|\n]\s*|[,; ]+(?=https?://)|(?<=\.jpg|\.png|jpeg|webp)\s*[,;]\s*", re.IGNORECASE)
 
@@ -26,15 +27,18 @@ def read_labels(name: str, column: pd.Series) -> pd.Series:
         if name == "listing_id":
             # Our own CSV files put an apostrophe before what a spreadsheet would run.
             return texts.str.replace(r"^'([-=+@])", r"\1", regex=True).mask(texts == "")
+        texts = texts.str.replace("\xa0", " ").str.replace("\0", "")
         return texts.mask(texts.isin(NOTHING))
     cells = Cells.of(column, _NONE_IS_A_VALUE if name in schema.WORDED_FACTS else NOTHING)
     texts = cells.texts
     if (untidy := texts.str.contains(_UNTIDY)).any():
         texts[untidy] = [unicodedata.normalize("NFC", " ".join(t.replace("\0", " ").split())) for t in texts[untidy]]
-    if name in ("postcode", "building_id", *schema.BOOLEAN_FACTS):
-        texts = texts.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
     if name == "postcode":
-        texts = texts.str.upper().str.replace(r"^(\d{2,3}) (\d{2,3})$", r"\1\2", regex=True)
+        texts = texts.str.upper().str.replace(r"^(\d{1,3})[ .,](\d{3})$|^(\d{3}) (\d\d)$", r"\1\2\3\4", regex=True)
+    if name in ("postcode", "building_id", *_YES_OR_NO):
+        texts = texts.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+    if name in _YES_OR_NO:
+        texts = texts.mask(texts.str.lower().isin(["true", "false"]), texts.str.lower())
     return cells.as_labels(texts)
 
 
@@ -52,7 +56,7 @@ def ids_from_rows(listings: pd.DataFrame) -> pd.Series:
     for name in listings.columns.difference([schema.DOUBTS, "listing_id", "price", "deal", "currency"]):
         column = listings[name]
         if name in schema.PROSE:
-            column = column.str.replace(r"[\d\s.,]+", "", regex=True)
+            column = column.str.replace(r"[0-9 .,]+", "", regex=True)
         elif name == "photos":
             column = as_text(column).str.replace(r"[^|]*/", "", regex=True).replace("", None)
         salt = pd.util.hash_array(np.array([name.lower()], object)) | np.uint64(1)

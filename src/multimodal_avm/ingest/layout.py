@@ -16,8 +16,11 @@ from multimodal_avm.ingest.units import AREA_UNIT, CURRENCY
 
 MAX_COLUMNS = 2000
 HEAD_ROWS = 50
+# A line that is no ad: blank, a comment, or the fence of pasted Markdown.
+NOTE = re.compile(r"\s*(?:$|#|//|```|\x1a)")
 
-_BLANK = r"[\s\x1a]*|[-=_*]{3,}"
+# Spelled out, as pandas runs a pattern with `\s` in Python, ten times slower.
+_BLANK = "[ \t\r\n\xa0\x1a]*|[-=_*]{3,}"
 _TOTAL = re.compile(r"(?:(?:grand |sub)?totale?s?|sum|average|συνολο|συνολα|итого|всего)\W*")
 _NUMBER = re.compile(r"\W*\d[\d\W]*")
 
@@ -50,11 +53,12 @@ def tidy(table: pd.DataFrame) -> pd.DataFrame:
         len(headers) < 2
     )
     positions = np.flatnonzero(kept)
-    if len(positions) > 1 and _is_units(first := _texts(table, positions[0], headers)):
-        headers = [f"{header} ({first[n].strip('()[]')})" if first[n] else header for n, header in enumerate(headers)]
-        kept[positions[0]] = False
-    if len(positions) > 1 and _TOTAL.fullmatch(fold(next(filter(None, _texts(table, positions[-1], headers)), ""))):
-        kept[positions[-1]] = False
+    if len(positions) > 1:
+        first, second, last = (_texts(table, positions[at], headers) for at in (0, 1, -1))
+        if _is_units(first, second):
+            headers = [_with_unit(header, unit) for header, unit in zip(headers, first, strict=True)]
+            kept[positions[0]] = False
+        kept[positions[-1]] = not _is_total(last, table, headers)
     return _named(table if kept.all() else table[kept].reset_index(drop=True), headers)
 
 
@@ -74,7 +78,7 @@ def _rows_that(table: pd.DataFrame, test: Any) -> np.ndarray:
         rows = rows[test(position, as_text(column)).to_numpy(bool)]
         if not len(rows):
             break
-    return np.isin(np.arange(len(table)), rows)
+    return np.bincount(rows, minlength=len(table)) > 0
 
 
 def _texts(table: pd.DataFrame, row: int, headers: list[str]) -> list[str]:
@@ -82,15 +86,29 @@ def _texts(table: pd.DataFrame, row: int, headers: list[str]) -> list[str]:
     return ["" if header == schema.REJECTED else (text_of(cell) or "").strip() for cell, header in cells]
 
 
-def _is_units(row: list[str]) -> bool:
-    said = [fold(cell) for cell in row if cell]
-    units = [
-        cell for cell in said if AREA_UNIT.fullmatch(cell.strip("()[].")) or CURRENCY.fullmatch(cell.strip("()[]"))
-    ]
-    others = [cell for cell in said if cell not in units]
-    if said and all(re.fullmatch(r"[(\[]\D*[)\]]", cell) for cell in others):
+def _is_units(row: list[str], next_row: list[str]) -> bool:
+    said = [fold(cell) for cell, below in zip(row, next_row, strict=True) if cell and cell != below]
+    others = [cell for cell in said if not _is_unit(cell)]
+    if len(said) > 1 and all(re.fullmatch(r"[(\[]\D*[)\]]", cell) for cell in others):
         return True
-    return bool(units) and not any(re.search(r"\d", cell) or len(cell) > 10 for cell in others)
+    return len(others) < len(said) and not any(re.search(r"\d", cell) or len(cell) > 10 for cell in others)
+
+
+def _is_unit(cell: str) -> bool:
+    bare = fold(cell).strip("()[].")
+    return bool(AREA_UNIT.fullmatch(bare) or CURRENCY.match(bare))
+
+
+def _with_unit(header: str, unit: str) -> str:
+    takes_one = candidates(header).keys() & {"area_m2", "lot_m2", "price"}
+    return f"{header} ({unit.strip('()[]')})" if takes_one and _is_unit(unit) else header
+
+
+def _is_total(row: list[str], table: pd.DataFrame, headers: list[str]) -> bool:
+    at, label = next(((at, cell) for at, cell in enumerate(row) if cell), (0, ""))
+    # A renovation can be `total`, and a condition `average`.
+    is_a_value = candidates(headers[at]).keys() & {"renovation", "condition"}
+    return bool(_TOTAL.fullmatch(fold(label))) and not is_a_value and (table[at] == label).sum() <= 1
 
 
 def _named(table: pd.DataFrame, headers: list[str]) -> pd.DataFrame:

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from multimodal_avm.ingest.cells import Cells, fold, is_numeric
+from multimodal_avm.ingest.cells import Cells, as_text, fold, is_numeric
 
 MAX_CELL = 200
 BARE = "#"
@@ -20,8 +23,8 @@ _NUMBER = re.compile(
     r"(?:(?!(?P=gap))(?P<mark>[.,])(?P<part>\d+))?(?!\d|e[+-]?\d)"
     r"|(?P<plain>(?:\d+(?:[.,]\d+)?|(?<![\w.,])[.,]\d+)(?:e[+-]?\d{1,3})?))"
 )
-# Cells that need no second look, which are nearly all of a large file's.
-_PLAIN = r"-?(?:[0-9]{1,15}(?:[.,](?:[0-9]{1,2}|[0-9]{4,30}))?|(?:0|[0-9]{4,15})[.,][0-9]{3})"
+_PLAIN = r"-?[0-9]{1,15}(?:[.,][0-9]{1,30})?"
+_LOOSE = re.compile(r"# ?[km]\b|#.*(?<![mμмt])\d")
 _SPELLINGS = str.maketrans({"−": "-", "–": "-", "’": "'", "½": ".5", "#": "№"})
 
 
@@ -69,23 +72,32 @@ class Figures:
     @classmethod
     def of(cls, column: pd.Series) -> "Figures":
         if is_numeric(column):
-            numbers = column.to_numpy(float, na_value=np.nan, copy=True)
-            words = Cells(pd.Series([BARE]), np.where(np.isnan(numbers), -1, 0))
-            return cls(np.where(np.isfinite(numbers), numbers, np.nan), words, {}, set())
-        cells = Cells.of(column)
-        plain = cells.texts.str.fullmatch(_PLAIN).to_numpy()
-        simple = cells.texts[plain]
-        proven = {mark for mark in ".," if simple.str.contains(mark, regex=False).any()}
-        others = [read_figure(text) for text in cells.texts[~plain].tolist()]
+            return cls._bare(column.to_numpy(float, na_value=np.nan), {}, set())
+        column = as_text(column)
+        with suppress(pa.ArrowInvalid):
+            _read_plain(column.iloc[:100])  # A cast that fails takes as long as one that works.
+            return cls._bare(*_read_plain(column))
+        return cls._spelled(Cells.of(column))
 
+    @classmethod
+    def _bare(cls, numbers: np.ndarray, unsure: dict[str, np.ndarray], proven: set[str]) -> "Figures":
+        words = Cells(pd.Series([BARE]), -np.isnan(numbers).view(np.int8))
+        return cls(np.where(np.isinf(numbers), np.nan, numbers), words, unsure, proven)
+
+    @classmethod
+    def _spelled(cls, cells: Cells) -> "Figures":
+        plain = cells.texts.str.fullmatch(_PLAIN).to_numpy()
+        others = [read_figure(text) for text in cells.texts[~plain].tolist()]
         numbers = np.empty(len(plain))
-        numbers[plain] = (simple.str.replace(",", ".") if "," in proven else simple).astype("float64[pyarrow]")
+        numbers[plain], plain_unsure, proven = _read_plain(cells.texts[plain])
         numbers[~plain] = [figure.number for figure in others]
         numbers[np.isinf(numbers)] = np.nan
         wordings = {BARE: 0}
         wording, marks = np.zeros(len(plain), int), np.full(len(plain), "")
         wording[~plain] = [wordings.setdefault(figure.words, len(wordings)) for figure in others]
         marks[~plain] = [figure.unsure for figure in others]
+        for mark, rows in plain_unsure.items():
+            marks[np.flatnonzero(plain)[rows]] = mark
         # `1.2M` is written so in countries of either mark, and a number in a sentence proves nothing.
         proven |= {figure.proves for figure in others if figure.proves and not _LOOSE.search(figure.words)}
         unsure = {mark: cells.spread(marks == mark, False) for mark in ".," if (marks == mark).any()}
@@ -110,4 +122,21 @@ class Figures:
         return numbers
 
 
-_LOOSE = re.compile(r"# ?[km]\b|#.*(?<![mμмt])\d")
+def _read_plain(column: pd.Series) -> tuple[np.ndarray, dict[str, np.ndarray], set[str]]:
+    """`read_figure` for a whole column of bare numbers at once. Any other cell raises ArrowInvalid."""
+    texts = pa.chunked_array(pa.array(column, pa.large_string()))
+    # Looking at all the bytes together is many times quicker than looking cell by cell.
+    content = b"".join(chunk.buffers()[2] or b"" for chunk in texts.chunks)
+    marks = [mark for mark in ".," if mark.encode() in content]
+    pointed = pc.replace_substring(texts, ",", ".") if "," in marks else texts
+    numbers = pc.cast(pointed, pa.float64()).to_numpy()
+    unsure, proven = {}, set()
+    for mark in marks:
+        at = pc.find_substring(texts, mark).fill_null(-1).to_numpy()
+        size = np.abs(numbers)
+        rows = (at > 0) & (pc.binary_length(texts).fill_null(0).to_numpy() == at + 4) & (size >= 1) & (size < 1000)
+        if rows.any() and (b"e" in content or b"E" in content):
+            rows &= ~pc.match_substring(texts, "e", ignore_case=True).fill_null(False).to_numpy()
+        unsure |= {mark: rows} if rows.any() else {}
+        proven |= {mark} if (~rows & (at >= 0)).any() else set()
+    return numbers, unsure, proven

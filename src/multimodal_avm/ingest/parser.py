@@ -55,6 +55,8 @@ class Parser:
             self._read_numbers(name, figures[name], marks[name])
         self._place()
         if "price" in figures:
+            if marks["price"] and (figures["price"].unsure or figures["price"].proven):
+                self.found.decimals["price"] = marks["price"]
             self._read_prices(figures["price"])
         return self._listings()
 

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.ingest.cells import fold
+from multimodal_avm.ingest.headers import terms_of
 from multimodal_avm.ingest.numbers import BARE, Figures
 from multimodal_avm.ingest.units import AREA_UNIT, CURRENCIES, CURRENCY, DOLLAR, SQUARE_METRES, currency_in
 
 _MULTIPLES = (
     (1e3, r"k|thousand|mil|mille|χιλ\w*|тыс\w*"),
-    (1e5, r"la(?:kh|c)s?|l"),
+    (1e5, r"la(?:kh|c)s?|l$"),
     (1e6, r"m|mn|mm|mio|mln|mi|mill?(?:ion|on|hao|hoe)\w*|εκ|εκατ\w*|млн"),
     (1e7, r"cr|crores?"),
     (1e9, r"bn|billion|млрд"),
@@ -27,7 +28,7 @@ _PERIODS = (
 _RANGE = re.compile(r"#\W*[km]?\W*(?:-|\bto\b|\ba\b|εωσ|\bдо\b)\W*\d")
 _EARLIER = re.compile(r"\b(?:was|antes|avant|ηταν|было)\b[^#\d]*#")
 _DEALS = {
-    "rent": r"rent|\blet\b|lease|ενοικ|μισθωσ|lou[eé]|locat|alquil|arrend|arriend|alug|locacao|аренд|сда[мюе]"
+    "rent": r"rent|let(?:ting)?s?\b|lease|ενοικ|(?:εκ)?μισθωσ|lou[eé]|locat|alquil|arrend|arriend|alug|locacao|аренд|сда[мюе]"
     r"|affitt|miet|^(?:month|week)$",
     "sale": r"sale|sell|sold|buy|πωλ|αγορα|vent[ae]|vend|achat|achet|compra|прода|kauf",
 }
@@ -50,7 +51,7 @@ class Prices(NamedTuple):
 
 
 def deal_of(cell: str) -> str | None:
-    deals = [deal for deal, words in _DEALS.items() if re.search(words, fold(cell))]
+    deals = [deal for deal, words in _DEALS.items() if re.search(rf"\b(?:for|to|re)?(?:{words})", terms_of(cell))]
     return deals[0] if len(deals) == 1 else None
 
 

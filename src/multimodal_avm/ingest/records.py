@@ -10,7 +10,7 @@ from multimodal_avm import schema
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.cells import text_of
 from multimodal_avm.ingest.headers import candidates, key_of
-from multimodal_avm.ingest.layout import MAX_COLUMNS
+from multimodal_avm.ingest.layout import MAX_COLUMNS, NOTE
 
 MAX_DEPTH = 20
 
@@ -33,7 +33,7 @@ def read_json_lines(text: str) -> pd.DataFrame:
     rows = []
     for number, line in enumerate(text.replace("\r", "\n").split("\n") if "\n" not in text else text.split("\n"), 1):
         try:
-            rows += [_row(json.loads(line), f"line {number}")] if line.strip() else []
+            rows += [] if NOTE.match(line) else [_row(json.loads(line), f"line {number}")]
         except (ValueError, RecursionError):
             rows.append({schema.REJECTED: f"line {number} is not JSON"})
     return table_of(rows)
@@ -58,6 +58,8 @@ def _ads_in(document: Any, depth: int = 0) -> list[Any]:
         raise InputError("the JSON holds no list of ads")
     if document.get("type") == "FeatureCollection" and isinstance(document.get("features"), list):
         return [_feature(feature) for feature in document["features"]]
+    if rows := _from_columns(document) or _from_ids(document):
+        return rows
     inner = [
         _ads_in(value, depth + 1)
         for key, value in document.items()
@@ -68,6 +70,25 @@ def _ads_in(document: Any, depth: int = 0) -> list[Any]:
     if lists and not (is_an_ad and _known(document) >= _known(max(lists, key=len)[0])):
         return max(lists, key=len)
     return [] if depth else [document]
+
+
+def _from_columns(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """`{"price": [...], ...}`, or `{"price": {"0": ...}, ...}` as pandas writes by default."""
+    columns = [dict(enumerate(cells)) if isinstance(cells, list) else cells for cells in document.values()]
+    if _known(document) < 2 or not all(isinstance(c, dict) and c.keys() == columns[0].keys() for c in columns):
+        return []
+    return [{key: cells[row] for key, cells in zip(document, columns, strict=True)} for row in columns[0]]
+
+
+def _from_ids(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """`{"a1": {"price": ...}, "a2": ...}`."""
+    if (
+        len(document) < 2
+        or not all(isinstance(ad, dict) and _known(ad) for ad in document.values())
+        or _known(document)
+    ):
+        return []
+    return [{"listing_id": key} | ad for key, ad in document.items()]
 
 
 def _known(ad: dict[str, Any]) -> int:

@@ -18,7 +18,7 @@ def read_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
             with zipfile.ZipFile(path) as archive:
                 if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
                     raise InputError(f"it unpacks to more than {MAX_UNPACKED >> 30} GB")
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book:
             if sheet is not None and sheet not in book.sheet_names:
                 raise InputError(f"`read.sheet` is {sheet!r}, but its sheets are {book.sheet_names}")
             sheets = {

@@ -15,7 +15,7 @@ from multimodal_avm.ingest.cells import text_of
 FORMATS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
 MAX_SHEET_ROWS = 1_048_575
 
-_FORMULA = r"\s*[-=+@＝＋－＠]"
+_FORMULA = "[\x01- \xa0]*[-=+@＝＋－＠]"
 _NUMBER = r"[-+]?[0-9]+(?:\.[0-9]+)?"
 # Where the list separator is `;`, a spreadsheet splits our lines there, whatever the quotes.
 _FORMULA_WITHIN = r'([;\t\r\n][ "]*)([=@]|[-+][^ \n]*[(|!])'

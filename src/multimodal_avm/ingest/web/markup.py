@@ -70,6 +70,8 @@ Node = dict[str, Any]
 
 def read_page(page: TextResponse, fields: dict[str, str]) -> dict[str, str] | None:
     """None if the page shows no home."""
+    if not page.text.strip() or page.selector.type == "json":
+        return None
     cells = _open_graph(page) | _schema_org(page) | _selected(page, fields)
     if not cells.keys() & _OF_A_HOME:
         return None

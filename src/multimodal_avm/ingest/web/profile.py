@@ -1,18 +1,15 @@
 """A site's profile: where its ads are, and how to read what its markup leaves out."""
 
 import re
-import tomllib
-from pathlib import Path
 from typing import Annotated
 
 from cssselect import SelectorError
 from parsel import css2xpath
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field
 
 from multimodal_avm import schema
 from multimodal_avm.config.base import Section
 from multimodal_avm.encoders.cache import digest_of
-from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.headers import unusable
 from multimodal_avm.ingest.web.manners import host_of
 
@@ -78,13 +75,3 @@ class Profile(Section):
     @property
     def parser_version(self) -> str:
         return f"{PARSER}-{digest_of(repr(sorted(self.fields.items())).encode())[:8]}"
-
-
-def load_profile(path: Path | None) -> Profile:
-    try:
-        return Profile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {})
-    except ValidationError as error:
-        faults = "; ".join(f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}" for fault in error.errors())
-        raise InputError(f"{path}: {faults}") from error
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from error

@@ -1,0 +1,152 @@
+"""File formats, in and out."""
+
+import csv
+import json
+import zipfile
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+
+from multimodal_avm.errors import InputError
+from multimodal_avm.ingest import check_output, read_listings, write_table
+from multimodal_avm.ingest.delimited import read_delimited
+from multimodal_avm.ingest.write import FORMATS
+
+CLEAN = 'id,date,price,area_m2,km,lift,description\n007,2024-01-31,150000,85.5,1.125,true,"Θέα, ""sea""\nview"\nb,2024-02-01,90000,40,2,false,x\n'
+ROWS = CLEAN.partition("\n")[2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace(",x\n", ",x\r\n\r\n,,,,,,\n"),
+        "Ads of January\nExported:,2024-02-02\n\n" + CLEAN + "Total,,240000,,,,\n",
+        "sep=;\n" + CLEAN.replace(",", ";").replace("Θέα;", "Θέα,").replace("85.5", "85,5").replace("1.125", "1,125"),
+        CLEAN.replace(",", "\t").replace("Θέα\t", "Θέα,"),
+        CLEAN.replace(",", ", ").replace("Θέα, ", "Θέα,"),
+        ",,Money,Size,,,\nID , Date,PRICE,Area (m²),km,Lift,Description\n" + ROWS,
+        "id,date,price,area,km,lift,description\n,,,m²,km,,\n" + ROWS,
+        CLEAN.replace("\nb,", "\nid,date,price,area_m2,km,lift,description\nb,"),
+        CLEAN.replace("description", "description,").replace(",x", ",x,"),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_result(read, text):
+    assert_frame_equal(read(text), read(CLEAN))
+
+
+@given(st.lists(st.lists(st.text('ab,;"\n é', max_size=6).map("x{}x".format), min_size=2, max_size=2), min_size=1))
+def test_any_cells_written_as_csv_read_back(rows):
+    text = pd.DataFrame(rows, columns=["title", "description"]).to_csv(index=False)
+    assert read_delimited(text).to_numpy().tolist() == rows
+
+
+def test_a_broken_row_is_rejected_and_takes_no_other_with_it(read):
+    listings = read('id,price,title\na,1,"open\nb,2,fine\nc,3,"ok, too"\nd,4\ne,5,one,more\nf,6,"Sunny" flat')
+    assert listings["listing_id"].tolist() == list("abcdef")
+    assert listings["price"].fillna(0).tolist() == [0, 2, 3, 0, 0, 6]
+    assert listings["_rejected"][[0, 3]].tolist() == [
+        "line 2 has a quote that is not closed",
+        "line 5 has 2 cells for 3 headers",
+    ]
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_what_we_write_reads_back(read, tmp_path, suffix):
+    listings = read(CLEAN + "=c,,,bad,,,\n").assign(photos=[["/p/1.jpg", "/p/2.jpg"], [], []])
+    write_table(listings, tmp_path / f"out{suffix}")
+    assert_frame_equal(read_listings(tmp_path / f"out{suffix}"), listings, check_like=True)
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"count": 2, "data": {"results": [{"id": "a", "price": {"amount": 5}}, {"ID": "b", "price": {"amount": 6}}]}},
+        {"id": {"0": "a", "1": "b"}, "price": {"0": 5, "1": 6}},
+        {"a": {"price": 5}, "b": {"price": 6}},
+        {"type": "FeatureCollection", "features": [{"properties": {"id": i, "price": p}} for i, p in ("a5", "b6")]},
+    ],
+)
+def test_shapes_of_json(read, document):
+    assert read(json.dumps(document), "ads.json")[["listing_id", "price"]].to_numpy().tolist() == [["a", 5], ["b", 6]]
+
+
+def test_a_broken_json_line_is_rejected_alone(read):
+    deep = '{"a":' * 50 + "1" + "}" * 50
+    listings = read(f'{{"price": 5, "title": "\\ud83d"}}\n{{"price": \n7\n{deep}', "ads.jsonl")
+    assert listings["_rejected"].str[:6].tolist() == ["", "line 2", "line 3", "line 4"]
+
+
+def test_the_sheet_of_ads_is_found_and_two_are_ambiguous(read, tmp_path):
+    def book(*sheets):
+        with pd.ExcelWriter(tmp_path / "book.xlsx", engine="xlsxwriter") as writer:
+            for number, sheet in enumerate(sheets):
+                pd.DataFrame(sheet).to_excel(writer, sheet_name=f"S{number}", index=False, startrow=2)
+        return (tmp_path / "book.xlsx").read_bytes()
+
+    ads = {"price": [5], "lot_m2": [12.125]}
+    assert read(book({"Notes": ["hello"]}, ads), "ads.xlsx")["lot_m2"][0] == 12.125
+    with pytest.raises(InputError, match=r"read\.sheet"):
+        read(book(ads, ads), "ads.xlsx")
+    assert len(read(book(ads, ads), "ads.xlsx", sheet="S1")) == 1
+
+
+def test_a_kyero_feed(read):
+    feed = """<root><agent><tel>600111222</tel></agent><property><id>K1</id><price>700</price>
+    <price_freq>month</price_freq><surface_area><built>80</built><plot>0</plot></surface_area>
+    <desc><de>Hell</de><es>Luminoso</es></desc><contact_number>600111222</contact_number>
+    <images><image><url>https://x.example/1.jpg</url></image></images></property></root>"""
+    listings = read(feed, "feed.xml")
+    wanted = ["K1", 700, "rent", 80, "Luminoso", ["https://x.example/1.jpg"]]
+    assert listings.loc[0, ["listing_id", "price", "deal", "area_m2", "description", "photos"]].tolist() == wanted
+    assert "600111222" not in listings.to_csv()
+
+
+def test_another_encoding_is_named_and_can_be_set(read):
+    with pytest.raises(InputError, match=r"line 2.*read\.encoding"):
+        read(CLEAN.encode("cp1253"))
+    assert_frame_equal(read(CLEAN.encode("cp1253"), encoding="cp1253"), read(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", "", "empty"),
+        ("a.csv", "id,price\n", "no ads"),
+        ("a.csv", "price,Price\n1,2", "both"),
+        ("a.csv", "a," * 3000 + "\n1", "columns"),
+        ("a.json", "[{", "not JSON"),
+        ("a.json", "[" * 100_000, "nested"),
+        ("a.xlsx", "text", "not a workbook"),
+        ("a.parquet", "text", "not a Parquet"),
+        ("a.xml", "<root>", "not XML"),
+        ("a.xml", '<!DOCTYPE r [<!ENTITY a "b">]><r>&a;</r>', "entities"),
+        ("a.pdf", "text", "extension"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_file_that_can_t_be_read_is_named_with_the_cause(read, name, content, cause):
+    with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+        read(content, name)
+
+
+def test_no_output_holds_a_live_formula(tmp_path):
+    texts = ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=1", "{=1+1}", "a;=1+1", "<r><t>x</t></r>"]
+    frame = pd.DataFrame({"=head": texts, "value": -1.5, "kind": pd.Categorical(texts)})
+    write_table(frame, tmp_path / "out.csv")
+    lines = (tmp_path / "out.csv").read_text().splitlines()
+    for separator in ",;":
+        cells = [cell for row in csv.reader(lines, delimiter=separator) for cell in row if cell != "-1.5"]
+        assert not [cell for cell in cells if cell.strip().startswith(tuple("=+-@"))]
+    assert pd.read_csv(tmp_path / "out.csv")["value"].eq(-1.5).all()
+    write_table(frame, tmp_path / "out.xlsx")
+    sheet = zipfile.ZipFile(tmp_path / "out.xlsx").read("xl/worksheets/sheet1.xml")
+    assert b"<f" not in sheet
+    assert b"<r>" not in sheet
+
+
+def test_an_unknown_output_format_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"\.csv"):
+        check_output(tmp_path / "out.doc")
