@@ -6,7 +6,7 @@ from functools import cached_property
 from multimodal_avm.config import Config
 from multimodal_avm.encoders.photo import PhotoEncoder
 from multimodal_avm.encoders.runtime import Runtime
-from multimodal_avm.encoders.spec import PHOTO_PRESETS, TEXT_PRESETS, EncoderSpec
+from multimodal_avm.encoders.spec import PHOTO_PRESETS, TEXT_PRESETS, EncoderSpec, model_folder, model_settings
 from multimodal_avm.encoders.text import TextEncoder
 
 
@@ -37,5 +37,7 @@ class Encoders:
     def photo(self) -> PhotoEncoder:
         if self.photo_spec is None:
             name, side = PHOTO_PRESETS[self.preset]
-            self.photo_spec = EncoderSpec.find(self.config.photos.encoder or name, self.config.photos.size or side)
+            name = self.config.photos.encoder or name
+            tuned_at = model_settings(model_folder(name)).get("photo_size")
+            self.photo_spec = EncoderSpec.find(name, self.config.photos.size or tuned_at or side)
         return PhotoEncoder(self.photo_spec, self.runtime)
