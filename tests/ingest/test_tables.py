@@ -15,8 +15,8 @@ from multimodal_avm.ingest import check_output, read_listings, write_table
 from multimodal_avm.ingest.delimited import read_delimited
 from multimodal_avm.ingest.write import FORMATS
 
-CLEAN = 'id,date,price,area_m2,km,lift,description\n007,2024-01-31,150000,85.5,1.125,true,"Θέα, ""sea""\nview"\nb,2024-02-01,90000,40,2,false,x\n'
-ROWS = CLEAN.partition("\n")[2]
+ROWS = '007,2024-01-31,150000,85.5,1.125,true,"Θέα, ""sea""\nview"\nb,2024-02-01,90000,40,2,false,x\n'
+CLEAN = "id,date,price,area_m2,km,lift,description\n" + ROWS
 
 
 @pytest.mark.parametrize(

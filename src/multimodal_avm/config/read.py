@@ -31,7 +31,7 @@ class ReadConfig(Section):
     """What a price is for, where its header and cell don't say."""
     deal: Literal["sale", "rent"] | None = None
     """The deal to train on; ads that name none are taken to be of it."""
-    currency: str | None = Field(None, pattern="^[A-Z]{3}$")
+    currency: str | None = Field(default=None, pattern="^[A-Z]{3}$")
     """The ISO code of the currency to train on; ads that name none are taken to be in it."""
     fetch_photos: bool = False
     """Download photos that are given as URLs."""

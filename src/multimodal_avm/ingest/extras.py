@@ -19,7 +19,7 @@ def figures_if_numeric(column: pd.Series) -> tuple[Figures, str] | None:
     if not is_numeric(column):
         sample = sample_of(column)
         is_a_code = any(cell[0] == "0" and cell[1:].isdigit() for cell in sample)
-        readable = [(cell[-1].isdigit() and cell[0].isdigit()) or _is_number(read_figure(cell).words) for cell in sample]
+        readable = [_is_number(cell) for cell in sample]
         if is_a_code or (len(readable) > 10 and np.mean(readable) < 0.5):
             return None
     figures = Figures.of(column)
@@ -42,5 +42,6 @@ def read_extra(figures: Figures, unit: str, mark: str | None) -> np.ndarray:
     return np.where(np.isnan(answers), figures.read(mark) * figures.by_words(scale), answers)
 
 
-def _is_number(words: str) -> bool:
+def _is_number(cell: str) -> bool:
+    words = BARE if cell.replace(".", "").isdigit() else read_figure(cell).words
     return bool(_UNIT.fullmatch(words)) or words in _YES or words in _NO

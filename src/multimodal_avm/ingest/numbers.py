@@ -130,7 +130,8 @@ def _read_plain(column: pd.Series) -> tuple[np.ndarray, dict[str, np.ndarray], s
     marks = [mark for mark in ".," if mark.encode() in content]
     pointed = pc.replace_substring(texts, ",", ".") if "," in marks else texts
     numbers = pc.cast(pointed, pa.float64()).to_numpy()
-    unsure, proven = {}, set()
+    unsure: dict[str, np.ndarray] = {}
+    proven: set[str] = set()
     for mark in marks:
         at = pc.find_substring(texts, mark).fill_null(-1).to_numpy()
         size = np.abs(numbers)

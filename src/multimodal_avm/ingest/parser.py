@@ -35,7 +35,7 @@ class Parser:
         self.values: dict[str, pd.Series | np.ndarray] = {}
         self.notes: dict[str, dict[int, str]] = {schema.REJECTED: {}, schema.DOUBTS: {}}
         for kind in table.columns.intersection(list(self.notes)):
-            self.notes[kind] = table[kind][table[kind].fillna("") != ""].to_dict()
+            self.notes[kind] = as_text(table[kind]).replace("", None).dropna().to_dict()
 
     def parse(self, folder: Path) -> pd.DataFrame:
         self._derive_columns()

@@ -28,8 +28,8 @@ _PERIODS = (
 _RANGE = re.compile(r"#\W*[km]?\W*(?:-|\bto\b|\ba\b|εωσ|\bдо\b)\W*\d")
 _EARLIER = re.compile(r"\b(?:was|antes|avant|ηταν|было)\b[^#\d]*#")
 _DEALS = {
-    "rent": r"rent|let(?:ting)?s?\b|lease|ενοικ|(?:εκ)?μισθωσ|lou[eé]|locat|alquil|arrend|arriend|alug|locacao|аренд|сда[мюе]"
-    r"|affitt|miet|^(?:month|week)$",
+    "rent": r"rent|let(?:ting)?s?\b|lease|ενοικ|(?:εκ)?μισθωσ|lou[eé]|locat|alquil|arrend|arriend|alug|locacao"
+    r"|аренд|сда[мюе]|affitt|miet|^(?:month|week)$",
     "sale": r"sale|sell|sold|buy|πωλ|αγορα|vent[ae]|vend|achat|achet|compra|прода|kauf",
 }
 

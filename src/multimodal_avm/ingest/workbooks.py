@@ -18,11 +18,12 @@ def read_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
             with zipfile.ZipFile(path) as archive:
                 if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
                     raise InputError(f"it unpacks to more than {MAX_UNPACKED >> 30} GB")
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             if sheet is not None and sheet not in book.sheet_names:
                 raise InputError(f"`read.sheet` is {sheet!r}, but its sheets are {book.sheet_names}")
             sheets = {
-                name: book.get_sheet_by_name(name).to_python() for name in ([sheet] if sheet else book.sheet_names)
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+                for name in ([sheet] if sheet else book.sheet_names)
             }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"not a workbook that can be read: {error}") from error

@@ -27,8 +27,8 @@ _ABOUT_THE_AD = _HOMES | {
     "SellAction",
 }
 # Only these lead to more about the same home; the rest lead to its seller, or to other homes.
-_INWARDS = ("@graph", "mainEntity", "about", "itemOffered", "object", "offers", "priceSpecification", "location")
-_INWARDS += ("address", "geo")
+_WRAPPERS = ("@graph", "mainEntity", "about")
+_INWARDS = (*_WRAPPERS, "itemOffered", "object", "offers", "priceSpecification", "location", "address", "geo")
 _PROPERTIES = {
     "listing_id": ("sku", "productID"),
     "date": ("datePosted", "datePublished"),
@@ -165,7 +165,7 @@ def _about_the_ad(item: Any, inside: bool, depth: int) -> Iterator[Node]:
         inside = inside or bool(_types(item) & _ABOUT_THE_AD)
         if inside:
             yield item
-        for key in _INWARDS if inside else _INWARDS[:3]:
+        for key in _INWARDS if inside else _WRAPPERS:
             yield from _about_the_ad(item.get(key), inside, depth + 1)
 
 

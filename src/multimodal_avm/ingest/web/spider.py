@@ -98,8 +98,8 @@ class AdSpider(Spider):
         elif not self._is_an_ad(response.url):
             self.job.fail(url, "it redirects to a page that is not an ad")
         else:
-            etag, modified = (response.headers.get(name) for name in ("ETag", "Last-Modified"))
-            self.job.read(url, response, Stamps(*(h and h.decode("latin-1") for h in (etag, modified)), lastmod))
+            etag, modified = ((response.headers.get(h) or b"").decode("latin-1") for h in ("ETag", "Last-Modified"))
+            self.job.read(url, response, Stamps(etag, modified, lastmod))
 
     def _ask_if_changed(self, url: str, lastmod: str | None) -> Iterator[Request]:
         stamps = self.harvest.stamps(url, self.profile.parser_version)
