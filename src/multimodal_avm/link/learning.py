@@ -26,7 +26,7 @@ def learn_weights(population: Population, names: list[str], pairs: Pairs) -> Wei
     left, right = (side[sampled[pairs[0]] | sampled[pairs[1]]] for side in pairs)
     comparer = Comparer(population.records, population)
     cells, vetoed = comparer.cells(weights.names, left, right), comparer.vetoes(left, right) > 0
-    marks, bounds = one_hot(cells), _bounds(weights)
+    marks = one_hot(cells)
     margin = np.clip(MARGIN_A_FIELD * (len(cells) - FIELDS_WITHOUT_MARGIN), 0, WIDEST_MARGIN)
     for done in range(ROUNDS):
         by_class = weights.by_class(marks, ads)
@@ -39,9 +39,7 @@ def learn_weights(population: Population, names: list[str], pairs: Pairs) -> Wei
         weights.partners = (found + PRIOR_ADS * np.array(PARTNERS)) / (ads + PRIOR_ADS)
         by_class[0] -= margin
         chances = posterior(by_class, vetoed)
-        weights.carried = np.diff(
-            np.clip(_carried(weights, marks.T @ chances[:-1].T).cumsum(1), *bounds), axis=1, prepend=0
-        )
+        weights.carried = _bounded(_carried(weights, marks.T @ chances[:-1].T), weights.names)
         if done in (2, 8):
             weights.independence = _independence(cells, 1 - chances[0], weights.names)
     return weights
@@ -61,19 +59,19 @@ def _carried(weights: Weights, seen: np.ndarray) -> np.ndarray:
     return ((seen * (1 - lucky)).sum(axis=2) + trust * Weights.prior(weights.names).carried) / (total + trust)
 
 
-def _bounds(prior: Weights) -> tuple[np.ndarray, np.ndarray]:
-    """The least and most that may be carried within each level. They keep each class to its meaning."""
-    expected = prior.carried.cumsum(axis=1)
-    least, most = np.zeros_like(expected), np.ones_like(expected)
-    for position, name in enumerate(prior.names):
-        field = PRIORS.get(name, OTHER)
-        if field.firm_level is not None:
-            least[position, field.firm_level :, 0] = expected[position, field.firm_level :, 0]
-        if field.unit:
-            least[position, :, 1] = most[position, :, 1] = expected[position, :, 1]
-        if name in ("price", "text", "photos"):
-            most[position, 0, 2:4] = expected[position, 0, 2:4]
-    return least, most
+def _bounded(carried: np.ndarray, names: list[str]) -> np.ndarray:
+    """Keeps each class to its meaning."""
+    for name, learned, expected in zip(names, carried, Weights.prior(names).carried, strict=True):
+        prior = PRIORS.get(name, OTHER)
+        if (firm := prior.firm_level) is not None:
+            within = learned[:, 0].cumsum()
+            within[firm:] = np.maximum(within, expected[:, 0].cumsum())[firm:]
+            learned[:, 0] = np.diff(within, prepend=0)
+        if prior.unit:
+            learned[:, 1] = expected[:, 1]
+        for rare in (np.s_[: prior.rare_nearby, 2:4], np.s_[: prior.rare_elsewhere, 4]):
+            learned[rare] = np.minimum(learned[rare], expected[rare])
+    return carried
 
 
 def _independence(cells: np.ndarray, different: np.ndarray, names: list[str]) -> np.ndarray:

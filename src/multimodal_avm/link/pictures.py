@@ -13,13 +13,14 @@ if TYPE_CHECKING:
     from multimodal_avm.photos import Album
 
 DIMENSIONS = 256
-NEIGHBOURS = 5
-LEAST_COSINE = 0.4
+NEIGHBOURS = 4
+LEAST_COSINE = 0.42
 MOST_BITS_APART = 10
-LEAST_SSIM = 0.6
+LEAST_SSIM = 0.5
 # Other flats in a building have the same outside, and often the same plan.
 SHARED_ROOM_WORTH = 0.5
 _PHOTOS_A_CELL, _CELLS_PROBED, _AT_ONCE = 1000, 8, 1000
+_LENGTH = 400
 
 
 @dataclass
@@ -31,21 +32,21 @@ class Photos:
     picture: np.ndarray  # the digest of one of its picture's photos
     worth: np.ndarray  # how much it says about the home, from 0 to 1
     hashes: np.ndarray
-    direction: np.ndarray  # the embedding, projected and rounded to bytes
+    direction: np.ndarray  # the embedding, projected, then the layout, which a logo's words don't move
     miniature: np.ndarray
 
     @classmethod
     def of(cls, album: "Album | None") -> Self:
         if album is None or album.photos.empty:
             nothing, small = np.zeros(0, np.uint64), np.zeros((0, pixels.SIDE, pixels.SIDE), np.uint8)
-            hashes, direction = np.zeros((0, 3), np.uint64), np.zeros((0, DIMENSIONS), np.int8)
+            hashes, direction = np.zeros((0, 3), np.uint64), np.zeros((0, DIMENSIONS + pixels.LAYOUT), np.int8)
             return cls(np.zeros(0, np.int64), nothing, nothing, np.zeros(0), hashes, direction, small)
         digest = np.array([int(text[:16], 16) for text in album.photos["digest"]], np.uint64)
         small = pixels.miniatures(album.thumbnails)
         shared = album.photos["room"].isin(("exterior", "floor_plan")).to_numpy()
         worth = np.where(shared, SHARED_ROOM_WORTH, 1.0) * ~pixels.is_flat(small)
         signs = (mix(np.arange(album.embeddings.shape[1] * DIMENSIONS, dtype=np.uint64)) & 1) * 2.0 - 1
-        direction = _rounded(album.embeddings @ signs.reshape(-1, DIMENSIONS))
+        direction = _rounded(np.hstack([album.embeddings @ signs.reshape(-1, DIMENSIONS), pixels.layouts(small)]))
         rows = album.photos["row"].to_numpy(np.int64)
         return cls(rows, digest, digest, worth, pixels.perceptual_hashes(small), direction, small)
 
@@ -83,10 +84,14 @@ class Gallery:
 
     def matches(self, photos: Photos) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Positions in `photos` and in the gallery that show one picture, and their SSIM."""
-        left, right = distinct_pairs([self._by_hash(photos), self._by_embedding(photos)])
-        ssim = np.ones(len(left))
-        edited = photos.digest[left] != self.photos.digest[right]
-        ssim[edited] = pixels.aligned_ssim(photos.miniature[left[edited]], self.photos.miniature[right[edited]])
+        from threadpoolctl import threadpool_limits
+
+        # The products are small. On a busy machine, threads that wait for each other make them fifty times slower.
+        with threadpool_limits(1, "blas"):
+            left, right = distinct_pairs([self._by_hash(photos), self._by_embedding(photos)])
+            ssim = np.ones(len(left))
+            edited = photos.digest[left] != self.photos.digest[right]
+            ssim[edited] = pixels.aligned_ssim(photos.miniature[left[edited]], self.photos.miniature[right[edited]])
         same = ssim >= LEAST_SSIM
         return left[same], right[same], ssim[same]
 
@@ -140,18 +145,20 @@ def group_pictures(photos: Photos, settled: np.ndarray) -> Photos:
 
 
 def _rounded(vectors: np.ndarray) -> np.ndarray:
-    """Whole numbers, so that their products are exact and no batch can change them. The length is 400."""
-    lengths = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-    return np.clip(np.rint(vectors * 400 / lengths), -127, 127).astype(np.int8)
+    """Whole numbers, so that their products are exact and no batch can change them. Both parts count alike."""
+    parts = np.split(vectors, [DIMENSIONS], axis=1)
+    scaled = [part * _LENGTH / np.maximum(np.linalg.norm(part, axis=1, keepdims=True), 1e-9) for part in parts]
+    return np.clip(np.rint(np.hstack(scaled)), -127, 127).astype(np.int8)
 
 
 def _nearest(asked: np.ndarray, among: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     count = min(count, len(among))
     found, cosines = np.zeros((len(asked), count), np.int64), np.zeros((len(asked), count), np.float32)
-    columns = among.T.astype(np.float32)
+    columns, turned = among.T.astype(np.float32), -pixels.LAYOUT // 2
     for start in range(0, len(asked) if count else 0, _AT_ONCE):
         part = slice(start, start + _AT_ONCE)
-        products = asked[part].astype(np.float32) @ columns
+        rows = asked[part].astype(np.float32)
+        products = rows[:, :turned] @ columns[:turned] + np.abs(rows[:, turned:] @ columns[turned:])
         found[part] = np.argpartition(-products, count - 1, axis=1)[:, :count]
-        cosines[part] = np.take_along_axis(products, found[part], axis=1) / 400**2
+        cosines[part] = np.take_along_axis(products, found[part], axis=1) / (2 * _LENGTH**2)
     return found, cosines

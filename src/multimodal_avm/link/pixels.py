@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 SIDE = 32
+LAYOUT = 64
 _SCALES = np.geomspace(0.78, 1 / 0.78, 9)
 _SHIFTS = np.linspace(-4.5, 4.5, 7)
 _PAIRS_AT_ONCE = 32
@@ -39,6 +40,15 @@ def perceptual_hashes(small: np.ndarray) -> np.ndarray:
         square > square.mean(axis=(1, 2), keepdims=True),
     ]
     return np.packbits(np.stack(bits, axis=1).reshape(-1, 3, 64), axis=2).view("<u8")[:, :, 0]
+
+
+def layouts(small: np.ndarray) -> np.ndarray:
+    """Where each photo is light and dark: 32 numbers that a mirror keeps, then 32 whose signs it turns."""
+    blur, shrink = _blur(8).astype(np.float64), _shrink(SIDE, 8)
+    coarse = shrink @ (small - blur @ small @ blur.T) @ shrink.T
+    coarse = np.sign(coarse) * np.sqrt(np.abs(coarse))
+    left, right = coarse[:, :, :4], coarse[:, :, :3:-1]
+    return np.stack([left + right, left - right], axis=1).reshape(-1, LAYOUT)
 
 
 def aligned_ssim(left: np.ndarray, right: np.ndarray) -> np.ndarray:

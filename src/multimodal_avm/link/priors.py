@@ -28,6 +28,9 @@ class Prior:
     unit: Levels | None = None
     # One home's ads come within this level at least as often as `same` says, whatever a file suggests.
     firm_level: int | None = None
+    # And on this many of the closest levels, other homes nearby, or elsewhere, agree no more often than is said here.
+    rare_nearby: int = 0
+    rare_elsewhere: int = 0
 
 
 def _exact(*levels: float, unit: Levels | None = None, firm: bool = False) -> Prior:
@@ -60,6 +63,7 @@ PRIORS = {
         alike=(0.05, 0.04, 0.07, 0.14, 0.2),
         unit=(0.1, 0.15, 0.2, 0.25, 0.17),
         firm_level=3,
+        rare_nearby=1,
     ),
     "area_m2": _size(unit=(0.6, 0.05, 0.12, 0.15)),
     "lot_m2": _size(unit=(0.15, 0.15, 0.25, 0.25)),
@@ -71,6 +75,7 @@ PRIORS = {
         neighbour=(0.05, 0.05, 0.15, 0.25, 0.35, 0.14),
         alike=(0.0001, 0.0001, 0.001, 0.005, 0.05, 0.25),
         firm_level=5,
+        rare_elsewhere=3,
     ),
     "address": Prior(
         steps=(0, 1, 2),  # equal, the same street, like words
@@ -79,6 +84,7 @@ PRIORS = {
         twin=(0.45, 0.25, 0.15),
         neighbour=(0.15, 0.15, 0.3),
         alike=(0.001, 0.001, 0.05),
+        rare_elsewhere=1,
     ),
     "door": _exact(0.03, 0.99, 0.15, 0.1, 0.001, unit=(0.3,), firm=True),
     "text": Prior(
@@ -89,15 +95,19 @@ PRIORS = {
         neighbour=(0.002, 0.01, 0.03, 0.02),
         alike=(1e-5, 1e-4, 0.005, 1e-4),
         unit=(0.12, 0.15, 0.15, 0.35),
+        rare_nearby=1,
+        rare_elsewhere=2,
     ),
     "photos": Prior(
         steps=(-1.49, -0.99, -0.4),  # minus the pictures shared, each counted at its worth
-        chance=(1e-7, 1e-5, 1e-3),
+        chance=(1e-7, 1e-5, 1e-4),
         same=(0.6, 0.12, 0.04),
         twin=(0.003, 0.02, 0.1),
         neighbour=(0.0005, 0.005, 0.05),
-        alike=(1e-6, 1e-5, 1e-3),
+        alike=(1e-6, 1e-5, 1e-4),
         unit=(0.1, 0.1, 0.1),
+        rare_nearby=2,
+        rare_elsewhere=3,
     ),
     "floor": _exact(0.2, 0.97, 0.1, 0.05, 0.05, unit=(0.1,), firm=True),
     "bedrooms": _ROOMS,
