@@ -40,7 +40,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, text):
 @given(st.lists(st.lists(st.text('ab,;"\n é', max_size=6).map("x{}x".format), min_size=2, max_size=2), min_size=1))
 def test_any_cells_written_as_csv_read_back(rows):
     text = pd.DataFrame(rows, columns=["title", "description"]).to_csv(index=False)
-    assert read_delimited(text).to_numpy().tolist() == rows
+    assert read_delimited(text.encode()).to_numpy().tolist() == rows
 
 
 def test_a_broken_row_is_rejected_and_takes_no_other_with_it(read):
@@ -48,9 +48,15 @@ def test_a_broken_row_is_rejected_and_takes_no_other_with_it(read):
     assert listings["listing_id"].tolist() == list("abcdef")
     assert listings["price"].fillna(0).tolist() == [0, 2, 3, 0, 0, 6]
     assert listings["_rejected"][[0, 3]].tolist() == [
-        "line 2 has a quote that is not closed",
-        "line 5 has 2 cells for 3 headers",
+        "the row has an unclosed quote",
+        "the row has 2 cells for 3 headers",
     ]
+
+
+def test_a_short_row_keeps_its_place_among_blank_lines_and_long_cells(read):
+    listings = read('id,price,title\n\na,1,"two\nlines"\n\r\n\nb,2\nc,3,x,\n# note\nd,4,y\ne,"5\n"\nf,6,z')
+    assert listings["listing_id"].tolist() == list("abcdef")
+    assert listings["price"].fillna(0).tolist() == [1, 0, 3, 4, 0, 6]
 
 
 @pytest.mark.parametrize("suffix", FORMATS)

@@ -3,9 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,17 +25,20 @@ Record = tuple[list[str], int, bool]
 """Its cells, the line after it, and whether its quotes are in order."""
 
 
-def read_delimited(text: str) -> pd.DataFrame:
+def read_delimited(content: bytes) -> pd.DataFrame:
+    """`content` is valid UTF-8."""
     csv.field_size_limit(MAX_CELL)
-    head = _lines(text[:_HEAD])
+    head = _lines(content[:_HEAD].decode(errors="ignore"))
     separator, headers, start = max((_try(head, separator) for separator in _SEPARATORS), key=lambda t: t[0])[1:]
     if len(headers) > MAX_COLUMNS:
         raise InputError(f"more than {MAX_COLUMNS} columns")
-    body = text[sum(map(len, head[:start])) :]
-    table = _read_regular(body, separator, len(headers))
+    offset = len("".join(head[:start]).encode())
+    body = memoryview(content)[offset:]
+    table = _read_quickly(body, content.find(b'"', offset) >= 0, separator, headers)
     if table is None:
-        return _read_irregular(body, separator, headers, start)
-    return table.set_axis(headers, axis=1)
+        records = _records(_lines(str(body, "utf-8")), separator)
+        table = _fitted(((row, cells, sound) for row, (cells, _, sound) in enumerate(records)), headers)
+    return table.set_axis([*headers, schema.REJECTED][: table.shape[1]], axis=1)
 
 
 def _lines(text: str) -> list[str]:
@@ -75,20 +79,24 @@ def _mend(lines: list[str], start: int, stop: int, separator: str) -> Generator[
     return stop
 
 
-def _read_regular(body: str, separator: str, width: int) -> pd.DataFrame | None:
-    """Arrow's reader, for a file in which every row is well formed; otherwise None."""
-    content = body.encode()
+def _read_quickly(body: memoryview, has_quotes: bool, separator: str, headers: list[str]) -> pd.DataFrame | None:
+    """Arrow's reader, or None where it would misread stray quotes without a word."""
     gap = re.escape(separator).replace("\\\t", "\\t")
     cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {gap}\r\n][^{gap}\r\n]*)?)'
-    whole = pa.array([content], pa.large_binary()) if b'"' in content else None
-    if whole and not pc.match_substring_regex(whole, rf"\A{cell}(?:[{gap}\r\n]{cell})*\z")[0].as_py():
+    in_order = rf"\A{cell}(?:[{gap}\r\n]{cell})*\z"
+    if has_quotes and not pc.match_substring_regex(pa.scalar(body, pa.large_binary()), in_order).as_py():
         return None
-    names = [str(position) for position in range(width)]
+    names, odd = [str(position) for position in range(len(headers))], {}
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        odd[row.number - 1] = next(csv.reader([row.text], delimiter=separator))
+        return "skip"
+
     try:
-        return arrow_csv.read_csv(
-            pa.BufferReader(content),
+        table = arrow_csv.read_csv(
+            pa.BufferReader(pa.py_buffer(body)),
             arrow_csv.ReadOptions(column_names=names, block_size=MAX_CELL, use_threads=False),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=whole is not None),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, invalid_row_handler=set_aside),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()),
                 null_values=[""],
@@ -98,23 +106,25 @@ def _read_regular(body: str, separator: str, width: int) -> pd.DataFrame | None:
         ).to_pandas()
     except pa.ArrowInvalid:
         return None
+    if not odd:
+        return table
+    table.index = np.delete(np.arange(len(table) + len(odd)), list(odd))
+    fitted = _fitted(((row, cells, True) for row, cells in odd.items()), headers)
+    return pd.concat([table.set_axis(range(len(headers)), axis=1), fitted]).sort_index()
 
 
-def _read_irregular(body: str, separator: str, headers: list[str], line: int) -> pd.DataFrame:
+def _fitted(records: Iterable[tuple[int, list[str], bool]], headers: list[str]) -> pd.DataFrame:
+    """Numbered records as rows of the header's width, and a last column that says why one is rejected."""
     width = len(headers)
     named = max((position + 1 for position, header in enumerate(headers) if header.strip()), default=0)
-    id_at = next((n for n, header in enumerate(headers) if "listing_id" in candidates(header.strip())), width)
-    rows, first = [], line + 1
-    for cells, after, sound in _records(_lines(body), separator):
-        fits = named <= len(cells) and not "".join(cells[width:]).strip()
-        is_note = len(cells) <= 1 and bool(NOTE.match("".join(cells)))
-        if sound and fits:
-            rows.append([*cells[:width], *[""] * (width - len(cells)), ""])
-        elif not is_note and "".join(cells).strip(" -=_"):
-            cause = f"has {len(cells)} cells for {named} headers" if sound else "has a quote that is not closed"
-            # Only the id is kept, and only if it comes before anything that could have shifted.
-            kept = cells[0][:64] if id_at == 0 else ""
-            rows.append([kept, *[""] * (width - 1), f"line {first} {cause}"])
-        first = line + after + 1
-    table = pd.DataFrame(rows, columns=range(width + 1), dtype="str")
-    return table.mask(table == "").set_axis([*headers, schema.REJECTED], axis=1)
+    # A broken row keeps only its id, and only if that comes before anything that could have shifted.
+    starts_with_id = bool(headers) and "listing_id" in candidates(headers[0].strip())
+    rows = {}
+    for row, cells, sound in records:
+        if sound and named <= len(cells) and not "".join(cells[width:]).strip():
+            rows[row] = [*cells[:width], *[""] * (width - len(cells)), ""]
+        elif (text := "".join(cells)).strip(" -=_") and not (len(cells) == 1 and NOTE.match(text)):
+            cause = f"the row has {len(cells)} cells for {named} headers" if sound else "the row has an unclosed quote"
+            rows[row] = [cells[0][:64] if starts_with_id else "", *[""] * (width - 1), cause]
+    table = pd.DataFrame(list(rows.values()), np.array(list(rows), int), range(width + 1), dtype="str")
+    return table.mask(table == "")

@@ -15,23 +15,23 @@ from multimodal_avm.ingest.layout import MAX_COLUMNS, NOTE
 MAX_DEPTH = 20
 
 
-def read_json(text: str) -> pd.DataFrame:
+def read_json(content: bytes) -> pd.DataFrame:
     try:
-        document = json.loads(text)
+        document = json.loads(content)
     except json.JSONDecodeError as error:
-        if error.msg == "Extra data" and text.lstrip().startswith("{"):
-            return read_json_lines(text)
+        if error.msg == "Extra data" and content.lstrip().startswith(b"{"):
+            return read_json_lines(content)
         raise InputError(f"not JSON: {error}") from error
     except (RecursionError, ValueError) as error:
         raise InputError("the JSON is nested too deeply, or has a number of thousands of digits") from error
     return table_of([_row(item, f"item {number}") for number, item in enumerate(_ads_in(document), 1)])
 
 
-def read_json_lines(text: str) -> pd.DataFrame:
-    if text.lstrip().startswith("["):
-        return read_json(text)
+def read_json_lines(content: bytes) -> pd.DataFrame:
+    if content.lstrip().startswith(b"["):
+        return read_json(content)
     rows = []
-    for number, line in enumerate(text.replace("\r", "\n").split("\n") if "\n" not in text else text.split("\n"), 1):
+    for number, line in enumerate(map(bytes.decode, content.splitlines()), 1):
         try:
             rows += [] if NOTE.match(line) else [_row(json.loads(line), f"line {number}")]
         except (ValueError, RecursionError):

@@ -1,5 +1,6 @@
 """Opens a file of any format as a table of cells, not yet parsed."""
 
+import codecs
 from pathlib import Path
 
 import pandas as pd
@@ -38,7 +39,7 @@ def read_table(path: Path, config: ReadConfig) -> pd.DataFrame:
 def _read(path: Path, config: ReadConfig) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if suffix in _TEXT:
-        return _TEXT[suffix](_decode(path, config.encoding))
+        return _TEXT[suffix](_as_utf8(path, config.encoding))
     if suffix == ".parquet":
         return _read_parquet(path)
     if suffix in _WORKBOOKS:
@@ -52,18 +53,19 @@ def _read(path: Path, config: ReadConfig) -> pd.DataFrame:
     raise InputError(f"the extension must be one of {', '.join((*_TEXT, *_WORKBOOKS, '.parquet', '.xml'))}")
 
 
-def _decode(path: Path, encoding: str) -> str:
+def _as_utf8(path: Path, encoding: str) -> bytes:
     advice = 'save it as UTF-8, or set `read.encoding` (such as "cp1252", "cp1253" or "utf-16") in a config file'
+    content = path.read_bytes()
     try:
-        text = path.read_bytes().decode(encoding).lstrip("\ufeff")
+        text = content.decode(encoding)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not {encoding} text; {advice}") from error
     if "\0" in text[:4]:
         raise InputError(f"it is not {encoding} text; {advice}")
-    if not text or text.isspace():
+    if not text[:1000].strip("\ufeff \t\r\n"):
         raise InputError("it is empty")
-    return text
+    return (content if encoding == "utf-8" else text.encode()).removeprefix(codecs.BOM_UTF8)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
