@@ -1,9 +1,9 @@
 """A place in an ad that states a fact, and the choice of one for each field."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from multimodal_avm.schema import POSSIBLE
+from multimodal_avm.schema import BOOLEAN_FACTS, FLAGS, NUMERIC_FACTS, POSSIBLE
 
 Value = float | bool | str
 
@@ -27,6 +27,22 @@ class Mention(NamedTuple):
     start: int  # in tokens
     end: int
     confidence: float
+
+
+def typed_value(field: str, written: str) -> Value:
+    if field in NUMERIC_FACTS:
+        return float(written)
+    return written == "true" if field in BOOLEAN_FACTS or field in FLAGS else written
+
+
+def written_value(value: Value) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else value
+
+
+def same_value(field: str, ours: Any, theirs: Any) -> bool:
+    if field in ("area_m2", "lot_m2"):  # ads round them
+        return abs(ours - theirs) <= 0.03 * theirs
+    return ours == theirs
 
 
 def is_possible(field: str, value: Value) -> bool:

@@ -8,6 +8,7 @@ from multimodal_avm.text.masking import MaskedAd
 from multimodal_avm.text.masking.energy import energy_class
 from multimodal_avm.text.mentions import Mention, best_mentions
 from multimodal_avm.text.rules import rule_mentions
+from multimodal_avm.text.rules.chart import Chart
 from multimodal_avm.text.rules.language import CONFIDENCE, Language, identify
 from multimodal_avm.text.tokens import Tokens, tokenize
 
@@ -17,13 +18,15 @@ class ReadAd:
     masked: MaskedAd
     tokens: Tokens
     language: Language
+    chart: Chart | None  # None in a language without rules
     mentions: list[Mention]
 
     @classmethod
     def of(cls, masked: MaskedAd, language: Language | None = None) -> "ReadAd":
         tokens = tokenize(masked.text)
         language = language or identify(tokens)
-        return cls(masked, tokens, language, rule_mentions(tokens, language))
+        chart = Chart(tokens, language) if language.has_rules else None
+        return cls(masked, tokens, language, chart, rule_mentions(chart) if chart else [])
 
     def rule_claims(self, row: int) -> Iterator[Claim]:
         yield from (self.claim(row, mention, "rule") for mention in best_mentions(self.mentions).values())

@@ -5,6 +5,7 @@ from multimodal_avm.text.folding import fold
 from multimodal_avm.text.masking.energy import energy_class, energy_statements
 from multimodal_avm.text.mentions import HOMES, NOT_HOMES, Value, best_mentions
 from multimodal_avm.text.rules import rule_mentions
+from multimodal_avm.text.rules.chart import Chart
 from multimodal_avm.text.rules.language import Language, identify, languages
 from multimodal_avm.text.tokens import tokenize
 
@@ -40,7 +41,8 @@ def read_wording(column: str, cell: str) -> dict[str, Value]:
 
 def _read_in(language: Language, column: str, cell: str) -> dict[str, Value]:
     heading = language.data["columns"].get(column)
-    found = best_mentions(rule_mentions(tokenize(f"{heading}: {cell}." if heading else f"{cell}."), language))
+    tokens = tokenize(f"{heading}: {cell}." if heading else f"{cell}.")
+    found = best_mentions(rule_mentions(Chart(tokens, language)))
     wanted = next((group for group in _TOGETHER if column in group), {column})
     return {field: mention.value for field, mention in found.items() if field in wanted and mention.value is not None}
 

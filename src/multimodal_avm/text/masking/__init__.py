@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from multimodal_avm.schema import PROSE
@@ -60,12 +61,18 @@ def mask_ad(title: str, description: str) -> MaskedAd:
     return MaskedAd(text if any(map(str.isalpha, text.text)) else Traced(""), len(title), classes)
 
 
+def prose_rows(listings: pd.DataFrame) -> np.ndarray:
+    return np.flatnonzero(listings[[name for name in PROSE if name in listings]].notna().any(axis=1))
+
+
 def masked_ads(listings: pd.DataFrame) -> tuple[dict[int, MaskedAd], dict[int, str]]:
     """The ads that have prose, by row, and why any row's text was refused."""
-    prose = listings.reindex(columns=[column for column in PROSE if column in listings]).reset_index(drop=True)
-    prose = prose.dropna(how="all").reindex(columns=list(PROSE)).astype(object).fillna("")
+    rows = prose_rows(listings)
+    columns = (
+        listings[name].iloc[rows].fillna("").tolist() if name in listings else [""] * len(rows) for name in PROSE
+    )
     ads, refusals = {}, {}
-    for row, title, description in prose.itertuples(name=None):
+    for row, title, description in zip(rows.tolist(), *columns, strict=True):
         if (length := len(title) + len(description)) > MAX_CHARACTERS:
             refusals[row] = f"its text has {length:,} characters, and the limit is {MAX_CHARACTERS:,}"
         else:

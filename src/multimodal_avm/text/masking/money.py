@@ -30,6 +30,9 @@ _MONEY_AFTER = Pattern(
     rf"|(?<=[0-9]{{3}})[eε](?!{LETTER}|[0-9])|(?<=[0-9]{{2}})к(?!{LETTER}))(?:{SIGN}| <currency>)?"
 )
 _TERMS_AFTER = Pattern(r" ?(?:[eε] ?)?(?:<terms>|<per> ?<period>)")
+# `between 1890 and 2556 €`
+_RANGE_WORD = Pattern(rf"{START}<range_opening> \Z")
+_OPENS_RANGE = Pattern(rf" <range_link> [0-9][0-9 .,]{{0,16}}{_CURRENCY}")
 _WEAK_MULTIPLIER = Pattern(r" ?<weak_multiplier>(?![²2])")
 _CURRENCY_BEFORE = Pattern(rf"(?:{START}<currency>\.?(?: ?{SIGN})?|{SIGN}) ?\Z")
 _PRICE_BEFORE = Pattern(rf"{START}<price>(?:[ :=/(~'-]{{1,3}}<price_link,price>){{0,4}}[ :=(~.-]{{0,3}}\n?\Z")
@@ -151,6 +154,8 @@ def _is_year(folded: str, start: int, end: int) -> bool:
         return False
     if _YEAR_LINK.before(folded, start, 24):
         return True
+    if _OPENS_RANGE.at(folded, end) and _RANGE_WORD.before(folded, start, 12):
+        return False
     return end - start == 4 and not (follows_price(folded, start) or _PRICE_NEAR.before(folded, start))
 
 

@@ -7,19 +7,19 @@ from multimodal_avm.schema import BOOLEAN_FACTS
 from multimodal_avm.text.mentions import HOMES, NOT_HOMES, Mention, Value, is_possible
 from multimodal_avm.text.rules.areas import area_mentions
 from multimodal_avm.text.rules.chart import BUILDING, OUTSIDE, ROOM, Chart
-from multimodal_avm.text.rules.language import CONFIDENCE, NTH, Language, Rule
-from multimodal_avm.text.tokens import AREA, Tokens
+from multimodal_avm.text.rules.language import CONFIDENCE, NTH, Rule
+from multimodal_avm.text.tokens import AREA
 
 # These may be for sale apart, or nearby.
 _CAN_BE_OPTIONAL = (*BOOLEAN_FACTS, "bedrooms")
 _COUNTED = ("bedrooms", "bathrooms")
 
 
-def rule_mentions(tokens: Tokens, language: Language) -> list[Mention]:
-    if not language.has_rules:
-        return []
-    chart = Chart(tokens, language)
-    mentions = [*(_in_context(chart, *match) for match in _longest_matches(chart)), *area_mentions(chart)]
+def rule_mentions(chart: Chart) -> list[Mention]:
+    mentions = [
+        *(in_context(chart, _mention(chart, *match)) for match in _longest_matches(chart)),
+        *area_mentions(chart),
+    ]
     times = Counter(mention.field for mention in mentions)
     lived_in = times["bedrooms"] > 0 or any(mention.value in HOMES for mention in mentions)
     return [m if _holds(m, times[m.field], lived_in) else m._replace(value=None) for m in mentions]
@@ -54,15 +54,22 @@ def _widest_first(match: tuple[int, int, Rule]) -> tuple[int, int, bool, float, 
     return start, -end, rule.value is not None, -rule.confidence, str(rule.value)
 
 
-def _in_context(chart: Chart, start: int, end: int, rule: Rule) -> Mention:
-    field, value = rule.field, _number(chart, start, end, rule) if rule.scale else rule.value
+def _mention(chart: Chart, start: int, end: int, rule: Rule) -> Mention:
+    return Mention(
+        rule.field, _number(chart, start, end, rule) if rule.scale else rule.value, start, end, rule.confidence
+    )
+
+
+def in_context(chart: Chart, mention: Mention) -> Mention:
+    """A mention, once negation, mere possibility and its subject are allowed for."""
+    field, value, start, end, _ = mention
     if value is None or chart.is_unreal(start) or (field in _CAN_BE_OPTIONAL and chart.is_optional(end)):
         value = None
     elif field != "property_type" and chart.is_denied(start, end):
-        value = False if field in BOOLEAN_FACTS and value else "none" if field == "renovation" else None
+        value = False if field in BOOLEAN_FACTS else "none" if field == "renovation" else None
     elif field in ("renovation", "renovation_year", "condition", "floor", "sitting_tenant"):
         value = _of_its_subject(chart, start, end, field, value)
-    return Mention(field, value, start, end, rule.confidence)
+    return mention._replace(value=value)
 
 
 def _number(chart: Chart, start: int, end: int, rule: Rule) -> float | None:

@@ -7,9 +7,8 @@ from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from multimodal_avm.schema import BOOLEAN_FACTS, FLAGS, NUMERIC_FACTS
 from multimodal_avm.text.folding import fold
-from multimodal_avm.text.mentions import Value
+from multimodal_avm.text.mentions import Value, typed_value
 from multimodal_avm.text.rules.phrases import WORD, WORD_OR_COMMA, Phrases, split_phrases
 from multimodal_avm.text.tokens import COMMA, COUNT, START, STOP, Tokens, tokenize
 
@@ -143,12 +142,6 @@ def _rule(field: str, written: str, confidence: float) -> Rule:
     if number := re.fullmatch(r"number(?:\*([0-9.]+))?(-[0-9]+)?", written):
         return Rule(field, float(number[2] or 0), confidence, scale=float(number[1] or 1))
     return Rule(field, typed_value(field, written), confidence)
-
-
-def typed_value(field: str, written: str) -> Value:
-    if field in NUMERIC_FACTS:
-        return float(written)
-    return written == "true" if field in BOOLEAN_FACTS or field in FLAGS else written
 
 
 @cache

@@ -1,0 +1,64 @@
+"""What is known of a market's wording, and how the head's mentions join the rules'."""
+
+from dataclasses import dataclass, field
+
+from multimodal_avm.encoders.text import EncodedText
+from multimodal_avm.text.mentions import NOT_HOMES, Mention, best_mentions
+from multimodal_avm.text.ner.head import Head
+from multimodal_avm.text.reading import ReadAd
+from multimodal_avm.text.rules import in_context
+from multimodal_avm.text.rules.chart import Chart
+
+LEAST_CHANCE = 0.2
+_CHANCE_TO_ADD = 0.6
+_MOST_CONFIDENCE = 0.85  # under a rule's
+_TOPIC_REACH = 10
+
+
+@dataclass
+class ProseReader:
+    head: Head | None = None  # None for the encoder's starter head
+    # By language, the fields in which the portal's own values bore out what the head adds, and how often.
+    precision: dict[str, dict[str, float]] = field(default_factory=dict)
+
+
+def model_mentions(head: Head, ad: ReadAd, encoded: EncodedText, least: float = LEAST_CHANCE) -> list[Mention]:
+    """The head's own mentions. Where the language has rules, their negation and the like apply to these too."""
+    found = head.mentions(ad.tokens, encoded, least)
+    return [in_context(ad.chart, mention) for mention in found] if ad.chart else found
+
+
+def additions(ad: ReadAd, found: list[Mention]) -> list[Mention]:
+    """The head's mentions of fields that the rules left empty, in words that the rules have not judged."""
+    if ad.chart is None:
+        return found
+    read = best_mentions(ad.mentions)
+    judged = {(mention.field, position) for mention in ad.mentions for position in range(mention.start, mention.end)}
+    numbers = {position for _, position in judged if position in ad.tokens.values}
+    return [
+        mention
+        for mention in found
+        if mention.confidence >= _CHANCE_TO_ADD
+        and mention.field not in read
+        and mention.value not in NOT_HOMES
+        and (mention.field, mention.start) not in judged
+        and mention.start not in numbers
+    ]
+
+
+def believed(reader: ProseReader, ad: ReadAd, found: list[Mention]) -> list[Mention]:
+    """At most one of the head's mentions a field: one that confirms the rules, or an addition that has support."""
+    read, precision = best_mentions(ad.mentions), reader.precision.get(ad.language.name, {})
+    confirming = [mention for mention in found if mention.field in read and mention.value == read[mention.field].value]
+    added = [m for m in additions(ad, found) if m.field in precision or (ad.chart and _is_on_topic(ad.chart, m))]
+    return [
+        mention._replace(confidence=round(min(mention.confidence, precision.get(name, 1), _MOST_CONFIDENCE), 3))
+        for name, mention in best_mentions([*confirming, *added]).items()
+    ]
+
+
+def _is_on_topic(chart: Chart, mention: Mention) -> bool:
+    """`city` is a view only near a word of seeing. A language lists such words for the fields that the head may add."""
+    topic = f"@about_{mention.field}"
+    near = [*chart.before(mention.start, _TOPIC_REACH, commas=True), *chart.after(mention.start, _TOPIC_REACH // 2)]
+    return any(topic in chart.terms[position] for position in near)
