@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.link.blocking import Pairs, distinct_pairs
-from multimodal_avm.link.clusters import cluster
+from multimodal_avm.link.clusters import WITNESSES, cluster
 from multimodal_avm.link.columns import compared_fields, identifying
 from multimodal_avm.link.comparing import Comparer, Population, comparisons
 from multimodal_avm.link.copies import find_copies
@@ -26,7 +26,6 @@ class Past:
 
     homes: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
     weights: Weights | None = None
-    apart: list[tuple[float, float]] = field(default_factory=list)  # listings that a person said are two homes
 
 
 @dataclass
@@ -61,9 +60,12 @@ def link_records(records: Records, threshold: float, past: Past) -> Linkage:
     scorer = Scorer(Comparer(population.records, population), weights, len(leaders))
     hopeful = scorer.sift(left, right)
     relistings = _relistings(records, group, old, scorer)
-    rules = _Rules(scorer, relistings, _apart(records, group, past.apart))
+
+    def judge(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return np.where(_among(one, other, relistings), 1, scorer.judge(one, other))
+
     left, right = distinct_pairs([hopeful, relistings])
-    chances = rules.judge(left, right)
+    chances = judge(left, right)
     best = (np.bincount(group) > 1).astype(np.float64)
     np.maximum.at(best, left, chances)
     np.maximum.at(best, right, chances)
@@ -73,7 +75,7 @@ def link_records(records: Records, threshold: float, past: Past) -> Linkage:
     known = np.zeros(len(leaders), np.uint64)
     known[group[old]] = past.homes
     start = pd.factorize(np.where(settled, known, np.arange(len(leaders), dtype=np.uint64)))[0]
-    clusters = cluster(start, settled, left[links], right[links], rules.judge, threshold)
+    clusters = cluster(start, settled, left[links], right[links], judge, threshold)
     shown = (chances >= LEAST_REPORTED) | (chances < 0)
     homes = _home_ids(records, clusters[group], past.homes)
     pairs = left[shown], right[shown], relisted[shown]
@@ -113,28 +115,6 @@ def _relistings(records: Records, group: np.ndarray, old: np.ndarray, scorer: Sc
     return left[same], right[same]
 
 
-def _apart(records: Records, group: np.ndarray, listings: list[tuple[float, float]]) -> Pairs:
-    listing = records.field("listing")
-    named = np.isin(listing, listings)
-    groups = pd.Series(group[named]).groupby(listing[named]).unique().to_dict()
-    pairs = [sorted((a, b)) for one, other in listings for a in groups.get(one, ()) for b in groups.get(other, ())]
-    left, right = np.array(pairs, np.int64).reshape(-1, 2).T
-    return left, right
-
-
-@dataclass
-class _Rules:
-    scorer: Scorer
-    together: Pairs
-    apart: Pairs
-
-    def judge(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        chances = self.scorer.judge(left, right)
-        chances[_among(left, right, self.together)] = 1
-        chances[_among(left, right, self.apart)] = -1
-        return chances
-
-
 def _among(left: np.ndarray, right: np.ndarray, pairs: Pairs) -> np.ndarray:
     return pd.Series(left << 32 | right).isin(pairs[0] << 32 | pairs[1]).to_numpy()
 
@@ -152,3 +132,22 @@ def _home_ids(records: Records, clusters: np.ndarray, old_homes: np.ndarray) -> 
 def property_ids(homes: np.ndarray) -> pd.Series:
     digits = np.frombuffer(homes.astype(">u8").tobytes().hex().encode(), "S16")
     return "p" + pd.Series(digits.astype("U16"), dtype="str")
+
+
+def split_home(
+    records: Records, weights: Weights | None, start: np.ndarray, one: np.ndarray, other: np.ndarray
+) -> np.ndarray:
+    """Part one home's ads, which begin in the groups `start`, only so far that no groups `one` and `other` meet."""
+    weights = weights or Weights.prior([])
+    population = Population.of(records, weights.names)
+    scorer = Scorer(Comparer(population.records, population), weights, len(records))
+    # Every pair in a home of usual size; in a huge one, each ad with the first few.
+    left, right = np.triu_indices(min(len(records), WITNESSES), 1, len(records))
+    scorer.sift(left[:0], right[:0])
+    strongest = np.argsort(-scorer.weigh(left, right), kind="stable")
+    part = np.arange(start.max() + 1)
+    for first, second in zip(start[left[strongest]], start[right[strongest]], strict=True):
+        joined = np.where(part == part[second], part[first], part)
+        if (joined[one] != joined[other]).all():
+            part = joined
+    return part[start]

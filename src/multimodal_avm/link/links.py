@@ -88,6 +88,7 @@ def pair_table(listing_ids: pd.Series, linkage: Linkage, first_new: int = 0) -> 
             "same_home": linkage.homes[one] == linkage.homes[other],
             "match_probability": np.where(basis == "weights", weighed, 1),
             "basis": basis,
+            "decision": "",  # for a person to fill in
         }
     )
     return pairs.join(weights).round(4)

@@ -1,0 +1,42 @@
+"""The work of `mavm dedup`, with a store or without."""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.config import Config
+from multimodal_avm.encoders import Encoders
+from multimodal_avm.link import link_listings, merge_homes
+from multimodal_avm.ops.decisions import Decision, decide
+from multimodal_avm.ops.nightly import link_night
+from multimodal_avm.ops.store import Store
+from multimodal_avm.photos import read_photos
+from multimodal_avm.text import masked_texts
+
+# The ads' table, the pairs and the homes, each made only if it is wanted.
+Tables = tuple[Callable[[], pd.DataFrame], Callable[[], pd.DataFrame], Callable[[], pd.DataFrame]]
+
+log = logging.getLogger(__name__)
+
+
+def dedup_file(listings: pd.DataFrame, config: Config) -> Tables:
+    album = read_photos(listings, Encoders(config))
+    links = link_listings(listings, masked_texts(listings), album, config)
+    return lambda: links.table, lambda: links.pairs, lambda: merge_homes(listings, links, album).drop(columns="row")
+
+
+def dedup_into(store: Store, listings: pd.DataFrame, decisions: list[Decision], config: Config) -> Tables:
+    erased = store.is_erased(listings["listing_id"])
+    if erased.any():
+        log.warning("%d ads were erased from the store, so they are not read and get no property id", erased.sum())
+    kept = listings[~erased].reset_index(drop=True)
+    night = link_night(store, kept, masked_texts(kept), read_photos(kept, Encoders(config)), config)
+    decide(store, decisions)
+
+    def every_row() -> pd.DataFrame:
+        table = night.table().set_axis(np.flatnonzero(~erased))
+        return table.reindex(listings.index).assign(listing_id=listings["listing_id"])
+
+    return every_row, night.pairs, lambda: night.homes().drop(columns="row")
