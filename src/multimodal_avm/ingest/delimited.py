@@ -20,6 +20,8 @@ from multimodal_avm.ingest.layout import HEAD_ROWS, MAX_COLUMNS, NOTE, find_head
 MAX_CELL = 2**24
 _SEPARATORS = ",;\t|"
 _HEAD = 2**20
+# A piece of a broken description must not pass for an id.
+_ID = re.compile(r"[^\s@]{1,64}")
 
 Record = tuple[list[str], int, bool]
 """Its cells, the line after it, and whether its quotes are in order."""
@@ -125,6 +127,6 @@ def _fitted(records: Iterable[tuple[int, list[str], bool]], headers: list[str]) 
             rows[row] = [*cells[:width], *[""] * (width - len(cells)), ""]
         elif (text := "".join(cells)).strip(" -=_") and not (len(cells) == 1 and NOTE.match(text)):
             cause = f"the row has {len(cells)} cells for {named} headers" if sound else "the row has an unclosed quote"
-            rows[row] = [cells[0][:64] if starts_with_id else "", *[""] * (width - 1), cause]
+            rows[row] = [cells[0] if starts_with_id and _ID.fullmatch(cells[0]) else "", *[""] * (width - 1), cause]
     table = pd.DataFrame(list(rows.values()), np.array(list(rows), int), range(width + 1), dtype="str")
     return table.mask(table == "")

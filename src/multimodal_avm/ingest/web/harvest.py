@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import re
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -58,7 +59,7 @@ class Harvest:
         listing_id = cells.get("listing_id") or _hash(url)[:16]
         if self._is_erased(_hash(url)) or self._is_erased(_hash(listing_id)):
             return
-        safe = {name: cell if name in _VERBATIM else redact(cell) for name, cell in cells.items()}
+        safe = {name: cell if _is_verbatim(name, cell) else redact(cell) for name, cell in cells.items()}
         now = dt.datetime.now(dt.UTC).isoformat(timespec="seconds")
         with self.database:
             self.database.execute(
@@ -120,6 +121,10 @@ def open_harvest(folder: Path) -> Iterator[Harvest]:
         raise InputError(f"{folder}: another scrape is writing there") from error
     except sqlite3.DatabaseError as error:
         raise InputError(f"{folder / PAGES}: {error}") from error
+
+
+def _is_verbatim(name: str, cell: str) -> bool:
+    return name in _VERBATIM or (name in schema.NUMBERS and bool(re.fullmatch(r"\D{0,4}[\d\s.,]+\D{0,4}", cell)))
 
 
 def _hash(text: str) -> str:
