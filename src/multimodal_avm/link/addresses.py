@@ -1,7 +1,6 @@
 """Addresses, split into what names the street and what names the door."""
 
 import re
-import zlib
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,9 @@ from multimodal_avm.link.hashing import text_values
 
 LONGEST = 200
 _UNIT = r"(?:apt|apartment|flat|unit|suite|appartement|appt|apartamento|piso|διαμερισμα|кв|квартира)"
-# Short enough not to be a postcode. `12 b` and `12b` are one door.
-_DOOR = re.compile(r"\b(\d{1,4}) ?([^\W\d]?)\b")
+_ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th|o|οσ|ου)\b")
+# Short enough not to be a postcode. `12 b` and `12b` are one door, which may be `12`.
+_DOOR = re.compile(r"\b(\d{1,4})([^\W\d]{0,2}(?: [^\W\d])?)\b")
 _NAMED = re.compile(r"[^\W\d]{4}")
 
 
@@ -42,8 +42,9 @@ def _street_and_door(address: str) -> tuple[str, int]:
         name = re.sub(rf"\b{_UNIT}\b", "", part)
         if street and name == part and _NAMED.search(part):
             break  # the town, whose numbers are postal districts
-        for number in _DOOR.findall(part):
-            door |= 1 << zlib.crc32("".join(number).encode()) % 52
+        for number, letters in _DOOR.findall(_ORDINAL.sub("", part)):
+            # Neighbouring numbers and letters never share a bit.
+            door |= 1 << int(number) % 41 | (1 << 41 + ord(letters[-1]) % 11 if letters else 0)
         if not street and _NAMED.search(name):
             street = " ".join(_DOOR.sub("", name).split())
     return street, door

@@ -68,10 +68,11 @@ def _follows_place(table: pd.DataFrame, name: str) -> bool:
     """A distance to the centre, or anything else that is smooth over the map."""
     if not name.startswith(OTHER_NUMBER) or "north" not in table or table[name].nunique() <= _FEW_VALUES:
         return False
-    north, east, values = table[["north", "east", name]].dropna().to_numpy().T
-    if len(values) < 100:
+    placed = table[["north", "east", name]].dropna().drop_duplicates(["north", "east"]).to_numpy()
+    if len(placed) < 100:
         return False
-    # Walk the map in strips, and step over a few ads, which may be one home's.
-    strip = np.argsort(np.argsort(north, kind="stable")) // int((len(values) * 4) ** 0.5)
-    walked = values[np.lexsort((east, strip))]
-    return np.abs(walked[4:] - walked[:-4]).mean() < 0.25 * np.abs(np.diff(values)).mean()
+    from scipy.spatial import KDTree
+
+    # The nearest few ads may be the same home's.
+    nearby, values = KDTree(placed[:, :2]).query(placed[:2000, :2], k=[5])[1][:, 0], placed[:, 2]
+    return np.abs(values[:2000] - values[nearby]).mean() < 0.3 * np.abs(np.diff(values)).mean()
