@@ -1,13 +1,18 @@
-"""A photo encoder as a torch module. Imported only to export one, or to run it in torch."""
+"""A photo encoder as a torch module: any image model from timm or transformers. Imported only when torch is needed."""
 
+import inspect
 import json
+import shutil
 from pathlib import Path
 
 import torch
+from safetensors.torch import save_file
 
 from multimodal_avm.encoders.spec import model_settings
+from multimodal_avm.errors import InputError
 
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_PREPARATION = "preprocessor_config.json"
 
 
 class PhotoNetwork(torch.nn.Module):
@@ -15,12 +20,15 @@ class PhotoNetwork(torch.nn.Module):
 
     def __init__(self, folder: Path, side: int, attention: str = "sdpa") -> None:
         super().__init__()
+        self.folder, self.side = folder, side
         settings = model_settings(folder)
         self.from_timm = "architecture" in settings
         self.options: dict[str, bool] = {}
-        mean, spread = (
-            self._load_timm(folder, side) if self.from_timm else self._load(folder, settings, side, attention)
-        )
+        try:
+            mean, spread = self._load_timm(settings) if self.from_timm else self._load(settings, attention)
+        except (ValueError, RuntimeError, KeyError, OSError) as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"{folder}: can't be used as a photo encoder at {side} pixels: {cause}") from error
         self.register_buffer("mean", 255 * torch.tensor(mean).view(1, 3, 1, 1))
         self.register_buffer("spread", 255 * torch.tensor(spread).view(1, 3, 1, 1))
 
@@ -28,29 +36,65 @@ class PhotoNetwork(torch.nn.Module):
         pixels = (pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) / self.spread
         if self.from_timm:
             return self.model(pixels)
-        return self.model(pixel_values=pixels, **self.options).pooler_output.flatten(1)
+        outputs = self.model(pixel_values=pixels, **self.options)
+        if (pooled := outputs.get("pooler_output")) is not None:
+            return pooled.flatten(1)
+        states = outputs.last_hidden_state
+        if states.dim() == 4:
+            return states.mean((2, 3))
+        return states[:, 0] if hasattr(getattr(self.model, "embeddings", None), "cls_token") else states.mean(1)
 
-    def _load_timm(self, folder: Path, side: int) -> tuple:
+    def save(self, target: Path) -> None:
+        """Write a folder that loads as this network, and that remembers its `photo_size`."""
+        target.mkdir(parents=True, exist_ok=True)
+        if self.from_timm:
+            weights = {name: tensor.cpu().contiguous() for name, tensor in self.model.state_dict().items()}
+            save_file(weights, target / "model.safetensors")
+        else:
+            self.model.save_pretrained(target)
+        if (self.folder / _PREPARATION).exists():
+            shutil.copyfile(self.folder / _PREPARATION, target / _PREPARATION)
+        settings = model_settings(self.folder if self.from_timm else target) | {"photo_size": self.side}
+        (target / "config.json").write_text(json.dumps(settings, indent=2), encoding="utf-8")
+
+    def _load_timm(self, settings: dict) -> tuple:
         import timm
 
-        self.model = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0)
-        if hasattr(self.model, "set_input_size"):
-            self.model.set_input_size(img_size=(side, side))
+        size = {"img_size": self.side} if settings.get("pretrained_cfg", {}).get("fixed_input_size") else {}
+        self.model = timm.create_model(f"local-dir:{self.folder}", pretrained=True, num_classes=0, **size)
         return self.model.pretrained_cfg["mean"], self.model.pretrained_cfg["std"]
 
-    def _load(self, folder: Path, settings: dict, side: int, attention: str) -> tuple:
+    def _load(self, settings: dict, attention: str) -> tuple:
         import transformers
 
         transformers.utils.logging.set_verbosity_error()
         transformers.utils.logging.disable_progress_bar()
-        if settings["model_type"].startswith("siglip"):
-            self.model = transformers.SiglipVisionModel.from_pretrained(folder, attn_implementation=attention)
-            _resize_siglip(self.model, side)
+        if settings["model_type"] in ("siglip", "siglip_vision_model"):
+            self.model = transformers.SiglipVisionModel.from_pretrained(self.folder, attn_implementation=attention)
+            _resize_siglip(self.model, self.side)
         else:
-            self.model = transformers.AutoModel.from_pretrained(folder)
-        preparation = folder / "preprocessor_config.json"
+            self.model = _image_model(self.folder, settings, attention)
+            if "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters:
+                self.options["interpolate_pos_encoding"] = True
+        self.model.float()
+        preparation = self.folder / _PREPARATION
         stated = json.loads(preparation.read_text(encoding="utf-8")) if preparation.exists() else {}
         return stated.get("image_mean", _IMAGENET[0]), stated.get("image_std", _IMAGENET[1])
+
+
+def _image_model(folder: Path, settings: dict, attention: str) -> torch.nn.Module:
+    from transformers import AutoModel
+
+    options: dict = {"attn_implementation": "eager"} if attention == "eager" else {}
+    if "mask_ratio" in settings:  # a masked autoencoder would hide random patches
+        options["mask_ratio"] = 0.0
+    model, loading = AutoModel.from_pretrained(folder, output_loading_info=True, **options)
+    model = getattr(model, "vision_model", model)
+    if "pixel_values" not in inspect.signature(model.forward).parameters:
+        raise ValueError(f"a `{settings['model_type']}` model takes no images")
+    if any(key.startswith("pooler.") for key in loading["missing_keys"]):
+        model.pooler = None  # classifiers are saved without it, so it would be random
+    return model
 
 
 def _resize_siglip(model: torch.nn.Module, side: int) -> None:

@@ -19,6 +19,8 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def photo_bytes(path: str | Path) -> bytes:
+    if str(path).lower().startswith(("http://", "https://")):
+        raise PhotoError("a URL; --fetch-photos downloads it")
     try:
         if not Path(path).is_file():
             raise PhotoError("no such file")

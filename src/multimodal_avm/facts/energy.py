@@ -57,8 +57,7 @@ class EnergyProxy:
         rows = rows[~pd.Index(groups[rows]).duplicated()][:MAX_HOMES]
         stated = facts["energy_class"].iloc[rows]
         greek = bool(stated.isin(GREEK_ENERGY_SCALE).mean() > 0.3) if len(rows) else None
-        rank_of = {name: _CLASSES.index(energy_class(name, bool(greek)) or name) for name in stated.unique()}
-        ranks = stated.map(rank_of).to_numpy(int) % len(LATIN_ENERGY_SCALE)
+        ranks = ranks_of(stated.map({name: energy_class(name, bool(greek)) or name for name in stated.unique()}))
         if len(rows) < MIN_HOMES or len(rows) - np.bincount(ranks).max() < MIN_OTHER_CLASSES:
             log.info("energy proxy: too few homes (%d) state varied classes to learn from; using the prior", len(rows))
             proxy = cls.prior()
@@ -75,7 +74,7 @@ class EnergyProxy:
         home = pd.Index(groups[rows]).get_indexer(groups)
         estimates = proxy._table(scores, np.full(len(rows), greek))
         proxy.held_out = estimates.iloc[home[home >= 0]].set_axis(np.flatnonzero(home >= 0))
-        proxy.report |= _figures(estimates, ranks)
+        proxy.report |= figures_of(estimates, ranks)
         return proxy
 
     def estimate(self, facts: pd.DataFrame, prose: Prose, album: Album, listings: pd.DataFrame) -> pd.DataFrame:
@@ -119,13 +118,15 @@ class EnergyProxy:
         )
 
 
-def _figures(estimates: pd.DataFrame, ranks: np.ndarray) -> dict[str, Any]:
+def ranks_of(classes: pd.Series) -> np.ndarray:
+    """Each class's place on its own national scale, from 0 for the best."""
+    return pd.Index(_CLASSES).get_indexer(classes) % len(LATIN_ENERGY_SCALE)
+
+
+def figures_of(estimates: pd.DataFrame, ranks: np.ndarray) -> dict[str, Any]:
     from multimodal_avm.facts.energy_learning import calibration_curve, separation
 
-    middle, best, worst = (
-        pd.Index(_CLASSES).get_indexer(estimates[f"energy_proxy{end}"]) % len(LATIN_ENERGY_SCALE)
-        for end in ("", "_best", "_worst")
-    )
+    middle, best, worst = (ranks_of(estimates[f"energy_proxy{end}"]) for end in ("", "_best", "_worst"))
     chances, efficient = estimates["energy_efficient_p"].to_numpy(), ranks <= EFFICIENT
     figures = separation(chances, efficient) | {
         "brier": ((chances - efficient) ** 2).mean(),

@@ -1,11 +1,9 @@
 """What the energy proxy looks at, as blocks of sparse columns. Neither a price nor a stated class is among them."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -15,7 +13,7 @@ from multimodal_avm import schema
 from multimodal_avm.facts.energy_prior import UNKNOWN_AGE, prior_scores
 from multimodal_avm.photos import Album
 from multimodal_avm.text import Prose
-from multimodal_avm.text.folding import fold
+from multimodal_avm.text.ngrams import Ngrams
 
 LOOKS = ("photo_renovation", "photo_modern_frames", "photo_double_glazing", "photo_damage")
 NUMBERS = {
@@ -33,8 +31,6 @@ CATEGORIES = {
 SQUARES = {"block": (0.03, 0.15), "neighbourhood": (0.8, 4), "region": (20, 100)}
 GRIDS = 3  # for each side, shifted, so that no border matters much
 KNOTS = 12
-MAX_TERMS = 100_000
-_WORD = re.compile(r"\w\w+")
 
 
 @dataclass
@@ -64,15 +60,14 @@ class Inputs:
     knots: dict[str, np.ndarray]
     levels: dict[str, list[str]]
     squares: dict[str, np.ndarray]
-    terms: list[str]
-    rarity: np.ndarray  # of each term
+    ngrams: dict[str, Ngrams]
     centres: dict[str, np.ndarray]  # of the embeddings
 
     @classmethod
     def fit(cls, homes: Homes) -> "Inputs":
         varied = set(homes.table.columns[homes.table.nunique(dropna=False) > 1])
-        counts = Counter(term for text in homes.texts for term in dict.fromkeys(_terms(text)))
-        common = {term: count for term, count in counts.most_common(MAX_TERMS) if count > 1}
+        phrases = Ngrams.fit("words", homes.texts)
+        single = np.array([" " not in term for term in phrases.terms], bool)
         return cls(
             knots={
                 column: np.unique(np.nanquantile(homes.numbers(column), np.linspace(0.01, 0.99, KNOTS)))
@@ -87,8 +82,11 @@ class Inputs:
                 if column in varied
             },
             squares={name: np.unique(keys[keys >= 0]) for name, keys in _squares(homes)} if "lat" in varied else {},
-            terms=list(common),
-            rarity=1 + np.log(len(homes.texts) / np.array(list(common.values()), float)),
+            # Pairs of words help a large market, but drown the single words of a small one.
+            ngrams={
+                "phrases": phrases,
+                "words": Ngrams("words", list(compress(phrases.terms, single)), phrases.idf[single]),
+            },
             centres={name: np.nanmean(e, axis=0) for name, e in homes.embeddings.items() if np.isfinite(e).any()},
         )
 
@@ -103,7 +101,7 @@ class Inputs:
             parts[name] = [
                 _ones(self._places[name].get_indexer(keys.ravel()).reshape(keys.shape), len(self.squares[name]))
             ]
-        parts["words"] = [self._words(homes.texts)] if self.terms else []
+        parts |= {name: [ngrams.apply(homes.texts)] for name, ngrams in self.ngrams.items() if ngrams.terms}
         for name, centre in self.centres.items():
             vectors = homes.embeddings[name]
             shape = (len(vectors), len(centre))
@@ -114,31 +112,12 @@ class Inputs:
     def _places(self) -> dict[str, pd.Index]:
         return {name: pd.Index(keys) for name, keys in self.squares.items()}
 
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {term: position for position, term in enumerate(self.terms)}
-
     def _category(self, homes: Homes, column: str) -> sparse.csr_array:
         codes, values = (
             pd.factorize(homes.table[column]) if column in homes.table else (np.full(len(homes.table), -1), [])
         )
         known = np.append(pd.Index(self.levels[column]).get_indexer([str(value) for value in values]), -1)
         return _ones(known[codes][:, None], len(self.levels[column]))
-
-    def _words(self, texts: list[str]) -> sparse.csr_array:
-        """TF-IDF of words and pairs of words."""
-        found = [[self._positions[t] for t in _terms(text) if t in self._positions] if text else [] for text in texts]
-        columns = np.array([column for row in found for column in row], np.int64)
-        rows = np.repeat(np.arange(len(texts)), [len(row) for row in found])
-        counts = sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(texts), len(self.terms)))
-        counts.data = (1 + np.log(counts.data)) * self.rarity[counts.indices]
-        counts.data /= np.repeat(np.sqrt(counts.power(2).sum(axis=1)), np.diff(counts.indptr))
-        return counts
-
-
-def _terms(text: str) -> list[str]:
-    words = _WORD.findall(fold(text))
-    return words + [f"{first} {second}" for first, second in pairwise(words)]
 
 
 def _ramps(values: np.ndarray, knots: np.ndarray) -> sparse.csr_array:

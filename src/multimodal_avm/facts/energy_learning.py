@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit, ndtri
 FOLDS = 10
 HOMES_TO_WEIGH_BLOCKS = 1000
 # Each block's share of the variance starts here, and is held to it so firmly (a spread of its logarithm).
-USUAL_SHARE, WORDS_SHARE, NOISE_SHARE, SHARE_SPREAD = 0.04, 0.3, 0.3, 1.0
+USUAL_SHARE, WORDS_SHARE, NOISE_SHARE, SHARE_SPREAD = 0.04, 0.15, 0.3, 2.0
 
 
 def targets_of(ranks: np.ndarray, efficient: np.ndarray) -> np.ndarray:
@@ -82,7 +82,7 @@ def _block_scales(blocks: dict[str, sparse.csr_array], targets: np.ndarray) -> d
         [max(kernel.diagonal().mean() - kernel.mean(), 0.1 * kernel.diagonal().max(), 1e-9) for kernel in kernels]
     )
     stack = np.stack([*(kernel / size for kernel, size in zip(kernels, sizes, strict=True)), np.eye(len(targets))])
-    start = np.log([*(WORDS_SHARE if name == "words" else USUAL_SHARE for name in blocks), NOISE_SHARE])
+    start = np.log([*(WORDS_SHARE if name in ("words", "phrases") else USUAL_SHARE for name in blocks), NOISE_SHARE])
 
     def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
         factor = cho_factor(np.tensordot(np.exp(logs), stack, 1) + 1)

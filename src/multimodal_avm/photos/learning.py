@@ -7,7 +7,7 @@ import pandas as pd
 
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.photos.album import Album
-from multimodal_avm.photos.heads import OUTPUTS, PhotoHeads, head_inputs, heads_of
+from multimodal_avm.photos.heads import CUES, OUTPUTS, SCENES, PhotoHeads, head_inputs, heads_of
 from multimodal_avm.photos.summary import ad_means, copy_shares, room_weights
 from multimodal_avm.photos.verdicts import chances
 from multimodal_avm.photos.weak_labels import weak_labels
@@ -45,25 +45,29 @@ def distil(album: Album, seed: int) -> PhotoHeads:
 def refine(heads: PhotoHeads, album: Album, labels: pd.DataFrame, seed: int) -> PhotoHeads:
     """An ad is a bag of photos: its label is fitted by the weighted mean of those that can show the cue."""
     rows = album.photos["row"].to_numpy()
-    chance = chances(album.logits)
-    say = room_weights(rows, copy_shares(rows, album.embeddings), chance)
     # Reposts would vouch for each other when one is left out, so a photo counts only in its first ad.
-    say *= ~album.photos["digest"].duplicated().to_numpy()
+    says = says_by_cue(album) * ~album.photos["digest"].duplicated().to_numpy()[:, None]
     weights, refined = heads.weights.copy(), dict(heads.refined)
     for cue, label in labels.items():
-        head = OUTPUTS.index(cue)
-        shown = chance[cue].notna().to_numpy() | np.isnan(album.logits[:, head])
-        ads = _sample(np.unique(rows[shown & (say > 0) & label.notna().to_numpy()[rows]]), seed)
+        head, say = OUTPUTS.index(cue), says[:, CUES.index(cue)]
+        ads = _sample(np.unique(rows[(say > 0) & label.notna().to_numpy()[rows]]), seed)
         answers = label.to_numpy()[ads]
         if len(ads) < MIN_ADS or len(ads) - np.unique(answers, return_counts=True)[1].max() < MIN_MINORITY:
             continue
-        used = np.flatnonzero(shown & np.isin(rows, ads))
+        used = np.flatnonzero((say > 0) & np.isin(rows, ads))
         inputs = head_inputs(album.embeddings[used], album.thumbnails[used])
         bags = ad_means(np.searchsorted(ads, rows[used]), say[used], inputs, len(ads))
         if (better := _better_head(weights[head], bags.astype(np.float64), answers)) is not None:
             weights[head], refined[cue] = better, len(ads)
             log.info("refined the photo head `%s` on %d ads", cue, len(ads))
     return PhotoHeads(weights, refined)
+
+
+def says_by_cue(album: Album) -> np.ndarray:
+    """(photos, cues): each photo's weight in its ad's label, which is nothing where it can't show the cue."""
+    rows, chance = album.photos["row"].to_numpy(), chances(album.logits)
+    shown = chance[list(CUES)].notna().to_numpy() | np.isnan(album.logits[:, len(SCENES) :])
+    return shown * room_weights(rows, copy_shares(rows, album.embeddings), chance)[:, None]
 
 
 def _better_head(head: np.ndarray, bags: np.ndarray, answers: np.ndarray) -> np.ndarray | None:

@@ -8,12 +8,12 @@ from multimodal_avm.photos.heads import CUES, INDOORS, NOT_PLACES, ROOM_OF_SCENE
 ROOMS = ("kitchen", "bathroom", "bedroom", "living", "exterior", "floor_plan", "other")
 # Below this confidence, a verdict on windows is withheld.
 SURE_ENOUGH = 0.55
+WINDOW_SEEN = 0.75
 
 
 def chances(logits: np.ndarray) -> pd.DataFrame:
     """The chance of each room, each cue and of being `indoors` or a `place` at all; NaN where a head can't say."""
     odds = np.exp(logits[:, : len(SCENES)] - logits[:, : len(SCENES)].max(axis=1, keepdims=True))
-    odds = np.ascontiguousarray(odds)
     scenes = dict(zip(SCENES, odds.T / odds.sum(axis=1), strict=True))
     found = {room: sum(scenes[scene] for scene in SCENES if ROOM_OF_SCENE[scene] == room) for room in ROOMS}
     found |= dict(zip(CUES, sigmoid(logits[:, len(SCENES) :]).T, strict=True))
@@ -23,7 +23,7 @@ def chances(logits: np.ndarray) -> pd.DataFrame:
     # Written so that a gate whose head is untaught stays open.
     no_interior = (table["indoors"] < 0.5) | (table["render"] > 0.5)
     table.loc[no_interior, ["renovation", "window", "lighting", "damage"]] = np.nan
-    table.loc[no_interior | (table["window"] < 0.5), ["modern_frames", "aluminium", "double_glazing"]] = np.nan
+    table.loc[no_interior | (table["window"] < WINDOW_SEEN), ["modern_frames", "aluminium", "double_glazing"]] = np.nan
     table.loc[table["place"] < 0.5, ["render", "quality"]] = np.nan
     return table
 

@@ -1,0 +1,170 @@
+"""Trains a photo encoder end to end, with its heads, and writes it as a folder that the config can name."""
+
+import json
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+
+from multimodal_avm.encoders import Encoders
+from multimodal_avm.encoders.cache import digest_of
+from multimodal_avm.encoders.finetuning import Schedule, checkpoint_path, finetune
+from multimodal_avm.encoders.photo import encoder_input
+from multimodal_avm.encoders.photo_network import PhotoNetwork
+from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
+from multimodal_avm.encoders.spec import EncoderSpec, model_settings
+from multimodal_avm.errors import InputError, PhotoError
+from multimodal_avm.files import atomic
+from multimodal_avm.photos.album import Album
+from multimodal_avm.photos.heads import (
+    CUES,
+    EXPOSURE,
+    OUTPUTS,
+    OWN_HEADS,
+    ROOM_OF_SCENE,
+    SCENES,
+    PhotoHeads,
+    head_inputs,
+    heads_of,
+)
+from multimodal_avm.photos.labels import Labels
+from multimodal_avm.photos.learning import distil, says_by_cue
+from multimodal_avm.photos.student import Student, augmented
+from multimodal_avm.photos.summary import ad_means
+from multimodal_avm.stored import dump
+
+REPORT = "finetuning.json"
+HELD_OUT = 0.15
+MIN_HOMES = 10
+MAX_HELD_OUT_HOMES = 1000
+PHOTOS_AN_AD = 5  # in one batch
+CERTAIN = 3.0  # the log odds that a photo's own label stands for
+HEAD_RATE = 0.01  # heads act on a unit vector, so their weights are large
+
+log = logging.getLogger(__name__)
+
+
+def finetune_encoder(
+    album: Album, labels: Labels, homes: np.ndarray, encoders: Encoders, schedule: Schedule, out: Path
+) -> dict | None:
+    """`album` is as read without heads. Returns the report, or None in a process that is not the main one."""
+    spec, rows = encoders.photo.spec, album.photos["row"].to_numpy()
+    training, held_out = split_by_home(album.photos, homes, schedule.seed)
+    targets, say = _targets(album, labels.photos), says_by_cue(album)
+    ad_labels = labels.ads.reindex(columns=list(CUES)).to_numpy(np.float32)
+    taught = ~np.isnan(targets[training]).all(axis=0)
+    taught[len(SCENES) :] |= ~np.isnan(ad_labels[rows[training]]).all(axis=0)
+    if not taught.any():
+        raise InputError("there is nothing to learn from: the ads give no labels, and `photos.teacher` is off")
+    heads = heads_of(spec) or distil(
+        replace(album, logits=np.where(training[:, None], album.logits, np.nan)), schedule.seed
+    )
+    inputs = head_inputs(album.embeddings, album.thumbnails)
+    exposure = inputs[:, -len(EXPOSURE) - 1 :]
+    student = Student(PhotoNetwork(spec.folder(), spec.size), heads)
+    ads = np.split(np.flatnonzero(training), np.flatnonzero(np.diff(rows[training])) + 1)
+
+    def make_batch(positions: np.ndarray, random: np.random.Generator) -> dict[str, torch.Tensor]:
+        bags = [random.permutation(ads[position])[:PHOTOS_AN_AD] for position in positions]
+        photos, owners = np.concatenate(bags), rows[[bag[0] for bag in bags]]
+        arrays = {
+            "exposure": exposure[photos],
+            "targets": targets[photos],
+            "bags": (owners[:, None] == rows[photos])[..., None] * say[photos],
+            "labels": ad_labels[owners],
+        }
+        pixels = np.stack([augmented(_open(album, photo, 2 * spec.size), spec.size, random) for photo in photos])
+        return {"pixels": torch.from_numpy(pixels)} | {
+            name: torch.tensor(a, dtype=torch.float32) for name, a in arrays.items()
+        }
+
+    examples = json.dumps([spec.key, album.photos["digest"][training].tolist(), labels.photos.to_csv()])
+    digest = digest_of(examples.encode() + ad_labels.tobytes())
+    if not finetune(student, len(ads), make_batch, schedule, encoders.runtime, checkpoint_path(out), digest):
+        return None
+    checked = np.flatnonzero(held_out)
+    outcomes = {"frozen": heads.logits(inputs[checked]), "tuned": _logits(student, album, checked, exposure)}
+    report = {
+        "base": spec.name,
+        "size": spec.size,
+        "training_photos": int(training.sum()),
+        "held_out_photos": len(checked),
+    }
+    for name, logits in outcomes.items():
+        report[name] = _agreement(logits, targets[checked], rows[checked], say[checked], ad_labels)
+    weights = np.where(taught[:, None], student.head.detach().cpu().numpy(), np.nan)
+    with atomic(out) as scratch:
+        student.encoder.save(scratch)
+        dump(PhotoHeads(weights), scratch / OWN_HEADS)
+        (scratch / REPORT).write_text(json.dumps(report, indent=2), encoding="utf-8")
+    checkpoint_path(out).unlink(missing_ok=True)
+    return report
+
+
+def usual_rate(spec: EncoderSpec) -> float:
+    settings = model_settings(spec.folder())
+    return 3e-4 if "resne" in settings.get("architecture", settings.get("model_type")) else 2e-5
+
+
+def split_by_home(photos: pd.DataFrame, homes: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which photos train, and which are held out. A stock photo that trains is not held out too."""
+    home = homes[photos["row"].to_numpy()]
+    distinct = np.random.default_rng(seed).permutation(np.unique(home))
+    if len(distinct) < MIN_HOMES:
+        raise InputError(f"fine-tuning needs {MIN_HOMES} homes with photos, and these ads have {len(distinct)}")
+    training = ~np.isin(home, distinct[: min(round(HELD_OUT * len(distinct)), MAX_HELD_OUT_HOMES)])
+    return training, ~photos["digest"].isin(photos["digest"][training]).to_numpy()
+
+
+def _targets(album: Album, labels: pd.DataFrame) -> np.ndarray:
+    """The verdicts that the photos came with, overruled by any labels of their own."""
+    targets = album.logits.copy()
+    for name, given in labels.items():
+        known = given.notna().to_numpy()
+        if name == "room":
+            right = given[known].to_numpy()[:, None] == np.array(list(ROOM_OF_SCENE.values()))
+            scenes = np.nan_to_num(targets[known, : len(SCENES)])
+            best, rival = (np.where(side, scenes, -np.inf).max(axis=1, keepdims=True) for side in (right, ~right))
+            targets[known, : len(SCENES)] = scenes + right * np.maximum(rival - best + 2 * CERTAIN, 0)
+        else:
+            targets[known, OUTPUTS.index(name)] = CERTAIN * (2 * given[known] - 1)
+    return targets
+
+
+def _open(album: Album, photo: int, side: int) -> Image.Image:
+    try:
+        return decode_photo(photo_bytes(album.photos["path"][photo]), side)
+    except PhotoError as error:  # it was readable when the run began, and one photo must not end it
+        log.warning("using the thumbnail of %s: %s", album.photos["path"][photo], error)
+        return Image.fromarray(album.thumbnails[photo]).convert("RGB")
+
+
+@torch.no_grad()
+def _logits(student: Student, album: Album, photos: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+    side, parts = student.encoder.side, [np.zeros((0, len(OUTPUTS)))]
+    for start in range(0, len(photos), 32):
+        batch = photos[start : start + 32]
+        pixels = np.stack([encoder_input(_open(album, photo, side), side) for photo in batch])
+        tensors = (torch.from_numpy(array).to(student.head.device) for array in (pixels, exposure[batch]))
+        parts.append(student.logits(*tensors).cpu().numpy())
+    return np.concatenate(parts)
+
+
+def _agreement(
+    logits: np.ndarray, targets: np.ndarray, rows: np.ndarray, say: np.ndarray, ad_labels: np.ndarray
+) -> dict[str, float]:
+    """Rank correlations of each cue with the held-out photos' targets, and with their ads' labels."""
+    figures = {}
+    for position, cue in enumerate(CUES):
+        found = logits[:, OUTPUTS.index(cue)]
+        by_ad = ad_means(rows, say[:, position], found[:, None], len(ad_labels))[:, 0]
+        pairs = {"photos": (found, targets[:, OUTPUTS.index(cue)]), "ads": (by_ad, ad_labels[:, position])}
+        for level, pair in pairs.items():
+            rho = pd.DataFrame(np.column_stack(pair)).corr("spearman", min_periods=5).iloc[0, 1]
+            if pd.notna(rho):
+                figures[f"{cue}, {level}"] = round(float(rho), 3)
+    return figures
