@@ -49,9 +49,9 @@ def test_the_config_maps_and_ignores_and_a_wrong_header_is_named(read):
 
 
 def test_columns_that_must_not_be_features_are_left_out_and_named(read, caplog):
-    unusable = ["days_on_market", "Agent Name", "Τηλέφωνο", "price_per_m2", "Previous price", "notes"]
+    unusable = ["days_on_market", "Agent Name", "Τηλέφωνο", "price_per_m2", "€/m²", "Previous price", "notes"]
     with caplog.at_level(logging.INFO):
-        listings = read(f"price,{','.join(unusable)},parking_price,Ακίνητο\n9000,3,Somebody,2310,5,6,a@b.example,7,x")
+        listings = read(f"price,{','.join(unusable)},parking_price,Ακίνητο\n9000,3,Somebody,2310,5,5,6,a@b.example,7,x")
     assert listings.columns.tolist() == ["listing_id", "price", "parking_price", "Ακίνητο", "_rejected", "_doubts"]
     assert all(header in caplog.text for header in unusable)
     assert "Somebody" not in caplog.text

@@ -46,9 +46,9 @@ def candidates(header: str) -> dict[str, int]:
     bare = _PADDING.sub("", words_of(CURRENCY.sub(" ", AREA_UNIT.sub(" ", _BRACKETS.sub(" ", terms)))))
     found = {name: rank + _ALIASED for name, rank in _names().get(bare.replace(" ", ""), {}).items()}
     if area_unit_in(terms):
-        if not bare and not CURRENCY.search(terms):
-            return {"area_m2": _ALIASED}
-        # A price per m² is the price only if there is no other.
+        # A price per m², such as `€/m²`, is the price only if there is no other.
+        if bare in ("", "per"):
+            return {"price": _NESTED} if CURRENCY.search(terms) else {"area_m2": _ALIASED}
         return {name: rank + _NESTED * (name == "price") for name, rank in found.items() if name in _MEASURED}
     parent, dot, leaf = header.rpartition(".")
     if found or not dot or unusable(parent) == "a contact":
