@@ -23,8 +23,10 @@ def find_copies(records: Records, names: list[str]) -> tuple[np.ndarray, np.ndar
     same, asked = ~firsts(offer[order]), np.log(price[order])
     step = np.diff(asked, prepend=np.nan)
     unchanged = same & ((step == 0) | np.isnan(asked) & np.isnan(np.roll(asked, 1)))
-    repriced = same & ((step <= PRICE_STEP) | np.isnan(step))
-    if (repriced & ~unchanged).any() and not _repricing_is_the_rule(offer[order], asked):
+    repriced = same & ~(step > PRICE_STEP)
+    if _repricing_is_the_rule(offer[order], asked):
+        repriced = same & ~(step > 2 * PRICE_STEP)
+    elif (repriced & ~unchanged).any():
         repriced &= chance_twins(records, names, prints)[order] < 1
     starts = ~(unchanged | repriced)
     group = np.empty(len(records), np.int64)
@@ -46,6 +48,8 @@ def chance_twins(records: Records, names: list[str], prints: np.ndarray) -> np.n
 
 def _repricing_is_the_rule(offers: np.ndarray, asked: np.ndarray) -> bool:
     """Whether most ads have a twin at nearly their price, beyond those that have one at an unrelated price."""
+    if firsts(offers).sum() >= 0.75 * len(offers):
+        return False
     line = np.sort((np.cumsum(firsts(offers)) * 100 + asked)[~np.isnan(asked)])
 
     def within(middle: float) -> np.ndarray:

@@ -10,6 +10,8 @@ from multimodal_avm.link.weights import LEVELS, PRIOR_ADS, Weights, look_alikes,
 
 MOST_PAIRS = 150_000
 ROUNDS = 20
+# An ad. A file with no reposts must not teach that none can come.
+FEWEST_REPOSTS = 0.01
 # A prior counts as this many pairs, plus this share of its class.
 PRIOR_PAIRS, PRIOR_SHARE = 20, np.array([0.01, 0.05, 0.05, 0.02, 0.02])
 # The more fields, the more of them go together unnoticed, and the more the class of one home gains by taking in
@@ -37,6 +39,7 @@ def learn_weights(population: Population, names: list[str], pairs: Pairs) -> Wei
             by_class = weights.crowded(by_class, np.maximum(crowds[:, left], crowds[:, right]) - own)
         found = 2 * posterior(by_class, vetoed)[:-1].sum(axis=1) * len(pairs[0]) / len(left)
         weights.partners = (found + PRIOR_ADS * np.array(PARTNERS)) / (ads + PRIOR_ADS)
+        weights.partners[0] = max(weights.partners[0], FEWEST_REPOSTS)
         by_class[0] -= margin
         chances = posterior(by_class, vetoed)
         weights.carried = _bounded(_carried(weights, marks.T @ chances[:-1].T), weights.names)

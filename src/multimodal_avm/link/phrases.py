@@ -9,14 +9,15 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.link.hashing import MOST_KINDS, counts, kinds_sharing, mix
+from multimodal_avm.link.hashing import MOST_KINDS, firsts, kinds_sharing, mix
 
 SLOTS = 64
 RUN = 24
 # A bare title fills fewer slots, and many homes have the same one.
 FEWEST_FILLED = 24
 FEWEST_COMPARED = 8
-_TEXTS_AT_ONCE = 2000
+_TEXTS_AT_ONCE = 500
+_LOW_BITS = 2**22 - 1
 _EMPTY = np.iinfo(np.uint32).max
 
 
@@ -45,9 +46,8 @@ def _least_hashes(letters: np.ndarray, owner: np.ndarray, texts: int) -> np.ndar
         whole = owner[:runs] == owner[RUN - 1 :]
         slots = owner[:runs] * SLOTS + (hashed % SLOTS).astype(np.int64)
         np.minimum.at(least, slots[whole], (hashed[whole] >> 32).astype(np.uint32))
-    least = least.reshape(-1, SLOTS)
-    filled = least != _EMPTY
-    return least * (filled & (filled.sum(axis=1, keepdims=True) >= FEWEST_FILLED))
+    filled = least.reshape(-1, SLOTS) != _EMPTY
+    return least.reshape(-1, SLOTS) * (filled & (filled.sum(axis=1, keepdims=True) >= FEWEST_FILLED))
 
 
 @cache
@@ -63,17 +63,25 @@ def _letters() -> np.ndarray:
 
 def find_boilerplate(sketches: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     """The phrases that many kinds of home share."""
-    found = [np.zeros(0, np.uint32)]
-    for slot in range(sketches.shape[1]):
-        phrases = sketches[:, slot].copy()
-        suspect = (counts(phrases) > MOST_KINDS) & (phrases > 0)
-        phrases = phrases[suspect]
-        found.append(np.unique(phrases[kinds_sharing(phrases, kinds[suspect]) > MOST_KINDS]))
-    return np.sort(np.concatenate(found))
+    ordered = np.sort(sketches, axis=None)
+    repeated = ordered[MOST_KINDS:][ordered[MOST_KINDS:] == ordered[:-MOST_KINDS]]
+    places = _places(sketches, repeated[firsts(repeated) & (repeated > 0)])
+    phrases = sketches.ravel()[places]
+    return np.unique(phrases[kinds_sharing(phrases, kinds[places // SLOTS]) > MOST_KINDS])
 
 
 def without(sketches: np.ndarray, boilerplate: np.ndarray) -> np.ndarray:
-    return sketches * ~pd.Series(sketches.ravel(), copy=False).isin(boilerplate).to_numpy().reshape(sketches.shape)
+    kept = sketches.copy()
+    kept.ravel()[_places(sketches, boilerplate)] = 0
+    return kept
+
+
+def _places(sketches: np.ndarray, phrases: np.ndarray) -> np.ndarray:
+    """Where these phrases are in the flattened sketches. A table of their low bits rules out most places quickly."""
+    flat, maybe = sketches.ravel(), np.zeros(_LOW_BITS + 1, bool)
+    maybe[phrases & _LOW_BITS] = True
+    places = np.flatnonzero(maybe[flat & _LOW_BITS])
+    return places[pd.Series(flat[places]).isin(phrases).to_numpy()]
 
 
 def overlap(left: np.ndarray, right: np.ndarray) -> np.ndarray:
