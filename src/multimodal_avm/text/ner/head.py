@@ -22,7 +22,7 @@ _SIZES = np.array([0.5, 1.5, 3.5, 6.5, 20, 45, 100, 250, 1000])
 
 @dataclass
 class Head:
-    """One sigmoid a label. `area_m2` marks a number as that fact; `lift=true` or `floor=0` marks a word that means it."""
+    """One sigmoid a label. `area_m2` marks a number as that fact; `lift=true` or `floor=0` marks a word."""
 
     labels: list[str]
     weights: np.ndarray  # (offsets, features, labels)

@@ -1,7 +1,7 @@
 """Learns a market's wording from its own ads."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -67,7 +67,7 @@ def learn(
 
 
 def labelled_weakly(
-    ads: Sequence[ReadAd], fields: Sequence[Fields], encoded: Sequence[EncodedText], starter: Head | None
+    ads: Sequence[ReadAd], fields: Sequence[Fields], encoded: Iterable[EncodedText], starter: Head | None
 ) -> list[Example]:
     guesses = [
         starter.mentions(ad.tokens, states, _GUESS_CHANCE) if starter and stated else []

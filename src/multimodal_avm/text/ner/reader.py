@@ -10,9 +10,11 @@ from multimodal_avm.text.rules import in_context
 from multimodal_avm.text.rules.chart import Chart
 
 LEAST_CHANCE = 0.2
-_CHANCE_TO_ADD = 0.6
+_CHANCE_TO_ADD = 0.4
 _MOST_CONFIDENCE = 0.85  # under a rule's
 _TOPIC_REACH = 10
+# Their topic word, such as `windows`, says nothing of the value.
+_NAMED_APART = ("view", "orientation", "windows", "glazing", "heating", "heating_fuel")
 
 
 @dataclass
@@ -61,4 +63,6 @@ def _is_on_topic(chart: Chart, mention: Mention) -> bool:
     """`city` is a view only near a word of seeing. A language lists such words for the fields that the head may add."""
     topic = f"@about_{mention.field}"
     near = [*chart.before(mention.start, _TOPIC_REACH, commas=True), *chart.after(mention.start, _TOPIC_REACH // 2)]
+    if mention.field in _NAMED_APART and topic in chart.terms[mention.start]:
+        return False
     return any(topic in chart.terms[position] for position in near)
