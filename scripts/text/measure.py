@@ -5,6 +5,7 @@
     python scripts/text/measure.py DATA speed      ads a second of masking and rules, in CPU time
 
 labels.csv holds model-made labels of the worded facts. `|` parts accepted values, and `-` accepts an empty fact.
+The `development` ads were read before the rules were written, so only the `test` ads measure them fairly.
 """
 
 import argparse
@@ -43,14 +44,14 @@ def values_of(mentions: list[Mention]) -> dict:
 def accepted_values(labels: pd.Series) -> dict:
     return {
         field: [None if value == "-" else typed_value(field, value) for value in cell.split("|")]
-        for field, cell in labels.drop("set").dropna().items()
+        for field, cell in labels.drop(["set", "use"]).dropna().items()
     }
 
 
-def against_labels(data: Path, encoders: Encoders, trained: bool) -> None:
+def against_labels(data: Path, encoders: Encoders, trained: bool, use: str) -> None:
     labels = pd.read_csv(Path(__file__).with_name("labels.csv"), dtype=str, index_col="listing_id")
     results = defaultdict(list)
-    for name, wanted in labels.groupby("set"):
+    for name, wanted in labels[labels["use"] == use].groupby("set"):
         ads, fields = read_set(data / "facts" / name)
         others = ~ads["description"].isin(ads.loc[wanted.index, "description"])
         reader = learn_prose(ads[others], encoders, fields[others], seed=0) if trained else ProseReader()
@@ -64,6 +65,7 @@ def against_labels(data: Path, encoders: Encoders, trained: bool) -> None:
                 results[way].append((name[:2], (worded, accepted_values(wanted.iloc[row]))))
     tables = {way: entity_scores(pair for _, pair in ads) for way, ads in results.items()}
     table = pd.DataFrame({way: scores["f1"] for way, scores in tables.items()}).assign(labels=tables["both"]["labels"])
+    table["labels"] = table["labels"].fillna(0)
     for language in sorted({language for language, _ in results["both"]}):
         scores = [entity_scores(pair for of, pair in ads if of == language).loc[ALL] for ads in results.values()]
         table.loc[language] = [*(score["f1"] for score in scores), scores[-1]["labels"]]
@@ -108,11 +110,12 @@ def main() -> None:
     parser.add_argument("--preset", choices=["fast", "best"])
     parser.add_argument("--encoder", help="a fine-tuned encoder's folder")
     parser.add_argument("--trained", action="store_true", help="train the head on each set's unlabelled ads first")
+    parser.add_argument("--use", choices=["test", "development"], default="test", help="which 200 labelled ads")
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
     encoders = Encoders(load_config(preset=options.preset, threads=options.threads, text={"encoder": options.encoder}))
     if options.what == "labels":
-        against_labels(options.data, encoders, options.trained)
+        against_labels(options.data, encoders, options.trained, options.use)
     elif options.what == "no-rules":
         without_rules(options.data, encoders)
     else:
