@@ -46,7 +46,7 @@ def test_every_ad_posted_three_times_is_one_home(link, town, repost, columns, cu
     ads = town(300)[["listing_id", "price", *columns]]
     found = link(pd.concat([repost(ads, tag, cut) for tag in "abc"])).homes.reshape(3, -1)
     assert (found == found[0]).all()
-    assert len(set(found[0])) >= {6: 300, 2: 290, 1: 150}[len(columns)]
+    assert len(set(found[0])) >= {6: 300, 2: 290, 1: 120}[len(columns)]
 
 
 def test_a_reference_and_a_price_per_metre_do_not_hide_a_copy(link, town, repost):
@@ -83,6 +83,13 @@ def test_no_single_wrong_field_hides_a_pair_from_blocking(link, town, wrong):
 )
 def test_two_ads_are_judged_by_the_priors(link, change, count):
     assert homes(link(flats({"date": "2024-01-01"}, change))) == count
+
+
+@pytest.mark.parametrize("count", [4, 12])
+def test_a_small_file_may_be_all_one_home(link, count):
+    assert (
+        homes(link(flats(*({"lat": 40.63 + step * 1e-6, "price": 200_000 - step * 500} for step in range(count))))) == 1
+    )
 
 
 def test_doors_keep_like_homes_apart(link):
@@ -147,6 +154,11 @@ def test_a_pairs_weights_add_up_and_a_rare_value_counts_for_more(link, town, rep
 
 def test_an_empty_field_has_no_weight(link):
     assert link(flats({}, {"year_built": None})).pairs["weight_year_built"].tolist() == [0]
+
+
+def test_a_property_id_does_not_depend_on_price_and_is_never_shared(link, town):
+    assert link(town(50)).table["property_id"].equals(link(town(50).assign(price=123_000)).table["property_id"])
+    assert link([{"price": price, "bedrooms": 2} for price in (100_000, 400_000)]).table["property_id"].is_unique
 
 
 def test_repeated_ids_are_reported_and_no_row_is_lost(link, town, caplog):

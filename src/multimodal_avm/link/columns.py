@@ -8,7 +8,7 @@ from multimodal_avm.link.hashing import fingerprint
 from multimodal_avm.link.records import OTHER_NUMBER, OTHER_WORD, Records
 
 MOST_OTHER_COLUMNS = 100
-MONEY = ("price", "currency", "deal")  # the deal may have been inferred from the price
+MONEY = ("price", "currency", "deal", "price_on_request")  # all may have been read from the price's cell
 _SAMPLE = 20_000
 _FEW_VALUES = 12
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from multimodal_avm.link import phrases
 from multimodal_avm.link.hashing import MOST_KINDS, counts, kinds_sharing
 from multimodal_avm.link.priors import OTHER, PRIORS
-from multimodal_avm.link.records import Records
+from multimodal_avm.link.records import Records, east_scale
 
 RARITIES = 32
 CELLS = 8 * RARITIES
@@ -19,7 +19,7 @@ EMPTY = CELLS - 1
 CHANCES = 2.0 ** -((np.arange(RARITIES) / 6) ** 2)
 VETOES = ("", "floor", "deal", "door")
 _IN_LOG = ("price", "area_m2", "lot_m2")
-_PRIOR_ADS = 20
+_PRIOR_ADS = 100
 _RENT_TO_SALE = 20
 
 
@@ -120,7 +120,8 @@ class Comparer:
     def _gaps(self, name: str, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """How far apart each pair is, on the scale of the field's steps; NaN if either is empty."""
         if name == "distance":
-            return np.sqrt(self._gaps("north", left, right) ** 2 + self._gaps("east", left, right) ** 2)
+            ours, theirs = self._both("north", left, right)
+            return np.sqrt((ours - theirs) ** 2 + (self._gaps("east", left, right) * east_scale(theirs)) ** 2)
         ours, theirs = self._both(name, left, right)
         if name in _IN_LOG:
             gaps = np.abs(np.log(ours / theirs))

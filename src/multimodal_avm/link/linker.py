@@ -7,7 +7,7 @@ import pandas as pd
 
 from multimodal_avm.link.blocking import Pairs, distinct_pairs
 from multimodal_avm.link.clusters import WITNESSES, cluster
-from multimodal_avm.link.columns import compared_fields, identifying
+from multimodal_avm.link.columns import MONEY, compared_fields, identifying
 from multimodal_avm.link.comparing import Comparer, Population, comparisons
 from multimodal_avm.link.copies import find_copies
 from multimodal_avm.link.hashing import MOST_KINDS, combine, counts, fingerprint, firsts, kinds_sharing
@@ -120,13 +120,14 @@ def _among(left: np.ndarray, right: np.ndarray, pairs: Pairs) -> np.ndarray:
 
 
 def _home_ids(records: Records, clusters: np.ndarray, old_homes: np.ndarray) -> np.ndarray:
-    """A home keeps its earlier id, or takes the least hash of its ads."""
-    count = len(old_homes)
-    ids = np.full(clusters.max(initial=0) + 1, np.iinfo(np.uint64).max)
-    new = records.fields[count:]
-    np.minimum.at(ids, clusters[count:], fingerprint(new, list(new)))
-    ids[clusters[:count]] = old_homes
-    return ids[clusters]
+    """A home keeps its earlier id, or takes the least hash of its ads. Price is in it only where two would clash."""
+    count, new = len(old_homes), records.fields[len(old_homes) :]
+    clusters, distinct = pd.factorize(clusters)
+    ids, priced = np.full((2, len(distinct)), np.iinfo(np.uint64).max)
+    np.minimum.at(ids, clusters[count:], fingerprint(new, [name for name in new if name not in MONEY]))
+    np.minimum.at(priced, clusters[count:], fingerprint(new, list(new)))
+    ids[clusters[:count]] = priced[clusters[:count]] = old_homes
+    return np.where(counts(ids) > 1, priced, ids)[clusters]
 
 
 def property_ids(homes: np.ndarray) -> pd.Series:

@@ -43,12 +43,16 @@ class Photos:
             return cls(np.zeros(0, np.int64), nothing, nothing, np.zeros(0), hashes, direction, small)
         digest = np.array([int(text[:16], 16) for text in album.photos["digest"]], np.uint64)
         small = pixels.miniatures(album.thumbnails)
-        shared = album.photos["room"].isin(("exterior", "floor_plan")).to_numpy()
-        worth = np.where(shared, SHARED_ROOM_WORTH, 1.0) * ~pixels.is_flat(small)
         signs = (mix(np.arange(album.embeddings.shape[1] * DIMENSIONS, dtype=np.uint64)) & 1) * 2.0 - 1
-        direction = _rounded(np.hstack([album.embeddings @ signs.reshape(-1, DIMENSIONS), pixels.layouts(small)]))
-        rows = album.photos["row"].to_numpy(np.int64)
-        return cls(rows, digest, digest, worth, pixels.perceptual_hashes(small), direction, small)
+
+        def describe(part: slice) -> tuple[np.ndarray, ...]:
+            vectors = np.hstack([album.embeddings[part] @ signs.reshape(-1, DIMENSIONS), pixels.layouts(small[part])])
+            return pixels.is_flat(small[part]), pixels.perceptual_hashes(small[part]), _rounded(vectors)
+
+        parts = [describe(slice(start, start + _AT_ONCE)) for start in range(0, len(small), _AT_ONCE)]
+        flat, hashes, direction = map(np.concatenate, zip(*parts, strict=True))
+        worth = np.where(album.photos["room"].isin(("exterior", "floor_plan")), SHARED_ROOM_WORTH, 1.0) * ~flat
+        return cls(album.photos["row"].to_numpy(np.int64), digest, digest, worth, hashes, direction, small)
 
     def take(self, positions: np.ndarray) -> Self:
         return type(self)(*(getattr(self, field.name)[positions] for field in fields(self)))

@@ -78,8 +78,8 @@ class Records:
 
     def cell(self, metres: float, shifted: bool = False) -> np.ndarray:
         """The number of each ad's square on a grid."""
-        north, east = (np.floor(self.field(axis) / metres + shifted / 2) for axis in ("north", "east"))
-        return north * 2**25 + east
+        row = np.floor(self.field("north") / metres + shifted / 2)
+        return row * 2**25 + np.floor(self.field("east") * east_scale(row * metres) / metres + shifted / 2)
 
     def kinds(self) -> np.ndarray:
         """A hash that one home's ads mostly share, and different homes' mostly don't."""
@@ -89,15 +89,18 @@ class Records:
         return combine(*rough, np.where(np.isnan(size), self.field("listing"), 0))
 
 
+def east_scale(north: np.ndarray) -> np.ndarray:
+    """`east` is in metres as at the equator; this share of them is the distance on the ground."""
+    return np.cos(np.radians(north / METRES_A_DEGREE))
+
+
 def _values(listings: pd.DataFrame) -> dict[str, np.ndarray]:
     values = {name: listings[name].to_numpy(np.float64) for name in schema.NUMBERS if name in listings}
     for name in {"price", "area_m2", "lot_m2"} & set(values):
         values[name] = np.where(values[name] > 0, values[name], np.nan)
     lat, lon = values.pop("lat", np.nan), values.pop("lon", np.nan)
     if not np.isnan(lat + lon).all():
-        # Whole degrees of latitude set the scale: a finer one would shear the map far from Greenwich.
-        scale = np.cos(np.radians(np.floor(lat + 0.123) + 0.377))
-        values["north"], values["east"] = (lat + 0 * lon) * METRES_A_DEGREE, lon * scale * METRES_A_DEGREE
+        values["north"], values["east"] = (lat + 0 * lon) * METRES_A_DEGREE, (lon + 0 * lat) * METRES_A_DEGREE
     for name in listings.columns:
         if name in WORDS:
             values[name] = _word_values(listings[name])
