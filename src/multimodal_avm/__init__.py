@@ -5,10 +5,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from multimodal_avm.avm import AVM, deduplicate, extract
+    from multimodal_avm.avm import AVM
     from multimodal_avm.config import Config
     from multimodal_avm.evaluate.ratios import ratio_study
+    from multimodal_avm.facts.extraction import extract
     from multimodal_avm.ingest import read_listings
+    from multimodal_avm.ops.dedup import deduplicate
 
 __version__ = "0.1.0"
 __all__ = ["AVM", "Config", "deduplicate", "extract", "ratio_study", "read_listings"]
@@ -19,8 +21,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 _MODULES = {
     "AVM": "avm",
     "Config": "config",
-    "deduplicate": "avm",
-    "extract": "avm",
+    "deduplicate": "ops.dedup",
+    "extract": "facts.extraction",
     "ratio_study": "evaluate.ratios",
     "read_listings": "ingest",
 }

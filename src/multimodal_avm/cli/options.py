@@ -13,4 +13,6 @@ ConfigFile = Annotated[Path | None, typer.Option("--config", help="A TOML file o
 Preset = Annotated[
     Literal["fast", "best"] | None, typer.Option(help="Which encoders: fast on a CPU and best on a GPU by default.")
 ]
+FetchPhotos = Annotated[bool, typer.Option("--fetch-photos", help="Download photos given as URLs.")]
+OutModel = Annotated[Path, typer.Option("--out", help="The model folder to write.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="How many cores to use; all by default.")]

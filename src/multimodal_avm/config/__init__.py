@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from multimodal_avm.config.base import Section
 from multimodal_avm.config.link import LinkConfig
-from multimodal_avm.config.model import ModelConfig
+from multimodal_avm.config.model import ModelConfig, ScoreConfig
 from multimodal_avm.config.photos import PhotosConfig
 from multimodal_avm.config.read import ReadConfig
 from multimodal_avm.config.text import TextConfig
@@ -29,6 +29,7 @@ class Config(Section):
     photos: PhotosConfig = PhotosConfig()
     link: LinkConfig = LinkConfig()
     model: ModelConfig = ModelConfig()
+    score: ScoreConfig = ScoreConfig()
 
 
 S = TypeVar("S", bound=Section)

@@ -43,6 +43,10 @@ class PhotoEncoder:
     def backend(self) -> Backend:
         return self.runtime.backends.photo_backend(self.spec, self.runtime)
 
+    def load(self) -> None:
+        """Download, prepare and load now, rather than on first use."""
+        _ = self.backend
+
     def encode(self, paths: Sequence[str]) -> Iterator[EncodedPhoto | PhotoError]:
         """Encode photos in order. One that can't be read gives its error in its place."""
         return track(self._stream(paths), "Looking at photos", len(paths))

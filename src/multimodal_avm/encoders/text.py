@@ -50,6 +50,10 @@ class TextEncoder:
     def backend(self) -> Backend:
         return self.runtime.backends.text_backend(self.spec, self.runtime)
 
+    def load(self) -> None:
+        """Download, prepare and load now, rather than on first use."""
+        _ = self.tokenizer, self.backend
+
     def encode(self, texts: Sequence[str]) -> Iterator[EncodedText]:
         """Encode valid Unicode texts, in order. They stream, as all token states together would not fit in memory."""
         return track(self._stream(texts), "Reading text", len(texts))

@@ -1,0 +1,1 @@
+"""Explains values: effects that add up, and the comparables behind them."""

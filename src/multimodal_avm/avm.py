@@ -1,0 +1,138 @@
+"""The library's front: data frames in, data frames out."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.config import Config, load_config
+from multimodal_avm.encoders import Encoders
+from multimodal_avm.errors import InputError, MavmError
+from multimodal_avm.explain.comparables import comparables
+from multimodal_avm.explain.effects import effects
+from multimodal_avm.facts.extraction import Extraction, extraction_of
+from multimodal_avm.ingest import parse_listings
+from multimodal_avm.link import link_listings
+from multimodal_avm.model.card import model_card
+from multimodal_avm.model.recalibration import recalibrate
+from multimodal_avm.model.trained import Trained
+from multimodal_avm.model.training import train
+from multimodal_avm.model.valuation import Subjects, value
+from multimodal_avm.progress import track
+
+ROWS_AT_A_TIME = 50_000
+
+
+class AVM:
+    """An automated valuation model: `AVM(config).fit(listings).value(other_listings)`."""
+
+    def __init__(self, config: Config | dict | None = None) -> None:
+        self.config = config if isinstance(config, Config) else load_config(**config or {})
+        self.encoders = Encoders(self.config)
+        self._trained: Trained | None = None
+
+    @property
+    def trained(self) -> Trained:
+        if self._trained is None:
+            raise MavmError("the model is not trained yet: call `fit`, or open one with `AVM.load`")
+        return self._trained
+
+    def fit(self, listings: pd.DataFrame) -> Self:
+        self._take(train(parse_listings(listings, self.config), self.config))
+        return self
+
+    def value(self, listings: pd.DataFrame) -> pd.DataFrame:
+        """One row for each input row, in order, with its status, value and interval."""
+        return self._by_batch(listings, self._values)
+
+    def explain(self, listings: pd.DataFrame) -> pd.DataFrame:
+        """The same, and `base_value` with one `effect_NAME` a group, in money, which sum to `value`."""
+
+        def explained(subjects: Subjects) -> pd.DataFrame:
+            values = self._values(subjects)
+            return values.join(effects(subjects, values["value"].to_numpy(), self.trained, self.config))
+
+        return self._by_batch(listings, explained)
+
+    def comparables(self, listings: pd.DataFrame, count: int = 5) -> pd.DataFrame:
+        """For each ad that gets a value (`subject_id`), the most alike training homes and their adjusted prices."""
+
+        def found(subjects: Subjects) -> pd.DataFrame:
+            values = value(subjects, self.trained, self.config)["value"].to_numpy()
+            table = comparables(subjects, count, self.trained, self.config)
+            rows = table.pop("row").to_numpy()
+            table.insert(0, "subject_id", subjects.reading.listings["listing_id"].array[rows])
+            return table[~np.isnan(values[rows])]
+
+        return self._by_batch(listings, found)
+
+    def extract(self, listings: pd.DataFrame) -> Extraction:
+        """Facts and their evidence, with the heads and the energy proxy that this model learned."""
+        return extraction_of(self.trained.reader.read(self._parsed(listings), self.encoders))
+
+    def photo_direction(self, listings: pd.DataFrame) -> np.ndarray:
+        """For each ad, about how its log value changes with the mean of its photos' embeddings."""
+        centring = self.trained.describer.centrings.get("photos")
+        if centring is None:
+            raise InputError("this model's values do not use photos")
+
+        def directions(subjects: Subjects) -> pd.DataFrame:
+            by_fold = np.stack([fit.process.directions["photos"] for fit in self.trained.valuer.fits])
+            return pd.DataFrame(by_fold[subjects.folds] / centring.spread)
+
+        return self._by_batch(listings, directions).to_numpy()
+
+    def recalibrate(self, listings: pd.DataFrame) -> Self:
+        """A new model whose index and intervals follow these newer, priced ads."""
+        priced = parse_listings(listings, self.config, self.trained.conventions)
+        return type(self)(self.config)._take(recalibrate(self.trained, priced, self.encoders))
+
+    def without(self, listing_ids: list[str]) -> Self:
+        """A new model with these ads' homes gone from its comparables and its matcher."""
+        return type(self)(self.config)._take(self.trained.without(listing_ids))
+
+    def save(self, folder: str | Path) -> None:
+        self.trained.save(Path(folder), model_card(self.trained))
+
+    @classmethod
+    def load(cls, folder: str | Path, config: Config | dict | None = None) -> Self:
+        return cls(config)._take(Trained.load(Path(folder)))
+
+    def _take(self, trained: Trained) -> Self:
+        score = trained.score.model_copy(update=self.config.score.model_dump(exclude_unset=True))
+        if score.asking_discount and trained.record.basis != "asking":
+            raise InputError(f"`score.asking_discount` is for asking prices; this model learned {trained.record.basis}")
+        self.config, self._trained = self.config.model_copy(update={"score": score}), trained
+        self.encoders = Encoders(self.config, trained.text_encoder, trained.photo_encoder)
+        return self
+
+    def _parsed(self, listings: pd.DataFrame) -> pd.DataFrame:
+        return parse_listings(listings, self.config, self.trained.conventions)
+
+    def _by_batch(self, listings: pd.DataFrame, work: Callable[[Subjects], pd.DataFrame]) -> pd.DataFrame:
+        parsed = self._parsed(listings)
+        starts = range(0, max(len(parsed), 1), ROWS_AT_A_TIME)
+        batches = (parsed.iloc[start : start + ROWS_AT_A_TIME].reset_index(drop=True) for start in starts)
+        done = [
+            work(Subjects.of(batch, self.trained, self.encoders)) for batch in track(batches, "Valuing", len(starts))
+        ]
+        return pd.concat(done, ignore_index=True)
+
+    def _values(self, subjects: Subjects) -> pd.DataFrame:
+        trained, reading, is_seen = self.trained, subjects.reading, subjects.numbers >= 0
+        linked = link_listings(reading.listings, reading.prose.texts, reading.album, self.config).table["property_id"]
+        discounted = self.config.score.asking_discount
+        table = value(subjects, trained, self.config)
+        table.insert(0, "listing_id", reading.listings["listing_id"])
+        return table.assign(
+            property_id=linked.mask(is_seen, trained.matcher.property_ids[subjects.numbers]),
+            model_version=trained.version,
+            feature_version=trained.feature_version,
+            snapshot_id=trained.record.snapshot_id,
+            as_of=pd.to_datetime(subjects.features.day, unit="D").strftime("%Y-%m-%d"),
+            valued_at=f"{pd.Timestamp.now('UTC'):%Y-%m-%dT%H:%M:%SZ}",
+            basis=f"asking less {100 * discounted:g}%" if discounted else trained.record.basis,
+            seen_in_training=is_seen,
+        )

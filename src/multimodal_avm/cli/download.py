@@ -1,0 +1,19 @@
+"""`mavm download`"""
+
+import logging
+
+from multimodal_avm.cli.options import ConfigFile, OptionalModel, Preset
+
+log = logging.getLogger(__name__)
+
+
+def download(model: OptionalModel = None, config: ConfigFile = None, preset: Preset = None) -> None:
+    """Fetch and prepare the encoders, for offline use."""
+    from multimodal_avm.avm import AVM
+    from multimodal_avm.config import load_config
+
+    settings = load_config(config, preset=preset)
+    encoders = (AVM.load(model, settings) if model else AVM(settings)).encoders
+    for encoder in (encoders.text, encoders.photo):
+        encoder.load()
+        log.info("ready: %s, %s on %s", encoder.spec.name, encoder.runtime.precision, encoder.runtime.device)

@@ -1,0 +1,60 @@
+"""`mavm train` and `mavm recalibrate`"""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from multimodal_avm.cli.options import Ads, ConfigFile, FetchPhotos, Model, OutModel, Preset, Threads
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    ads: Ads,
+    out: OutModel,
+    deal: Annotated[Literal["sale", "rent"] | None, typer.Option(help="Which ads to learn from, if mixed.")] = None,
+    cpi: Annotated[Path | None, typer.Option(help="A table of dates and a price index, to deflate by.")] = None,
+    tune: Annotated[float | None, typer.Option(metavar="SECONDS", min=0, help="Search LightGBM's settings.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="One seed gives one model; the default is 0.")] = None,
+    fetch_photos: FetchPhotos = False,
+    config: ConfigFile = None,
+    preset: Preset = None,
+    threads: Threads = None,
+) -> None:
+    """Train a model on priced ads."""
+    from multimodal_avm.avm import AVM
+    from multimodal_avm.config import load_config
+    from multimodal_avm.ingest import read_listings
+    from multimodal_avm.model.card import summary
+    from multimodal_avm.model.trained import check_model_target
+
+    sections = {
+        "read": {"deal": deal, "fetch_photos": fetch_photos or None},
+        "model": {"cpi": cpi, "tune_seconds": tune},
+    }
+    settings = load_config(config, preset=preset, threads=threads, seed=seed, **sections)
+    check_model_target(out)
+    model = AVM(settings).fit(read_listings(ads, settings))
+    model.save(out)
+    log.info("wrote %s: %s", out, summary(model.trained))
+
+
+def recalibrate(
+    model: Model,
+    ads: Annotated[Path, typer.Argument(metavar="NEW_ADS", help="Newer ads, with prices.", show_default=False)],
+    out: Annotated[Path | None, typer.Option(help="Write the new version here, rather than over MODEL.")] = None,
+    fetch_photos: FetchPhotos = False,
+    config: ConfigFile = None,
+    threads: Threads = None,
+) -> None:
+    """Update a model's market index and intervals from newer ads."""
+    from multimodal_avm.avm import AVM
+    from multimodal_avm.config import load_config
+    from multimodal_avm.ingest import read_listings
+
+    old = AVM.load(model, load_config(config, threads=threads, read={"fetch_photos": fetch_photos or None}))
+    new = old.recalibrate(read_listings(ads, old.config, old.trained.conventions))
+    new.save(out or model)
+    log.info("wrote %s. %s", out or model, new.trained.record.notes[-1])

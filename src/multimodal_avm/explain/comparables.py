@@ -1,0 +1,35 @@
+"""The training homes that a value leans on most, with their prices adjusted to the subject."""
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.config import Config
+from multimodal_avm.encoders.runtime import thread_count
+from multimodal_avm.model.fit import Estimate
+from multimodal_avm.model.trained import Trained
+from multimodal_avm.model.valuation import Subjects, outside_the_fits
+
+
+def comparables(subjects: Subjects, count: int, trained: Trained, config: Config) -> pd.DataFrame:
+    """`row` is the subject's. `adjusted_price` is the comparable's price, had it the subject's traits, place and date."""
+    features, valuer = subjects.features, trained.valuer
+    shift = outside_the_fits(trained, features)
+
+    def work(fold: int, rows: np.ndarray, estimate: Estimate) -> pd.DataFrame:
+        found = estimate.found
+        best = np.argsort(-found.likeness, axis=1, kind="stable")[:, :count]
+        homes, errors, likeness = (np.take_along_axis(a, best, 1) for a in (found.homes, found.errors, found.likeness))
+        by_process = estimate.members[:, 0] - estimate.matrix[:, -1] + valuer.fits[fold].process.mean
+        by_process += sum(estimate.parts.values()) + shift[rows]
+        km = np.linalg.norm(valuer.market.place[homes] - features.place[rows, None], axis=2)
+        km[np.isnan(valuer.market.vagueness[homes] + features.vagueness[rows, None])] = np.nan
+        table = trained.homes.drop(columns="error").iloc[homes.ravel()].reset_index(drop=True)
+        return table.assign(
+            row=rows.repeat(best.shape[1]),
+            km=km.ravel().round(3),
+            likeness=likeness.ravel().clip(0, 1).round(3),
+            adjusted_price=np.exp(by_process[:, None] + errors).ravel(),
+        )
+
+    batches = [batch for _, batch in valuer.each(features, subjects.folds, work, thread_count(config))]
+    return pd.concat(batches).sort_values("row", kind="stable").reset_index(drop=True)

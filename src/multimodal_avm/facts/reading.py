@@ -1,0 +1,66 @@
+"""Reads ads whole: fields, prose and photos, to facts and an energy estimate."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from multimodal_avm.encoders import Encoders
+from multimodal_avm.facts.energy import EnergyProxy
+from multimodal_avm.facts.fields import field_evidence
+from multimodal_avm.facts.resolve import Facts, resolve
+from multimodal_avm.link import Links, link_listings
+from multimodal_avm.photos import Album, PhotoHeads, learn_photos, read_photos
+from multimodal_avm.text import Prose, ProseReader, learn_prose, read_prose
+
+
+@dataclass
+class Reading:
+    listings: pd.DataFrame
+    prose: Prose
+    album: Album
+    facts: Facts
+    energy: pd.DataFrame
+
+
+@dataclass
+class Reader:
+    """By default it has the starter heads and the energy prior; `learn` fits them to a market."""
+
+    prose: ProseReader | None = None
+    photos: PhotoHeads | None = None
+    energy: EnergyProxy = field(default_factory=EnergyProxy.prior)
+
+    def read(self, listings: pd.DataFrame, encoders: Encoders) -> Reading:
+        prose = read_prose(listings, encoders, self.prose)
+        album = read_photos(listings, encoders, self.photos)
+        facts = _resolved(listings, field_evidence(listings), prose.evidence, album.evidence)
+        return Reading(listings, prose, album, facts, self.energy.estimate(facts.table, prose, album, listings))
+
+    @classmethod
+    def learn(cls, listings: pd.DataFrame, encoders: Encoders) -> tuple["Reader", Reading, Links]:
+        """Each stage teaches the next: the fields teach the prose head, and both teach the photo heads."""
+        seed, fields = encoders.config.seed, field_evidence(listings)
+        prose_reader = learn_prose(listings, encoders, _resolved(listings, fields).table, seed)
+        prose = read_prose(listings, encoders, prose_reader)
+        album, heads = read_photos(listings, encoders), None
+        if len(album.photos):
+            heads = learn_photos(album, _resolved(listings, fields, prose.evidence).table, encoders, seed)
+            readable = listings.assign(photos=_without(listings["photos"], set(album.skipped["path"])))
+            album, skipped = read_photos(readable, encoders, heads), album.skipped
+            album.skipped = skipped
+        facts = _resolved(listings, fields, prose.evidence, album.evidence)
+        links = link_listings(listings, prose.texts, album, encoders.config)
+        proxy = EnergyProxy.fit(facts.table, prose, album, listings, links.homes, seed)
+        energy = proxy.estimate(facts.table, prose, album, listings)
+        if len(proxy.held_out):
+            energy.loc[proxy.held_out.index] = proxy.held_out
+        return cls(prose_reader, heads, proxy), Reading(listings, prose, album, facts, energy), links
+
+
+def _resolved(listings: pd.DataFrame, *evidence: pd.DataFrame) -> Facts:
+    return resolve(pd.concat(evidence, ignore_index=True), len(listings))
+
+
+def _without(photos: pd.Series, broken: set[str]) -> list[list[str]]:
+    """So that a second reading does not name the same broken photos again."""
+    return [[path for path in paths if path not in broken] for paths in photos]

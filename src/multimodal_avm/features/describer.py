@@ -1,0 +1,150 @@
+"""Learns how to describe a market's homes as arrays, and then describes any ad the same way."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.features.arrays import Features, Matrix
+from multimodal_avm.features.categories import Levels, keys_of
+from multimodal_avm.features.inputs import AS_WORDED, Inputs
+from multimodal_avm.features.numbers import NumberScaler
+from multimodal_avm.features.place import NOWHERE, Atlas
+from multimodal_avm.text.ngrams import Ngrams
+
+MIN_ADS = 10  # that must have a column, a level or a modality before it is used
+FLAGGED_LEVELS = 6  # a category's commonest levels are numbers too, so that they can interact with the rest
+AREA = "area_m2"
+
+
+@dataclass
+class Centring:
+    """Moves the average embedding to zero, which is then also what an ad without one gets."""
+
+    mean: np.ndarray
+    spread: float
+
+    @classmethod
+    def fit(cls, embeddings: np.ndarray) -> "Centring":
+        mean = embeddings.mean(axis=0, dtype=float)
+        return cls(mean, float(np.sqrt(embeddings.var(axis=0, dtype=float).sum())) or 1.0)
+
+    def apply(self, embeddings: np.ndarray) -> np.ndarray:
+        if not embeddings.shape[1]:
+            return np.zeros((len(embeddings), len(self.mean)), np.float32)
+        return np.nan_to_num((embeddings - self.mean) / self.spread).astype(np.float32)
+
+
+@dataclass
+class Describer:
+    numeric: list[str]
+    scaler: NumberScaler
+    levels: list[Levels]
+    flags: list[tuple[int, int]]  # a category and one of its levels
+    atlas: Atlas | None
+    ngrams: list[Ngrams]
+    centrings: dict[str, Centring]
+    area_slack: float = np.inf  # how far, in logs, an area may lie below what the rest of the ad suggests
+
+    @classmethod
+    def fit(cls, inputs: Inputs) -> "Describer":
+        table = inputs.table.drop(columns=["lat", "lon", "date"], errors="ignore")
+        usable = sorted(str(name) for name, cells in table.items() if _varies(cells) and not _repeats(table, str(name)))
+        numeric = [name for name in usable if table[name].dtype == float and table[name].nunique() > 1]
+        levels = [Levels.fit(name, table[name]) for name in usable if name not in numeric]
+        codes = {level.column: level.codes(table[level.column]) for level in levels}
+        flags = [(position, level) for position, column in enumerate(codes.values()) for level in _common(column)]
+        scaler = NumberScaler.fit(_numbers(table, numeric), np.array([name == AREA for name in numeric], bool))
+        has_text = sum(map(bool, inputs.texts)) >= MIN_ADS
+        ngrams = [Ngrams.fit(kind, inputs.texts) for kind in ("words", "letters")] if has_text else []  # type: ignore[arg-type]
+        present = {name: matrix[~np.isnan(matrix[:, 0])] for name, matrix in inputs.embeddings.items() if matrix.size}
+        centrings = {name: Centring.fit(matrix) for name, matrix in present.items() if len(matrix) >= MIN_ADS}
+        atlas = Atlas.fit(inputs.table, codes)
+        describer = cls(numeric, scaler, levels, flags, atlas, [grams for grams in ngrams if grams.terms], centrings)
+        if AREA in numeric:
+            usual = 1.48 * np.nanmedian(np.abs(describer._area_surprise(_numbers(table, numeric))))
+            describer.area_slack = float(max(5 * usual, np.log(4)))
+        return describer
+
+    @property
+    def categorical(self) -> list[str]:
+        return [level.column for level in self.levels]
+
+    @property
+    def number_columns(self) -> list[str]:
+        """The input column behind each column of `Features.numbers`."""
+        marks = [self.numeric[column] for column in self.scaler.marked]
+        return [*self.numeric, *marks, *(self.levels[category].column for category, _ in self.flags)]
+
+    def apply(self, inputs: Inputs) -> Features:
+        table, rows = inputs.table, len(inputs.table)
+        cells = table.reindex(columns=self.categorical)
+        codes = {level.column: level.codes(cells[level.column]) for level in self.levels}
+        categories = np.array(list(codes.values()), np.int32).reshape(len(codes), rows).T
+        values = _numbers(table, self.numeric)
+        odd_area = self._area_surprise(values) < -self.area_slack
+        values[np.ix_(odd_area, self._is_area)] = np.nan
+        numbers, gaps = self.scaler.apply(values)
+        flagged, flagged_levels = np.array(self.flags, int).reshape(-1, 2).T
+        numbers = np.hstack([numbers, 1.5 * (categories[:, flagged] == flagged_levels)])
+        nowhere = np.full((rows, 2), NOWHERE), np.full(rows, np.nan)
+        place, vagueness = self.atlas.locate(table, codes) if self.atlas else nowhere
+        vectors: dict[str, Matrix] = {grams.kind: grams.apply(inputs.texts) for grams in self.ngrams}
+        vectors |= {name: centring.apply(inputs.embeddings[name]) for name, centring in self.centrings.items()}
+        days = days_of(table["date"]) if "date" in table else np.full(rows, np.nan)
+        area = self._log_area(values, numbers)
+        zone = next((codes[name] for name in ("district", "postcode") if name in codes), np.full(rows, -1))
+        numbers = numbers.astype(np.float32)
+        return Features(numbers, gaps, categories, zone, place, vagueness, area, odd_area, days, vectors)
+
+    @property
+    def _is_area(self) -> np.ndarray:
+        return np.array([name == AREA for name in self.numeric], bool)
+
+    def _area_surprise(self, values: np.ndarray) -> np.ndarray:
+        hidden = np.where(self._is_area, np.nan, values)
+        return np.log(values[:, self._is_area]).sum(1) - self._log_area(hidden, self.scaler.apply(hidden)[0])
+
+    def _log_area(self, values: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        if AREA not in self.numeric:
+            return np.zeros(len(values))
+        column = self.numeric.index(AREA)
+        guess = numbers[:, column] * self.scaler.spreads[column] + self.scaler.means[column]
+        stated = np.log(values[:, column])
+        return np.where(np.isnan(stated), guess, stated)
+
+
+def days_of(dates: pd.Series) -> np.ndarray:
+    return ((dates - pd.Timestamp(0)) // pd.Timedelta(days=1)).to_numpy(float)
+
+
+def _varies(cells: pd.Series) -> bool:
+    """Whether enough ads differ from the commonest case, which may be an empty cell."""
+    counts = cells.value_counts(dropna=False)
+    needed = min(MIN_ADS, max(2, len(cells) // 20))
+    return bool(
+        len(cells) - counts.max() >= needed and (cells.dtype == float or counts[counts.index.notna()].max() > 1)
+    )
+
+
+def _repeats(table: pd.DataFrame, name: str) -> bool:
+    """Whether a column of a portal's wording says no more than the fact read from it."""
+    if not name.endswith(AS_WORDED):
+        return False
+    facts = (
+        table.loc[table[name].notna(), name.removesuffix(AS_WORDED)] if name.removesuffix(AS_WORDED) in table else None
+    )
+    return facts is None or (facts.notna().mean() > 0.95 and keys_of(name, table[name]).nunique() <= facts.nunique())
+
+
+def _common(codes: np.ndarray) -> list[int]:
+    counts = np.bincount(codes[codes >= 0], minlength=1)
+    if counts[:FLAGGED_LEVELS].sum() < 0.8 * counts.sum():
+        return []
+    enough = (counts >= max(MIN_ADS, 0.01 * len(codes))) & (counts <= len(codes) - MIN_ADS)
+    return np.flatnonzero(enough[:FLAGGED_LEVELS]).tolist()
+
+
+def _numbers(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
+    values = table.reindex(columns=columns).apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    return np.where(np.isfinite(values), values, np.nan)

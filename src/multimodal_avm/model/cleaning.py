@@ -1,0 +1,32 @@
+"""Which training ads teach the model, and a list of everything that was changed on the way."""
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm import schema
+
+# A let home, or one with unpermitted works, is still a whole home at a market price. Where there are enough of them the
+# flag is a feature, and they teach what it costs. The other flags' prices say nothing of any home's value.
+LEARNABLE_FLAGS, MIN_FLAGGED = ("sitting_tenant", "unpermitted_works"), 20
+GROSS_ERROR = 5  # deviations
+
+
+def flagged_out(facts: pd.DataFrame, homes: np.ndarray) -> pd.Series:
+    """For each ad, why its home must not teach an ordinary price, or ""."""
+    reasons = pd.Series("", facts.index, "str")
+    for flag, meaning in schema.FLAGS.items():
+        is_flagged = facts[flag].fillna(False).to_numpy(bool)
+        if flag not in LEARNABLE_FLAGS or len(np.unique(homes[is_flagged])) < MIN_FLAGGED:
+            reasons[is_flagged] = meaning
+    return reasons
+
+
+def changes_table(*changes: tuple[pd.Series, str, pd.Series | str]) -> pd.DataFrame:
+    """From listing ids, a field, and what was done."""
+    parts = [pd.DataFrame({"listing_id": ids, "field": field, "change": change}) for ids, field, change in changes]
+    return pd.concat(parts, ignore_index=True).astype("str")
+
+
+def gross_errors(errors: np.ndarray) -> np.ndarray:
+    """The prices that the robust losses all but ignore."""
+    return np.abs(errors) > GROSS_ERROR * 1.48 * np.nanmedian(np.abs(errors))

@@ -1,0 +1,124 @@
+"""The comparative method, learned: kriging over the most alike homes, whose prices the process has adjusted."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from multimodal_avm.features.arrays import Features
+from multimodal_avm.model.kernel import Bump, Kernel, matches
+from multimodal_avm.model.likelihood import Blocks, learn_kernel
+
+COUNT = 32
+SEARCHED_COLUMNS = 4
+STEPS, BLOCKS_A_STEP = 60, 48
+ROWS_AT_A_TIME = 64
+
+
+@dataclass
+class Found:
+    """Each row is one home's comparables."""
+
+    homes: np.ndarray  # their rows in the market
+    errors: np.ndarray  # how far each one's price lay above the process's estimate of it
+    weights: np.ndarray  # kriging's: they need not sum to one, as the rest falls on the process
+    likeness: np.ndarray
+    doubt: np.ndarray  # the deviation that is left
+
+
+@dataclass
+class Comparables:
+    kernel: Kernel
+    axes: np.ndarray  # from coordinates to the few dimensions that are searched
+    homes: np.ndarray  # the market's rows that may serve, each a different home
+    traits: np.ndarray  # their date, and what their wording and photos are worth
+    errors: np.ndarray
+    weights: np.ndarray
+    _tree: cKDTree | None = field(init=False, default=None, repr=False)
+
+    @classmethod
+    def choose(
+        cls,
+        market: Features,
+        homes: np.ndarray,
+        traits: np.ndarray,
+        errors: np.ndarray,
+        weights: np.ndarray,
+        wide: Kernel,
+    ) -> "Comparables":
+        """Search by place and by the numbers that matter most in the market's `wide` kernel, and weigh by that."""
+        place = market.place[homes]
+        reach = cKDTree(place).query(place[:: len(place) // 500 + 1], [min(COUNT, len(place))])[0]
+        relevance = np.sqrt(wide.linear + sum(bump.variance * bump.scales[:-2] ** 2 for bump in wide.bumps))
+        relevance = np.append(relevance / (np.linalg.norm(relevance) or 1), np.full(traits.shape[1], 0.2))
+        searched = np.argsort(-relevance, kind="stable")[:SEARCHED_COLUMNS]
+        axes = np.zeros((len(relevance) + 2, len(searched) + 2))
+        axes[searched, np.arange(len(searched))] = 1.5 * relevance[searched]
+        axes[-2, -2] = axes[-1, -1] = 1 / np.clip(np.median(reach), 0.05, 100)
+        blank = np.zeros(traits.shape[1])
+        bumps = [replace(bump, scales=np.insert(bump.scales, -2, blank)) for bump in wide.bumps]
+        kernel = Kernel(np.append(wide.linear, blank), bumps, wide.categories, {}, wide.noise)
+        return cls(kernel, axes, homes, traits, errors, weights)
+
+    def learn(self, market: Features, random: np.random.Generator) -> None:
+        """Fit the kernel to what the process leaves unexplained within neighbourhoods."""
+        variance, per_km, columns = float(self.errors.var()) + 1e-6, self.axes[-1, -1], len(self.kernel.linear)
+        fields = np.full(columns, 1 / np.sqrt(columns))
+        bumps = [
+            Bump(0.15 * variance, np.append(fields, [per_km] * 2), rough=True),
+            Bump(0.1 * variance, np.append(0 * fields, [3 * per_km] * 2), rough=True),
+            Bump(0.15 * variance, np.append(3 * fields, [3 * per_km] * 2), rough=False),  # like homes in one building
+        ]
+        categories = np.full(len(self.kernel.categories), 0.02 * variance)
+        start = Kernel(np.full(columns, 0.02 * variance / columns), bumps, categories, {}, 0.6 * variance)
+
+        def draw(_: np.ndarray) -> Blocks:
+            seeds = random.integers(len(self.homes), size=BLOCKS_A_STEP)
+            near = self._nearest(market, self._points(market, seeds), COUNT)
+            categories = market.categories[self.homes[near]]
+            return Blocks(self._points(market, near), categories, {}, self.errors[near], self.weights[near], near)
+
+        self.kernel = learn_kernel(start, draw, len(self.homes), STEPS)
+
+    def find(self, market: Features, subjects: Features, traits: np.ndarray, own: np.ndarray | None = None) -> Found:
+        """`own` gives the subjects' rows in the market, if they are in it: no home is its own comparable."""
+        points = np.hstack([subjects.numbers, traits, subjects.place])
+        near = self._nearest(market, points, COUNT + (own is not None))
+        if own is not None:
+            self_last = np.argsort(self.homes[near] == own[:, None], axis=1, kind="stable")
+            near = np.take_along_axis(near, self_last[:, :-1], 1)
+        weights, likeness, doubt = np.zeros(near.shape), np.zeros(near.shape), np.zeros(len(near))
+        for rows in (slice(start, start + ROWS_AT_A_TIME) for start in range(0, len(near), ROWS_AT_A_TIME)):
+            group = np.concatenate([self._points(market, near[rows]), points[rows, None]], 1)
+            codes = np.concatenate([market.categories[self.homes[near[rows]]], subjects.categories[rows, None]], 1)
+            covariance = self._covariance(group, codes)
+            among, likeness[rows] = covariance[:, :-1, :-1], covariance[:, -1, :-1]
+            np.einsum("bii->bi", among)[...] += self.kernel.noise / self.weights[near[rows]]
+            weights[rows] = np.linalg.solve(among, likeness[rows, :, None])[..., 0]
+            spreads = np.sqrt(np.einsum("bii->bi", covariance) + 1e-12)
+            doubt[rows] = covariance[:, -1, -1] - (weights[rows] * likeness[rows]).sum(1)
+            likeness[rows] /= spreads[:, :-1] * spreads[:, -1:]
+        return Found(self.homes[near], self.errors[near], weights, likeness, np.sqrt(doubt.clip(0)))
+
+    def without(self, homes: np.ndarray) -> "Comparables":
+        kept = ~np.isin(self.homes, homes)
+        return replace(self, **{name: getattr(self, name)[kept] for name in ("homes", "traits", "errors", "weights")})
+
+    def _points(self, market: Features, positions: np.ndarray) -> np.ndarray:
+        rows = self.homes[positions]
+        return np.concatenate([market.numbers[rows], self.traits[positions], market.place[rows]], -1)
+
+    def _nearest(self, market: Features, points: np.ndarray, count: int) -> np.ndarray:
+        if self._tree is None:
+            chunks = np.array_split(np.arange(len(self.homes)), len(self.homes) // 50_000 + 1)
+            self._tree = cKDTree(np.vstack([self._points(market, chunk) @ self.axes for chunk in chunks]))
+        return self._tree.query(points @ self.axes, range(1, 1 + min(count, len(self.homes))))[1]
+
+    def _covariance(self, points: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        numbers = points[..., :-2]
+        covariance = np.zeros((*points.shape[:2], points.shape[1]), np.float32)
+        for bump in self.kernel.bumps:
+            covariance += bump.between(points, points)
+        for column, variance in enumerate(self.kernel.categories):
+            covariance += np.float32(variance) * matches(codes[..., column], codes[..., column])
+        return covariance + (numbers * self.kernel.linear) @ numbers.swapaxes(1, 2)

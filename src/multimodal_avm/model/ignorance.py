@@ -1,0 +1,72 @@
+"""What it costs not to know something that training nearly always knew. Validation can't show that, so it is tried."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm import schema
+from multimodal_avm.features.describer import MIN_ADS, Describer
+from multimodal_avm.features.inputs import AS_WORDED, Inputs
+from multimodal_avm.model.valuer import Valuer
+
+SAMPLE, MAX_COLUMNS = 120, 24
+RARE = 0.03
+COORDINATES, PLACE = "coordinates", "location"
+
+
+@dataclass
+class Ignorance:
+    costs: dict[str, float]  # the variance of the log estimate that each column or channel accounts for
+
+    @classmethod
+    def measure(cls, inputs: Inputs, describer: Describer, valuer: Valuer, threads: int) -> "Ignorance":
+        lacking = _lacks(inputs, _channels(describer, valuer))
+        usually_known = [name for name, rows in lacking.items() if rows.sum() < max(MIN_ADS, RARE * len(rows))]
+        rows = np.flatnonzero(valuer.folds == 0)[:SAMPLE]
+        sample, folds = inputs.take(rows), valuer.folds[rows]
+        whole = valuer.log_prices(describer.apply(sample), folds, threads)[0]
+        costs = {}
+        for name in usually_known:
+            blind = valuer.log_prices(describer.apply(_blinded(sample, name)), folds, threads)[0]
+            costs[name] = float(np.mean((blind - whole) ** 2))
+        return cls(costs)
+
+    def of(self, inputs: Inputs) -> pd.DataFrame:
+        """For each ad, the variance that each thing it lacks adds."""
+        costs = {name: rows * self.costs[name] for name, rows in _lacks(inputs, list(self.costs)).items()}
+        table = pd.DataFrame(costs, index=inputs.table.index)
+        if PLACE in table and COORDINATES in table:
+            table[COORDINATES] *= table[PLACE] == 0
+        return table
+
+
+def _channels(describer: Describer, valuer: Valuer) -> list[str]:
+    """The modalities, the place, and the columns that the trees use most."""
+    gains = valuer.fits[-1].fusion.afresh.gains(len(describer.number_columns))
+    by_use = pd.Series(gains, describer.number_columns, float).groupby(level=0).sum().sort_values(ascending=False)
+    columns = dict.fromkeys(
+        ["area_m2"] * ("area_m2" in describer.numeric) + by_use.index.tolist() + describer.categorical
+    )
+    plain = [name for name in columns if not name.startswith("photo_") and not name.endswith(AS_WORDED)]
+    plain = [name for name in plain if not (describer.atlas and name in schema.PLACE)]
+    return [*describer.centrings, *([COORDINATES, PLACE] if describer.atlas else []), *plain[:MAX_COLUMNS]]
+
+
+def _columns_of(name: str) -> list[str]:
+    return {COORDINATES: ["lat", "lon"], PLACE: list(schema.PLACE)}.get(name, [name, name + AS_WORDED])
+
+
+def _lacks(inputs: Inputs, names: list[str]) -> dict[str, np.ndarray]:
+    def lacks(name: str) -> np.ndarray:
+        if name in inputs.embeddings:
+            return np.isnan(inputs.embeddings[name][:, :1]).all(axis=1)
+        return inputs.table.reindex(columns=_columns_of(name)).isna().all(axis=1).to_numpy()
+
+    return {name: lacks(name) for name in names}
+
+
+def _blinded(inputs: Inputs, name: str) -> Inputs:
+    if name in inputs.embeddings:
+        return inputs.without([name])
+    return replace(inputs, table=inputs.table.drop(columns=_columns_of(name), errors="ignore"))

@@ -1,0 +1,101 @@
+"""Brings a model's index and intervals up to date with newer ads, without training it again."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.config import Config
+from multimodal_avm.encoders import Encoders
+from multimodal_avm.encoders.runtime import thread_count
+from multimodal_avm.errors import InputError
+from multimodal_avm.ingest import choose_market
+from multimodal_avm.link import link_listings
+from multimodal_avm.model.cleaning import flagged_out
+from multimodal_avm.model.index import Adjustment, MarketIndex, shrunk
+from multimodal_avm.model.intervals import Intervals, scores_of
+from multimodal_avm.model.likelihood import trust_from
+from multimodal_avm.model.scope import verdicts
+from multimodal_avm.model.trained import Trained, digest
+from multimodal_avm.model.valuation import Subjects
+
+MIN_HOMES = 30
+ENOUGH_SCORES = 400  # fewer new ones are topped up with old
+
+
+def recalibrate(trained: Trained, listings: pd.DataFrame, encoders: Encoders) -> Trained:
+    """It starts from the model as trained, so a second recalibration replaces the first."""
+    config, scope, valuer = encoders.config, trained.scope, trained.valuer
+    market = {name: getattr(scope, name) or getattr(config.read, name) for name in ("deal", "currency")}
+    config = config.model_copy(update={"read": config.read.model_copy(update=market)})
+    ads = listings[choose_market(listings, config).left_out == ""].reset_index(drop=True)
+    subjects = Subjects.of(ads, trained, encoders)
+    rows = _usable(subjects, ads, trained, config)
+    if len(rows) < MIN_HOMES:
+        source = listings.attrs.get("path", "the listings")
+        raise InputError(
+            f"{source}: recalibration needs {MIN_HOMES} priced homes that the model can value, not {len(rows)}"
+        )
+
+    homes = subjects.features[rows]
+    middles, spreads = valuer.log_prices(homes, subjects.folds[rows], thread_count(config))
+    errors = np.log(ads["price"].to_numpy()[rows]) - trained.deflator.at(homes.day) - middles
+    index = _index(trained, homes.day, errors)
+    left = errors - Adjustment(index).at(homes.day, homes.zone)
+    adjustment = Adjustment(index, _by_zone(homes.zone, left))
+    scores = scores_of(errors - adjustment.at(homes.day, homes.zone), spreads)
+    adjustment.zone_widths = _by_zone(homes.zone, np.log(scores + 0.5) - np.log(scores + 0.5).mean())
+    scores /= adjustment.widening(homes.zone)[:, 0]
+    old = np.random.default_rng(config.seed).permutation(valuer.intervals.scores)[: max(0, ENOUGH_SCORES - len(scores))]
+
+    note = (
+        f"Recalibrated on {len(rows):,} homes on {pd.Timestamp.now('UTC'):%Y-%m-%d}; "
+        f"their prices were {np.expm1(np.median(errors)):+.1%} from the values as trained."
+    )
+    return replace(
+        trained,
+        valuer=replace(valuer, intervals=Intervals(valuer.intervals.shape, np.concatenate([scores, old]), None)),
+        adjustment=adjustment,
+        scope=replace(scope, last_day=float(np.fmax(scope.last_day, pd.Series(homes.day).max()))),
+        record=replace(trained.record, notes=[note]),
+        version=digest(trained.version, errors),
+    )
+
+
+def _usable(subjects: Subjects, ads: pd.DataFrame, trained: Trained, config: Config) -> np.ndarray:
+    """One ad a home, the latest, among those that the model would value and whose price is an ordinary one."""
+    reading = subjects.reading
+    homes = link_listings(ads, reading.prose.texts, reading.album, config).homes
+    status = verdicts(list(trained.scope.objections(reading, subjects.features)), len(ads))["status"]
+    rows = np.flatnonzero(status.isin(["valued", "review"]) & (flagged_out(reading.facts.table, homes) == ""))
+    rows = rows[np.argsort(-subjects.features.day[rows], kind="stable")]
+    return rows[np.unique(homes[rows], return_index=True)[1]]
+
+
+def _index(trained: Trained, days: np.ndarray, errors: np.ndarray) -> MarketIndex:
+    """How the errors run through time. Up to the end of training they average zero, as the fits have that part."""
+    last_day = trained.valuer.fits[-1].baseline.index.last_day
+    weights = _trust(errors)
+    index = MarketIndex.flat()
+    index.levels += np.average(errors, weights=weights)
+    if np.mean(days > last_day) < 0.5:  # not later ads, or not dated: all dates move alike
+        return index
+    smooth = MarketIndex.fit(days, np.full(len(days), -1), errors, weights)
+    knots = np.unique(np.append(smooth.days, smooth.first_day))
+    knots = knots[knots >= smooth.first_day]
+    levels = index.levels + smooth.at(knots, np.full(len(knots), -1))
+    later = knots > last_day
+    return replace(
+        index, days=np.append(last_day, knots[later]), levels=np.append(0, levels[later]), first_day=last_day
+    )
+
+
+def _by_zone(zones: np.ndarray, values: np.ndarray) -> np.ndarray:
+    known = zones >= 0
+    weights = (_trust(values) / (np.average(values**2, weights=_trust(values)) + 1e-9))[known]
+    return shrunk(np.bincount(zones[known], weights * values[known]), np.bincount(zones[known], weights))
+
+
+def _trust(values: np.ndarray) -> np.ndarray:
+    off_centre = values - np.median(values)
+    return trust_from(off_centre / (1.48 * np.median(np.abs(off_centre)) + 1e-9))

@@ -1,0 +1,97 @@
+"""LightGBM: training on the best device there is, and a booster that is stored as text."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from multimodal_avm.config import Config
+from multimodal_avm.encoders.runtime import has_cuda
+from multimodal_avm.errors import InputError
+from multimodal_avm.stored import Document
+
+Settings = dict[str, Any]
+
+_ALWAYS = {"verbosity": -1, "deterministic": True, "force_col_wise": True, "gpu_use_dp": True, "num_threads": 1}
+
+
+@dataclass
+class Trees:
+    text: Document
+    columns: np.ndarray  # those of the matrix that it reads
+
+    @classmethod
+    def fit(
+        cls,
+        matrix: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray | None,
+        settings: Settings,
+        columns: np.ndarray | None = None,
+    ) -> "Trees":
+        columns = np.arange(matrix.shape[1]) if columns is None else columns
+        settings = _ALWAYS | settings
+        rounds = settings.pop("rounds")
+        booster = lightgbm.train(settings, lightgbm.Dataset(matrix[:, columns], targets, weight=weights), rounds)
+        return cls(Document(booster.model_to_string()), columns)
+
+    @cached_property
+    def booster(self) -> lightgbm.Booster:
+        return lightgbm.Booster(model_str=self.text)
+
+    def predict(self, matrix: np.ndarray) -> np.ndarray:
+        return np.asarray(self.booster.predict(matrix[:, self.columns], num_threads=1))
+
+    def gains(self, count: int) -> np.ndarray:
+        """How much its splits on each of the matrix's first columns gained."""
+        return np.bincount(self.columns, self.booster.feature_importance("gain"), count)[:count]
+
+    def shap(self, matrix: np.ndarray) -> np.ndarray:
+        """TreeSHAP values for each column of the matrix."""
+        values = np.zeros(matrix.shape)
+        found = self.booster.predict(matrix[:, self.columns], pred_contrib=True, num_threads=1)
+        values[:, self.columns] = np.asarray(found)[:, :-1]
+        return values
+
+
+def trees_device(config: Config) -> str:
+    """LightGBM never falls back by itself, and PyPI's build has OpenCL (`gpu`) but not `cuda`."""
+    wanted = config.model.trees_device
+    if wanted == "auto":
+        on_gpu = config.device != "cpu" and has_cuda()
+        return next((device for device in ("cuda", "gpu") if on_gpu and not _fault_of(device)), "cpu")
+    if wanted != "cpu" and (fault := _fault_of(wanted)):
+        raise InputError(f"`model.trees_device` is {wanted}, but LightGBM says: {fault}")
+    return wanted
+
+
+@cache
+def _fault_of(device: str) -> str:
+    column = np.arange(100.0)
+    try:
+        with _native_errors_hidden():
+            Trees.fit(column[:, None], column, None, {"device_type": device, "rounds": 1})
+    except lightgbm.basic.LightGBMError as error:
+        return str(error).splitlines()[0]
+    return ""
+
+
+@contextmanager
+def _native_errors_hidden() -> Iterator[None]:
+    """LightGBM prints `Fatal` for a device that it lacks, and OpenCL its compiler's warnings."""
+    sys.stderr.flush()
+    kept = os.dup(2)
+    try:
+        with tempfile.TemporaryFile() as sink:
+            os.dup2(sink.fileno(), 2)
+            yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)

@@ -1,0 +1,118 @@
+"""Trains the value model: one fit without each fold, one without the latest homes, and one of them all."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from multimodal_avm.config import Config
+from multimodal_avm.encoders.runtime import map_ahead, thread_count
+from multimodal_avm.features.arrays import Features
+from multimodal_avm.model.fit import MEMBERS, Fit
+from multimodal_avm.model.intervals import Intervals, scores_of
+from multimodal_avm.model.process import EXACT_UP_TO
+from multimodal_avm.model.valuer import Valuer, cues_of, in_batches, one_blas_thread
+from multimodal_avm.progress import track
+
+LARGE = 100_000  # homes; past it there are three folds rather than five
+MAX_HELD_OUT = 30_000  # valued by each fit
+LATER_SHARE, MIN_LATER, MIN_DATED_SHARE = 0.15, 400, 0.8
+
+
+@dataclass
+class HeldOut:
+    """Homes as valued by fits that did not see them."""
+
+    homes: np.ndarray
+    errors: np.ndarray  # log price less log value
+    by_member: np.ndarray
+    later: np.ndarray  # valued out of time, rather than by cross-validation
+    spreads: np.ndarray
+
+    @property
+    def decisive(self) -> np.ndarray:
+        """The rows that the intervals are calibrated on and the figures come from."""
+        return self.later if self.later.any() else ~self.later
+
+    @property
+    def method(self) -> str:
+        how = "out of time, on the latest" if self.later.any() else "cross-validated, on"
+        return f"{how} {self.decisive.sum():,} homes"
+
+    @property
+    def member_errors(self) -> list[float]:
+        return (100 * np.abs(self.by_member[self.decisive]).mean(axis=0)).tolist()
+
+    def figures(self, reach: float) -> dict[str, float]:
+        errors, spreads = self.errors[self.decisive], self.spreads[self.decisive]
+        off = np.expm1(-errors)
+        shares = {
+            "error": np.abs(errors).mean(),
+            "median_error": np.median(np.abs(off)),
+            "within10": np.mean(np.abs(off) <= 0.1),
+            "bias": np.median(off),
+            "coverage": np.mean(scores_of(errors, spreads) <= reach),
+            "width": reach * spreads.sum(1).mean(),
+        }
+        return {name: 100 * float(share) for name, share in shares.items()}
+
+
+def train_valuer(
+    market: Features, log_prices: np.ndarray, weights: np.ndarray, groups: np.ndarray, config: Config, device: str
+) -> tuple[Valuer, HeldOut]:
+    """Homes of one of the `groups` may be reposts, and so are never on both sides of a split."""
+    random, count = np.random.default_rng(config.seed), len(market)
+    fold_count = 5 if count <= LARGE else 3
+    folds = random.permutation(groups.max() + 1)[groups] % fold_count
+    splits = [(folds != fold, folds == fold) for fold in range(fold_count)]
+    splits = [(np.ones(count, bool), np.zeros(count, bool)), *splits, *_split_in_time(market.day, groups)]
+
+    threads = thread_count(config)
+    at_once = min(threads, len(splits)) if device == "cpu" else 1
+    runtime = {"seed": config.seed, "device_type": device, "num_threads": max(1, threads // at_once)}
+    rounds = -(-len(splits) // at_once)
+    settings = config.model.model_copy(update={"tune_seconds": config.model.tune_seconds / rounds})
+
+    def fit_and_test(split: tuple[np.ndarray, np.ndarray]) -> tuple[Fit, list[tuple[np.ndarray, ...]]]:
+        seen, unseen = map(np.flatnonzero, split)
+        fit = Fit.train(market, seen, log_prices[seen], weights[seen], settings, runtime)
+        tested = []
+        for rows in in_batches(unseen[:: len(unseen) // MAX_HELD_OUT + 1]):
+            estimate = fit.estimate(market, market[rows])
+            tested.append((rows, estimate.members, cues_of(market[rows], estimate)))
+        return fit, tested
+
+    with one_blas_thread():
+        done = list(track(map_ahead(fit_and_test, splits, at_once, len(splits)), "Fitting", len(splits)))
+    homes, members, cues = map(np.concatenate, zip(*(batch for _, tested in done for batch in tested), strict=True))
+    crossed = sum(len(batch[0]) for _, tested in done[: 1 + fold_count] for batch in tested)
+    later = np.arange(len(homes)) >= crossed
+
+    blend = _blend(members, log_prices[homes], weights[homes], later)
+    errors = log_prices[homes] - members @ blend
+    is_small = count <= EXACT_UP_TO and not later.any()
+    # The quantile objective is not exact on a GPU, and these models are small.
+    on_cpu = runtime | {"device_type": "cpu", "num_threads": threads}
+    intervals = Intervals.calibrate(cues, errors, folds[homes], later, is_small, on_cpu)
+    fits = [fit for fit, _ in (*done[1 : 1 + fold_count], done[0])]
+    valuer = Valuer(replace(market, vectors={}), folds, fits, blend, intervals)
+    return valuer, HeldOut(homes, errors, log_prices[homes, None] - members, later, intervals.shape.spreads(cues))
+
+
+def _split_in_time(days: np.ndarray, groups: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    dated = ~np.isnan(days)
+    if dated.mean() < MIN_DATED_SHARE:
+        return []
+    later = days >= np.quantile(days[dated], 1 - LATER_SHARE, method="lower")
+    if later.sum() < MIN_LATER or later.mean() > 0.6:
+        return []
+    return [(~np.isin(groups, groups[later]), later)]
+
+
+def _blend(members: np.ndarray, log_prices: np.ndarray, weights: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """The average of all mixes by their likelihood: a few homes leave it even, and many give it to what does best."""
+    mixes = np.array([mix for mix in product(range(11), repeat=len(MEMBERS)) if sum(mix) == 10]) / 10
+    if later.any():  # the two kinds of validation get an equal say
+        weights = weights * np.where(later, (~later).sum() / later.sum(), 1)
+    errors = np.array([np.average(np.abs(members @ mix - log_prices), weights=weights) for mix in mixes]) + 1e-9
+    return np.average(mixes, axis=0, weights=(errors.min() / errors) ** min(len(log_prices), 5000))
