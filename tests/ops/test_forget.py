@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from multimodal_avm.avm import AVM
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.errors import InputError
@@ -71,3 +72,25 @@ def test_an_ad_erased_from_a_scrape_is_not_collected_again(mavm, tmp_path):
     mavm(*scrape)
     assert pd.read_csv(tmp_path / "out" / "listings.csv")["listing_id"].tolist() == ["elm"]
     assert not any(b"quince" in file.read_bytes() for file in (tmp_path / "out").iterdir())
+
+
+def test_a_model_is_replaced_by_a_version_without_it(mavm, ads, cached, tmp_path):
+    random = np.random.default_rng(0)
+    area = random.uniform(40, 150, 80).round(1)
+    town = pd.DataFrame({"id": [f"home-{n}" for n in range(79)] + ["id-to-erase"], "area_m2": area})
+    town = town.assign(lat=random.normal(40.6, 0.02, 80), lon=random.normal(22.9, 0.02, 80))
+    town["price"] = (area * 2500 * random.lognormal(0, 0.1, 80)).round()
+    model = AVM({"threads": 1}).fit(town)
+    model.save(tmp_path / "model")
+    assert "id-to-erase" in model.comparables(town).to_csv(columns=["listing_id"])
+
+    mavm("forget", "id-to-erase", "--model", tmp_path / "model")
+    after = AVM.load(tmp_path / "model", {"threads": 1})
+    assert "id-to-erase" not in after.comparables(town).to_csv(columns=["listing_id"])
+    assert after.trained.version != model.trained.version
+    assert after.value(town)["value"].notna().all()
+    for file in (tmp_path / "model").iterdir():
+        content = pd.read_parquet(file).to_csv().encode() if file.suffix == ".parquet" else file.read_bytes()
+        assert b"id-to-erase" not in content
+    assert cached() == 0
+    assert "no listing" in mavm("forget", "id-to-erase", "--model", tmp_path / "model", code=2).stderr
