@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from multimodal_avm.text.masking.money import is_called_money, is_measure
-from multimodal_avm.text.masking.words import END, START, Pattern
+from multimodal_avm.text.masking.words import START, Pattern
 from multimodal_avm.text.traced import Span
 
 _AT = r"(?: ?@ ?| ?[\[({](?:at|@|arobase|arroba|παπακι|собака)[\])}] ?)"
@@ -31,7 +31,7 @@ _BEFORE_NAME = Pattern(
     rf"{START}(?:<contact>(?:[ :,-]{{1,3}}<contact_link,contact>){{0,4}}[ :,-]{{1,3}}"
     r"(?:<honorific,initial_honorific>\.? )?|<honorific>(?:\. ?| )|(?<![0-9.'/])(?<![0-9.] )<initial_honorific>\. )"
 )
-_ROLE = Pattern(rf"[,(-] ?(?:votre )?<role>|ei(?<= ei){END}")
+_ROLE = Pattern(r"[,(-] ?(?:votre )?<role>|(?<= )<employer>")
 _NOT_NAME = Pattern("<not_name,phone,contact,contact_link,price>")
 _NAME_WORD = re.compile(r"(?:(?:d[aeo]s?|del|de la|van|von) )?([^\W\d_]{1,30}+(?:['-][^\W\d_]{1,30}+){0,2})(?![0-9])")
 _LAST_WORD = re.compile(r"(?<![\w'-])[^\W\d_]++(?:['-][^\W\d_]++)* ?\Z")

@@ -14,7 +14,7 @@ import numpy as np
 from multimodal_avm.schema import BOOLEAN_FACTS, FLAGS, NUMERIC_FACTS
 from multimodal_avm.text.mentions import Mention, Value, is_possible, same_value
 from multimodal_avm.text.ner.examples import FIELDS, SMALL_NUMBERS
-from multimodal_avm.text.tokens import Tokens
+from multimodal_avm.text.tokens import COUNT, Tokens
 
 Fields = dict[str, Value]
 
@@ -45,7 +45,7 @@ def aligned_mentions(
             for guess in guessed
             if guess.field == field
         ]
-        found = [*_weighed([*candidates, *(_numbers(field, ads) if field in NUMERIC_FACTS else ())], values)]
+        found = [*_weighed([*candidates, *(_numbers(field, ads, guesses) if field in NUMERIC_FACTS else ())], values)]
         if field not in NUMERIC_FACTS or field in SMALL_NUMBERS:
             found += _words(field, phrases, values)
         for ad, mention in sorted(found, key=lambda entry: entry[1].confidence):
@@ -59,16 +59,22 @@ class _Candidate(NamedTuple):
     cues: list[tuple]
 
 
-def _numbers(field: str, ads: Sequence[Tokens]) -> Iterator[_Candidate]:
-    for ad, tokens in enumerate(ads):
-        for position, number in tokens.values.items():
+def _numbers(field: str, ads: Sequence[Tokens], guesses: Sequence[Sequence[Mention]]) -> Iterator[_Candidate]:
+    for ad, (tokens, guessed) in enumerate(zip(ads, guesses, strict=True)):
+        # A word that was taken for `two` bedrooms may count the bathrooms instead.
+        in_words = [guess for guess in guessed if guess.field in SMALL_NUMBERS and field in SMALL_NUMBERS]
+        numbers = {
+            guess.start: float(guess.value or 0) for guess in sorted(in_words, key=lambda guess: guess.confidence)
+        }
+        for position, number in (numbers | tokens.values).items():
             if is_possible(field, number):
+                kind = tokens.words[position] if position in tokens.values else COUNT
                 before = [word[:_STEM] for word in tokens.words[max(position - 2, 0) : position]]
                 after = [word[:_STEM] for word in tokens.words[position + 1 : position + 3]]
-                # The first is the kind of number alone: a unit or a year is a cue by itself.
-                cues = [(), ("before", *before[-1:]), ("before", *before), ("after", *after[:1]), ("after", *after)]
+                cues = [("before", *before[-1:]), ("before", *before), ("after", *after[:1]), ("after", *after)]
+                cues += [] if kind == COUNT else [()]  # a unit or a year is a cue by itself
                 mention = Mention(field, number, position, position + 1, 0)
-                yield _Candidate(ad, mention, [(tokens.words[position], cue) for cue in dict.fromkeys(cues)])
+                yield _Candidate(ad, mention, [(kind, cue) for cue in dict.fromkeys(cues)])
 
 
 def _weighed(candidates: list[_Candidate], values: Sequence[Value | None]) -> Iterator[tuple[int, Mention]]:
@@ -81,8 +87,14 @@ def _weighed(candidates: list[_Candidate], values: Sequence[Value | None]) -> It
         for cue in cues if values[ad] is not None else ():
             tallies[cue] += (1, same_value(field, value, values[ad]), chances[value])
     accuracies = {cue: _accuracy(cue[0] == _GUESS, *tally.tolist()) for cue, tally in tallies.items()}
+    # `on 2` is often the floor, but `2 months` never is.
+    idle = {
+        cue for cue, (seen, borne_out, expected) in tallies.items() if seen >= _FEWEST_ADS and borne_out <= expected
+    }
     for ad, mention, cues in candidates:
         accuracy = max(accuracies.get(cue, 0) for cue in cues)
+        if accuracy < _LEAST_GUESS_ACCURACY and not idle.isdisjoint(cues):
+            continue
         if values[ad] is None:
             chance = accuracy
         elif same_value(mention.field, mention.value, values[ad]):

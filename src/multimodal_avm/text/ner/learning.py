@@ -1,6 +1,6 @@
 """Learns a market's wording from its own ads."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -14,15 +14,16 @@ from multimodal_avm.text.ner.alignment import Fields
 from multimodal_avm.text.ner.examples import FIELDS, Example, Targets
 from multimodal_avm.text.ner.fitting import fit_head
 from multimodal_avm.text.ner.head import Head
-from multimodal_avm.text.ner.reader import ProseReader, additions, model_mentions
+from multimodal_avm.text.ner.reader import LEAST_CHANCE, ProseReader, Trust, additions, model_mentions
 from multimodal_avm.text.ner.starters import starter_head
 from multimodal_avm.text.ner.weak_labels import weak_examples
 from multimodal_avm.text.reading import ReadAd
 
 MOST_ADS, MOST_WORDS = 2000, 100_000
 _FEWEST_ADS = 20
-_GUESS_CHANCE = 0.1
+_GUESS_CHANCE = 0.03
 _FEWEST_RIGHT, _LEAST_PRECISION = 3, 0.65
+_BREAK_EVEN = 0.4  # under a half, as the portal's fields are often wrong themselves
 
 
 def learn_prose(listings: pd.DataFrame, encoders: Encoders, fields: pd.DataFrame, seed: int) -> ProseReader:
@@ -63,7 +64,7 @@ def learn(
     if not targets.counts or not targets.labels:
         return ProseReader()
     head = fit_head(examples, encoded, targets, starter, seed)
-    return ProseReader(head, _precision(head, ads, fields, encoded))
+    return ProseReader(head, _trust(head, ads, fields, encoded))
 
 
 def labelled_weakly(
@@ -76,19 +77,23 @@ def labelled_weakly(
     return weak_examples(ads, fields, guesses)
 
 
-def _precision(
+def _trust(
     head: Head, ads: Sequence[ReadAd], fields: Sequence[Fields], encoded: Sequence[EncodedText]
-) -> dict[str, dict[str, float]]:
-    """How often the portal's own values bear out what the head adds to the rules, where that is often enough."""
-    given: Counter[tuple[str, str]] = Counter()
-    right: Counter[tuple[str, str]] = Counter()
+) -> dict[str, dict[str, Trust]]:
+    """Where the portal's own values bear out what the head adds to the rules."""
+    outcomes = defaultdict(list)
     for ad, stated, states in zip(ads, fields, encoded, strict=True):
         for field, mention in best_mentions(additions(ad, model_mentions(head, ad, states)) if stated else []).items():
             if field in stated:
-                given[ad.language.name, field] += 1
-                right[ad.language.name, field] += same_value(field, mention.value, stated[field])
-    precision: dict[str, dict[str, float]] = defaultdict(dict)
-    for (language, field), count in sorted(right.items()):
-        if count >= _FEWEST_RIGHT and (share := count / (given[language, field] + 1)) >= _LEAST_PRECISION:
-            precision[language][field] = round(share, 3)
-    return dict(precision)
+                is_right = same_value(field, mention.value, stated[field])
+                outcomes[ad.language.name, field].append((mention.confidence, is_right))
+    trust: dict[str, dict[str, Trust]] = defaultdict(dict)
+    for (language, field), pairs in sorted(outcomes.items()):
+        chances, right = np.array(sorted(pairs, reverse=True)).T
+        # Less sure mentions are taken for as long as they are right about as often as not.
+        count = int(np.argmax(np.cumsum(right - _BREAK_EVEN))) + 1
+        precision = right[:count].sum() / (count + 1)
+        if right[:count].sum() >= _FEWEST_RIGHT and precision >= _LEAST_PRECISION:
+            least = (chances[count - 1] + chances[count]) / 2 if count < len(chances) else LEAST_CHANCE
+            trust[language][field] = Trust(float(least), round(float(precision), 3))
+    return dict(trust)

@@ -9,7 +9,7 @@ from multimodal_avm.text.reading import ReadAd
 from multimodal_avm.text.rules import in_context
 from multimodal_avm.text.rules.chart import Chart
 
-LEAST_CHANCE = 0.2
+LEAST_CHANCE = 0.15
 _CHANCE_TO_ADD = 0.4
 _MOST_CONFIDENCE = 0.85  # under a rule's
 _TOPIC_REACH = 10
@@ -18,10 +18,16 @@ _NAMED_APART = ("view", "orientation", "windows", "glazing", "heating", "heating
 
 
 @dataclass
+class Trust:
+    least_chance: float
+    precision: float  # of the mentions that are at least that sure
+
+
+@dataclass
 class ProseReader:
     head: Head | None = None  # None for the encoder's starter head
-    # By language, the fields in which the portal's own values bore out what the head adds, and how often.
-    precision: dict[str, dict[str, float]] = field(default_factory=dict)
+    # By language, the fields in which the portal's own values bore out what the head adds.
+    trust: dict[str, dict[str, Trust]] = field(default_factory=dict)
 
 
 def model_mentions(head: Head, ad: ReadAd, encoded: EncodedText, least: float = LEAST_CHANCE) -> list[Mention]:
@@ -50,13 +56,15 @@ def additions(ad: ReadAd, found: list[Mention]) -> list[Mention]:
 
 def believed(reader: ProseReader, ad: ReadAd, found: list[Mention]) -> list[Mention]:
     """At most one of the head's mentions a field: one that confirms the rules, or an addition that has support."""
-    read, precision = best_mentions(ad.mentions), reader.precision.get(ad.language.name, {})
-    confirming = [mention for mention in found if mention.field in read and mention.value == read[mention.field].value]
-    added = [m for m in additions(ad, found) if m.field in precision or (ad.chart and _is_on_topic(ad.chart, m))]
-    return [
-        mention._replace(confidence=round(min(mention.confidence, precision.get(name, 1), _MOST_CONFIDENCE), 3))
-        for name, mention in best_mentions([*confirming, *added]).items()
-    ]
+    read, trust = best_mentions(ad.mentions), reader.trust.get(ad.language.name, {})
+    kept = [mention for mention in found if mention.field in read and mention.value == read[mention.field].value]
+    for mention in additions(ad, found):
+        if (earned := trust.get(mention.field)) and mention.confidence >= earned.least_chance:
+            kept.append(mention._replace(confidence=earned.precision * mention.confidence))
+        elif ad.chart and _is_on_topic(ad.chart, mention):
+            kept.append(mention)
+    best = best_mentions(kept).values()
+    return [mention._replace(confidence=min(round(mention.confidence, 3), _MOST_CONFIDENCE)) for mention in best]
 
 
 def _is_on_topic(chart: Chart, mention: Mention) -> bool:

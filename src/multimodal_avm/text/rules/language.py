@@ -65,7 +65,7 @@ class Language:
 
     @cached_property
     def _common(self) -> tuple[set[str], tuple[str, ...]]:
-        words = {self.spell(word) for word in fold(self.data["common"]).split()}
+        words = {self.spell(word) for word in fold(self.data.get("common", "")).split()}
         return words, tuple(word[:-1] for word in words if word.endswith("*"))
 
     @cached_property
@@ -152,13 +152,13 @@ def languages() -> dict[str, Language]:
         if path.name.endswith(".toml"):
             data = tomllib.loads(path.read_text(encoding="utf-8"))
             if path.name == "other.toml":
-                found |= {name: Language(name, {"common": common}) for name, common in data.items()}
+                found |= {name: Language(name, words) for name, words in data.items()}
             else:
                 found[path.name.removesuffix(".toml")] = Language(path.name.removesuffix(".toml"), data)
     return dict(sorted(found.items(), key=lambda entry: not entry[1].has_rules))
 
 
-UNKNOWN = Language("unknown", {"common": ""})
+UNKNOWN = Language("unknown", {})
 
 
 @lru_cache(_REMEMBERED_WORDS)
