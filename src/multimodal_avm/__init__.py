@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from multimodal_avm.ingest import read_listings
     from multimodal_avm.ops.dedup import deduplicate
 
-__version__ = "0.1.0"
 __all__ = ["AVM", "Config", "deduplicate", "extract", "ratio_study", "read_listings"]
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -21,9 +21,9 @@ class Config(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "float32"] = "auto"
     """`auto` is int8 on a CPU and half precision on a GPU."""
-    threads: int | None = Field(None, ge=1, le=1024)
+    threads: int | None = Field(default=None, ge=1, le=1024)
     """The default is every core this process may use."""
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     read: ReadConfig = ReadConfig()
     text: TextConfig = TextConfig()
     photos: PhotosConfig = PhotosConfig()

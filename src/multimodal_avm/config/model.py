@@ -29,7 +29,7 @@ class ModelConfig(Section):
     """A column of positive row weights."""
     target_mix: Path | None = None
     """A file of ads. Training is re-weighted to resemble them; their prices are not read."""
-    tune_seconds: float = Field(0, ge=0, le=7 * 86400)
+    tune_seconds: float = Field(default=0, ge=0, le=7 * 86400)
     """How long Optuna searches for LightGBM's settings."""
     eliminate_features: bool = False
     """Recursive feature elimination for LightGBM."""
@@ -40,9 +40,9 @@ class ModelConfig(Section):
 class ScoreConfig(Section):
     """The `[score]` section. A model remembers the level and the discount that it was trained with."""
 
-    level: float = Field(0.95, gt=0, lt=1)
+    level: float = Field(default=0.95, gt=0, lt=1)
     """The chance that the price lies from `low` to `high`."""
     as_of: datetime.date | None = None
     """Value every home at this date, rather than at its own."""
-    asking_discount: float = Field(0, ge=0, lt=0.5)
+    asking_discount: float = Field(default=0, ge=0, lt=0.5)
     """How far sales fall below asking prices, such as 0.05. It is taken off every value."""

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
+from multimodal_avm.model.likelihood import spread_of
 
 # A let home, or one with unpermitted works, is still a whole home at a market price. Where there are enough of them the
 # flag is a feature, and they teach what it costs. The other flags' prices say nothing of any home's value.
@@ -29,4 +30,4 @@ def changes_table(*changes: tuple[pd.Series, str, pd.Series | str]) -> pd.DataFr
 
 def gross_errors(errors: np.ndarray) -> np.ndarray:
     """The prices that the robust losses all but ignore."""
-    return np.abs(errors) > GROSS_ERROR * 1.48 * np.nanmedian(np.abs(errors))
+    return np.abs(errors) > GROSS_ERROR * spread_of(errors)

@@ -10,16 +10,15 @@ from multimodal_avm.model.comparables import Comparables, Found
 from multimodal_avm.model.fusion import Fusion
 from multimodal_avm.model.index import YEAR, MarketIndex
 from multimodal_avm.model.kernel import Kernel
-from multimodal_avm.model.likelihood import trust_from
-from multimodal_avm.model.process import EXACT_UP_TO, Process, Solver, market_kernel
+from multimodal_avm.model.likelihood import spread_of, trust_from
+from multimodal_avm.model.process import EXACT_UP_TO, Parts, Process, market_kernel
+from multimodal_avm.model.solver import Covariances
 from multimodal_avm.model.trees import Settings
 
 MEMBERS = ("comparables", "trees", "corrected comparables")
 # Past these, more homes add little to the process and the trees. All of them still serve as comparables.
 PROCESS_HOMES, TREE_HOMES = 30_000, 250_000
 USUAL_PART = 0.05  # about how much wording or photos move a log price
-
-Parts = dict[str, np.ndarray]
 
 
 @dataclass
@@ -43,7 +42,7 @@ class Baseline:
     def rough(cls, homes: Features, log_prices: np.ndarray, weights: np.ndarray) -> "Baseline":
         """Its index is of raw prices, so it takes a change in the mix of homes for one in the market."""
         baseline = cls(_elasticity(homes, log_prices), float(homes.log_area.mean()), MarketIndex.flat())
-        index = MarketIndex.fit(homes.day, np.full(len(homes), -1), baseline.targets(homes, log_prices), weights)
+        index = MarketIndex.fit(homes.day, baseline.targets(homes, log_prices), weights)
         return replace(baseline, index=index)
 
     def targets(self, homes: Features, log_prices: np.ndarray) -> np.ndarray:
@@ -80,7 +79,7 @@ class Fit:
         targets = baseline.targets(homes, log_prices)
         errors = targets - process.mean - sum(parts.values())
         # Only a gross error is distrusted here: a price that surprises the process is what comparables are for.
-        trusted = weights * np.minimum(1, 4 * trust_from(errors / _spread(errors)))
+        trusted = weights * np.minimum(1, 4 * trust_from(errors / spread_of(errors)))
         traits, is_exact = _traits(homes, parts, baseline.index), len(rows) <= EXACT_UP_TO
         comparables = Comparables.choose(market, rows, traits, errors, trusted, kernel)
         if not is_exact:
@@ -108,23 +107,26 @@ class Fit:
 def _fit_process(
     homes: Features, log_prices: np.ndarray, weights: np.ndarray, random: np.random.Generator
 ) -> tuple[Baseline, Kernel, Process, Parts]:
-    """Twice: first against a raw index, then against one of quality-adjusted prices and with outliers distrusted."""
+    """The index is solved together with the process, so that a change in the mix of homes is not taken for a trend."""
     some = at_most(PROCESS_HOMES, len(homes), random)
     sample, log_prices, weights = homes[some], log_prices[some], weights[some]
     baseline = Baseline.rough(sample, log_prices, weights)
-    targets = baseline.targets(sample, log_prices)
-    kernel = market_kernel(sample, targets, weights, random)
-    solver = Solver(kernel, sample, random)
-    first = solver.solve(targets, weights)
-    moves, weights = targets + baseline.level(sample) - first.estimates, weights * first.trust
-    baseline.index = MarketIndex.fit(sample.day, sample.zone, moves, weights)
-    final = solver.solve(baseline.targets(sample, log_prices), weights)
+    kernel = market_kernel(sample, baseline.targets(sample, log_prices), weights, random)
+    covariances = Covariances(kernel, sample, random)
+    solver = covariances.weighted(weights)
+    solver = covariances.weighted(weights * solver.trust(baseline.targets(sample, log_prices)))
+    moves = log_prices - baseline.size(sample)
+    baseline.index = MarketIndex.fit(sample.day, moves, solver.weights, solver.precision_times)
+    baseline.index.fit_zones(
+        sample.day, sample.zone, solver.errors(baseline.targets(sample, log_prices)), solver.weights
+    )
+    process, held_out = solver.solve(baseline.targets(sample, log_prices))
     if len(some) == len(homes):
-        return baseline, kernel, final.process, final.held_out
-    parts = final.process.parts(homes)
+        return baseline, kernel, process, held_out
+    parts = process.parts(homes)
     for name, part in parts.items():
-        part[some] = final.held_out[name]
-    return baseline, kernel, final.process, parts
+        part[some] = held_out[name]
+    return baseline, kernel, process, parts
 
 
 def _elasticity(homes: Features, log_prices: np.ndarray) -> float:
@@ -153,10 +155,6 @@ def _summaries(process: Process, parts: Parts, found: Found, is_exact: bool) -> 
     correction = (found.weights * found.errors).sum(1) * (not is_exact)
     estimate = process.mean + sum(parts.values()) + correction
     return np.column_stack([parts["place"], *map(parts.get, process.directions), correction, found.doubt, estimate])
-
-
-def _spread(errors: np.ndarray) -> float:
-    return 1.48 * float(np.median(np.abs(errors))) + 1e-6
 
 
 def at_most(limit: int, count: int, random: np.random.Generator) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The market index: how log prices moved over time, for the market and for each zone, carried forward with damping."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import product
 
@@ -9,6 +10,8 @@ MAX_PERIODS = 150
 MIN_DATED = 30
 YEAR = 365.25
 DAMPING_DAYS = 180  # a trend is carried for this long, in all, past the last date
+KINK = 0.25  # how much a sharp turn may change the yearly trend
+KINK_DAYS_AGO = np.array([-np.inf, 21, 35, 50, 75, 110, 160])  # the first is no turn at all
 DAYS_AHEAD = np.array([7, 15, 30, 45, 60, 90, 120, 180, 270, 365, 550, 730])
 
 
@@ -26,18 +29,40 @@ class MarketIndex:
         return cls(np.zeros(1), np.zeros(1), first_day, last_day, np.zeros(1), np.zeros(1))
 
     @classmethod
-    def fit(cls, days: np.ndarray, zones: np.ndarray, moves: np.ndarray, weights: np.ndarray) -> "MarketIndex":
-        """`moves` are log prices less all that is not time."""
+    def fit(
+        cls,
+        days: np.ndarray,
+        moves: np.ndarray,
+        weights: np.ndarray,
+        precision_times: Callable[[np.ndarray], np.ndarray] | None = None,
+    ) -> "MarketIndex":
+        """From log prices, by generalised least squares. Without their covariance, they are taken as independent."""
         dated = ~np.isnan(days)
-        days, zones, moves, weights = days[dated], zones[dated], moves[dated], weights[dated]
-        first, last = (float(days.min()), float(days.max())) if dated.any() else (np.nan, np.nan)
+        first, last = (float(days[dated].min()), float(days[dated].max())) if dated.any() else (np.nan, np.nan)
         index = cls.flat(first, last)
-        if len(days) >= MIN_DATED and last > first:
-            moves = moves - np.average(moves, weights=weights)
-            index.days, index.levels = _smooth(days, moves, weights)
-            index.levels -= np.average(index.at(days, zones), weights=weights)
-            index.zone_trends, index.zone_middles = _zone_trends(days, zones, moves - index.at(days, zones), weights)
+        if dated.sum() < MIN_DATED or last == first:
+            return index
+        # The undated homes make one more period, the last, which is then left out.
+        steps = np.nan_to_num((last - days) // max(7, (last - first) / MAX_PERIODS), nan=MAX_PERIODS + 1)
+        period = np.unique(steps, return_inverse=True)[1]
+        means, doubt = _period_means(period, moves - np.average(moves, weights=weights), weights, precision_times)
+        middles = np.bincount(period[dated], (weights * days)[dated]) / np.bincount(period[dated], weights[dated])
+        kept = slice(len(middles))
+        index.days, index.levels = _smooth(middles, means[kept], doubt[kept, kept], first, last)
+        index.levels -= np.average(np.interp(days[dated], index.days, index.levels), weights=weights[dated])
         return index
+
+    def fit_zones(self, days: np.ndarray, zones: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> None:
+        """Give each zone a trend of its own, from the errors that the market's leaves."""
+        known = (zones >= 0) & ~np.isnan(days)
+        if known.sum() < MIN_DATED:
+            return
+        days, errors, weights, zones = (values[known] for values in (days, errors, weights, zones))
+        middles = np.bincount(zones, weights * days) / np.bincount(zones, weights).clip(1e-9)
+        years = (days - middles[zones]) / YEAR
+        weights = weights / (np.average(errors**2, weights=weights) + 1e-9)
+        self.zone_trends = shrunk(np.bincount(zones, weights * years * errors), np.bincount(zones, weights * years**2))
+        self.zone_middles = np.append(middles, 0)
 
     def at(self, days: np.ndarray, zones: np.ndarray) -> np.ndarray:
         """An undated home is taken to be of average date."""
@@ -75,16 +100,35 @@ def _damped(days: np.ndarray, last: float) -> np.ndarray:
     return np.minimum(days, last) - DAMPING_DAYS * np.expm1(-np.maximum(days - last, 0) / DAMPING_DAYS)
 
 
-def _smooth(days: np.ndarray, moves: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A Gaussian process on period means: steady drift, a trend that turns, a random walk and seasons.
+def _period_means(
+    period: np.ndarray,
+    moves: np.ndarray,
+    weights: np.ndarray,
+    precision_times: Callable[[np.ndarray], np.ndarray] | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each period's level, and the covariance of those estimates."""
+    if precision_times:
+        members = np.eye(period.max() + 1)[period]
+        pulled = precision_times(members)
+        information = members.T @ pulled
+        doubt = np.linalg.inv((information + information.T) / 2 + np.eye(len(information)))
+        means = doubt @ (moves @ pulled)
+        left = moves - means[period]
+        # The covariance's own scale is not trusted: it is set by what the periods leave unexplained.
+        return means, doubt * (left @ precision_times(left[:, None]))[0] / max(len(left) - len(means), 1)
+    totals = np.bincount(period, weights)
+    means = np.bincount(period, weights * moves) / totals
+    scatter = np.average((moves - means[period]) ** 2, weights=weights) * len(moves) / max(len(moves) - len(means), 1)
+    return means, np.diag(scatter / totals + 1e-10)
+
+
+def _smooth(
+    middles: np.ndarray, means: np.ndarray, doubt: np.ndarray, first: float, last: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A Gaussian process on the periods' levels: steady drift, a trend that turns, a random walk and seasons.
 
     How much there is of each is averaged over a grid, by marginal likelihood.
     """
-    first, last = days.min(), days.max()
-    period = np.unique((last - days) // max(7, (last - first) / MAX_PERIODS), return_inverse=True)[1]
-    totals = np.bincount(period, weights)
-    middles, means = np.bincount(period, weights * days) / totals, np.bincount(period, weights * moves) / totals
-    scatter = np.average((moves - means[period]) ** 2, weights=weights) * len(days) / max(len(days) - len(totals), 1)
     knots = np.unique(np.concatenate([middles, [first, last], last + DAYS_AHEAD]))
     seen = np.searchsorted(knots, middles)
 
@@ -92,32 +136,19 @@ def _smooth(days: np.ndarray, moves: np.ndarray, weights: np.ndarray) -> tuple[n
     memory, apart, shared = 0.25, np.abs(years[:, None] - years), np.minimum(years[:, None], years)
     fading = np.exp(-years / memory)
     turns = memory * (2 * shared + memory * (fading[:, None] + fading - np.exp(-apart / memory) - 1))
-    seasons = np.exp(-2 * np.sin(np.pi * apart) ** 2) * (last - first > 2 * YEAR)
-    shapes = np.stack([np.outer(drift, drift), turns, shared, seasons, np.eye(len(knots))])
-    grid = product((0.05, 0.3), (0.01, 0.05, 0.12, 0.3), (0, 0.02, 0.06, 0.2), (0, 0.02), (0, 0.005, 0.015))
+    seasons = np.exp(-2 * np.sin(np.pi * apart) ** 2)
+    shapes = np.stack([np.outer(drift, drift), turns, shared, seasons])
+    # Markets also turn sharply, and a smooth trend would see the latest turn too late.
+    kinks = KINK * np.maximum(_damped(knots, last) - (last - KINK_DAYS_AGO[:, None]), 0) / YEAR
+    kinks = kinks[:, :, None] * kinks[:, None, seen]
+    kink_odds = np.where(KINK_DAYS_AGO > 0, 1 / (len(KINK_DAYS_AGO) - 1), 1)
+    seasonal = (0, 0.02) if last - first > 2 * YEAR else (0,)
     curves, likelihoods = [], []
-    for spreads in grid:
-        variances = np.square(spreads)
-        lasting = 1 + np.tensordot(variances[:-1], shapes[:-1, :, seen], 1)
-        # The last spread is of what happens in one period alone, such as one agency's batch of ads.
-        observed = lasting[seen] + np.diag(scatter / totals + variances[-1] + 1e-10)
+    for *spreads, passing in product((0.05, 0.3), (0.01, 0.06, 0.25), (0, 0.03, 0.15), seasonal, (0, 0.01)):
+        lasting = 1 + np.tensordot(np.square(spreads), shapes[:, :, seen], 1) + kinks
+        # `passing` is what happens in one period alone, such as one agency's batch of ads.
+        observed = lasting[:, seen] + doubt + passing**2 * np.eye(len(seen))
         pulls = np.linalg.solve(observed, means)
-        curves.append(lasting @ pulls)
-        likelihoods.append(-(means @ pulls + np.linalg.slogdet(observed)[1]) / 2)
+        curves += list((lasting @ pulls[:, :, None])[..., 0])
+        likelihoods += list(np.log(kink_odds) - (pulls @ means + np.linalg.slogdet(observed)[1]) / 2)
     return knots, np.average(curves, axis=0, weights=np.exp(likelihoods - np.max(likelihoods)))
-
-
-def _zone_trends(
-    days: np.ndarray, zones: np.ndarray, moves: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    days, moves, weights, zones = (values[zones >= 0] for values in (days, moves, weights, zones))
-    if not len(zones):
-        return np.zeros(1), np.zeros(1)
-    middles = np.bincount(zones, weights * days) / np.bincount(zones, weights).clip(1e-9)
-    years = (days - middles[zones]) / YEAR
-    noise = np.average(moves**2, weights=weights) + 1e-9
-    precision, pull = (
-        np.bincount(zones, weights * years**2) / noise,
-        np.bincount(zones, weights * years * moves) / noise,
-    )
-    return shrunk(pull, precision), np.append(middles, 0)

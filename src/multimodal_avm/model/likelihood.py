@@ -62,6 +62,11 @@ def trust_from(surprise: np.ndarray) -> np.ndarray:
     return np.minimum(1, (TAIL_WEIGHT + 1) / (TAIL_WEIGHT + surprise**2)).clip(min=1e-3)
 
 
+def spread_of(errors: np.ndarray) -> float:
+    """A standard deviation that outliers don't move."""
+    return 1.48 * float(np.nanmedian(np.abs(errors))) + 1e-6
+
+
 def invert(matrix: np.ndarray) -> np.ndarray:
     """Of a covariance matrix."""
     factor, failed = lapack.dpotrf(matrix.T, lower=True)
@@ -103,11 +108,12 @@ def _gradient(kernel: Kernel, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
         gradient += [np.vdot(by_entry, values), by_scale]
     gradient.append(variances * [np.vdot(by_entry, likeness) for likeness in fixed])
     gradient.append((np.einsum("bii->bi", by_entry) * noise).sum())
-    return np.hstack(gradient), loo_surprise(pull, np.einsum("bii->bi", inverse), noise, kernel.noise)
+    precision = np.einsum("bii->bi", inverse)
+    return np.hstack(gradient), loo_surprise(pull / precision, precision, noise, kernel.noise)
 
 
-def loo_surprise(pull: np.ndarray, precision: np.ndarray, own_noise: np.ndarray, usual_noise: float) -> np.ndarray:
-    return pull / precision / np.sqrt(np.maximum(1 / precision - own_noise, 0) + usual_noise)
+def loo_surprise(errors: np.ndarray, precision: np.ndarray, own_noise: np.ndarray, usual_noise: float) -> np.ndarray:
+    return errors / np.sqrt(np.maximum(1 / precision - own_noise, 0) + usual_noise)
 
 
 def _pieces(kernel: Kernel) -> Sequence[np.ndarray | list[float]]:

@@ -7,7 +7,8 @@ import numpy as np
 from multimodal_avm.config.model import ModelConfig
 from multimodal_avm.features.arrays import Features
 from multimodal_avm.model.fit import Baseline, at_most
-from multimodal_avm.model.process import Solver, market_kernel
+from multimodal_avm.model.process import market_kernel
+from multimodal_avm.model.solver import Covariances
 
 VECTORS = {"text": ("words", "letters", "text"), "photos": ("photos",)}
 SAMPLE = 2000
@@ -33,12 +34,12 @@ def judge_modalities(homes: Features, log_prices: np.ndarray, config: ModelConfi
         homes, weights = homes[some], np.ones(len(some))
         targets = Baseline.rough(homes, log_prices[some], weights).targets(homes, log_prices[some])
         kernel = market_kernel(homes, targets, weights, random)
-        solver = Solver(kernel, homes, random)
-        weights = solver.solve(targets, weights).trust
-        error = np.abs(targets - solver.solve(targets, weights).estimates).mean()
+        covariances = Covariances(kernel, homes, random)
+        weights = covariances.weighted(weights).trust(targets)
+        error = np.abs(covariances.weighted(weights).errors(targets)).mean()
         for name in open_questions:
             kept = {vector: variance for vector, variance in kernel.vectors.items() if vector not in VECTORS[name]}
-            without = Solver(replace(kernel, vectors=kept), homes, random).solve(targets, weights)
-            gain = float(1 - error / (np.abs(targets - without.estimates).mean() + 1e-12))
+            without = Covariances(replace(kernel, vectors=kept), homes, random).weighted(weights)
+            gain = float(1 - error / (np.abs(without.errors(targets)).mean() + 1e-12))
             verdicts[name] = Modality(gain > LEAST_GAIN, gain)
     return verdicts

@@ -14,7 +14,7 @@ from multimodal_avm.link import link_listings
 from multimodal_avm.model.cleaning import flagged_out
 from multimodal_avm.model.index import Adjustment, MarketIndex, shrunk
 from multimodal_avm.model.intervals import Intervals, scores_of
-from multimodal_avm.model.likelihood import trust_from
+from multimodal_avm.model.likelihood import spread_of, trust_from
 from multimodal_avm.model.scope import verdicts
 from multimodal_avm.model.trained import Trained, digest
 from multimodal_avm.model.valuation import Subjects
@@ -80,7 +80,7 @@ def _index(trained: Trained, days: np.ndarray, errors: np.ndarray) -> MarketInde
     index.levels += np.average(errors, weights=weights)
     if np.mean(days > last_day) < 0.5:  # not later ads, or not dated: all dates move alike
         return index
-    smooth = MarketIndex.fit(days, np.full(len(days), -1), errors, weights)
+    smooth = MarketIndex.fit(days, errors, weights)
     knots = np.unique(np.append(smooth.days, smooth.first_day))
     knots = knots[knots >= smooth.first_day]
     levels = index.levels + smooth.at(knots, np.full(len(knots), -1))
@@ -98,4 +98,4 @@ def _by_zone(zones: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 def _trust(values: np.ndarray) -> np.ndarray:
     off_centre = values - np.median(values)
-    return trust_from(off_centre / (1.48 * np.median(np.abs(off_centre)) + 1e-9))
+    return trust_from(off_centre / spread_of(off_centre))

@@ -1,6 +1,7 @@
 """All that training learns, and the folder that holds it."""
 
 import hashlib
+import importlib.metadata
 import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from multimodal_avm import __version__, stored
+from multimodal_avm import stored
 from multimodal_avm.config.model import ScoreConfig
 from multimodal_avm.encoders.spec import EncoderSpec
 from multimodal_avm.errors import InputError
@@ -95,7 +96,7 @@ class Trained:
             (scratch / CARD).write_text(card, encoding="utf-8")
             manifest = {
                 "format": FORMAT,
-                "written_by": f"multimodal-avm {__version__}",
+                "written_by": f"multimodal-avm {importlib.metadata.version('multimodal-avm')}",
                 "model_version": self.version,
                 "sha256": {path.name: _checksum(path) for path in sorted(scratch.iterdir()) if path.name != CARD},
             }
