@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from multimodal_avm import deduplicate
 from multimodal_avm.ingest import read_listings
 
 FLAT = {"price": 200_000, "area_m2": 85, "bedrooms": 2, "floor": 3, "year_built": 1985, "lat": 40.63, "lon": 22.95}
@@ -109,6 +110,18 @@ def test_a_chain_of_small_steps_does_not_join_its_ends(link):
     assert np.bincount(found).max() <= 5
 
 
+def test_families_hold_doubtful_pairs_but_stay_small(link):
+    links = link(flats(*({"area_m2": 60 + step, "price": 150_000 + 2500 * step} for step in range(120))))
+    sizes = pd.Series(links.homes).groupby(links.families).nunique()
+    assert sizes.sum() == homes(links)
+    assert 1 < sizes.max() <= 10
+
+
+def test_the_public_function_takes_a_raw_frame():
+    table = deduplicate(pd.DataFrame(flats({}, {"price": "€195,000"}, {"floor": 7})))
+    assert table["property_id"].duplicated().tolist() == [False, True, False]
+
+
 def test_columns_that_repeat_each_other_count_once(link, town):
     rng = np.random.default_rng(1)
     buildings = town(300)
@@ -178,6 +191,7 @@ def test_the_order_of_rows_and_columns_changes_nothing(link, town, repost, seed)
     straight, mixed = link(ads), link(shuffled)
     assert mixed.table.set_axis(shuffled.index).sort_index().equals(straight.table)
     assert (mixed.homes == straight.homes[shuffled.index]).all()
+    assert (mixed.families == straight.families[shuffled.index]).all()
 
 
 @pytest.mark.parametrize(("name", "goal"), [("valencia", 0.80), ("dublin", 0.96)])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from multimodal_avm.cli.options import ConfigFile, Preset, Threads
+from multimodal_avm.cli.options import ConfigFile, FetchPhotos, Preset, Threads
 from multimodal_avm.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def dedup(
     decisions: Annotated[
         Path | None, typer.Option(help="A file from --pairs, with `same` or `different` in its column `decision`.")
     ] = None,
-    fetch_photos: Annotated[bool, typer.Option("--fetch-photos", help="Download photos given as URLs.")] = False,
+    fetch_photos: FetchPhotos = False,
     config: ConfigFile = None,
     preset: Preset = None,
     threads: Threads = None,

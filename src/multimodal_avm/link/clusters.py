@@ -89,3 +89,18 @@ def _agglomerate(
             leader[small] = large
             fixed[large] |= fixed[small]
     return members
+
+
+def bounded_groups(count: int, left: np.ndarray, right: np.ndarray, most: int) -> np.ndarray:
+    """Join `count` items along links, strongest first, into groups of at most `most`, numbered from 0."""
+    group = components(count, left, right)
+    large = counts(group) > most
+    members = {item: [item] for item in np.flatnonzero(large).tolist()}
+    links = np.stack([left, right], axis=1)[large[left]]
+
+    def fits(ones: list[int], others: list[int]) -> list[float]:
+        return [len(ones) + len(others) <= most]
+
+    for leader, joined in _agglomerate(members, np.zeros(count, bool), links, fits, 1).items():
+        group[joined] = count + leader
+    return np.unique(group, return_inverse=True)[1].astype(np.int64)

@@ -37,6 +37,7 @@ class Linkage:
     leaders: np.ndarray  # for each group, its first record
     left: np.ndarray  # pairs of groups that may be one home
     right: np.ndarray
+    chances: np.ndarray  # that such a pair is one home, or -1 if it is vetoed
     relisted: np.ndarray  # whether such a pair is one listing, edited
     scorer: Scorer  # of groups
     names: list[str]
@@ -78,7 +79,7 @@ def link_records(records: Records, threshold: float, past: Past) -> Linkage:
     clusters = cluster(start, settled, left[links], right[links], judge, threshold)
     shown = (chances >= LEAST_REPORTED) | (chances < 0)
     homes = _home_ids(records, clusters[group], past.homes)
-    pairs = left[shown], right[shown], relisted[shown]
+    pairs = left[shown], right[shown], chances[shown], relisted[shown]
     return Linkage(homes, best[group], records.photos, group, leaders, *pairs, scorer, names, identity)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.config import Config
+from multimodal_avm.link.clusters import bounded_groups
 from multimodal_avm.link.linker import LEAST_REPORTED, Linkage, Past, link_records, property_ids
 from multimodal_avm.link.matcher import Matcher
 from multimodal_avm.link.records import Records
@@ -16,6 +17,8 @@ from multimodal_avm.link.weights import probability
 
 if TYPE_CHECKING:
     from multimodal_avm.photos import Album
+
+HOMES_A_FAMILY = 10
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +34,15 @@ class Links:
     def homes(self) -> np.ndarray:
         """Each row's home, numbered from 0 in an order that does not depend on the rows'."""
         return np.unique(self.linkage.homes, return_inverse=True)[1].astype(np.int64)
+
+    @cached_property
+    def families(self) -> np.ndarray:
+        """Each row's home together with those that might be the same one, to keep on one side of a split."""
+        linkage = self.linkage
+        doubtful = np.flatnonzero(linkage.chances >= LEAST_REPORTED)
+        doubtful = doubtful[np.argsort(-linkage.chances[doubtful], kind="stable")]
+        left, right = (self.homes[linkage.leaders[side[doubtful]]] for side in (linkage.left, linkage.right))
+        return bounded_groups(self.homes.max(initial=-1) + 1, left, right, HOMES_A_FAMILY)[self.homes]
 
     @cached_property
     def table(self) -> pd.DataFrame:

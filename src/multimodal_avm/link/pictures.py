@@ -16,6 +16,7 @@ DIMENSIONS = 256
 NEIGHBOURS = 4
 LEAST_COSINE = 0.42
 MOST_BITS_APART = 10
+LEAST_ROUGH_FIT = 0.45
 LEAST_SSIM = 0.5
 # Other flats in a building have the same outside, and often the same plan.
 SHARED_ROOM_WORTH = 0.5
@@ -93,9 +94,10 @@ class Gallery:
         # The products are small. On a busy machine, threads that wait for each other make them fifty times slower.
         with threadpool_limits(1, "blas"):
             left, right = distinct_pairs([self._by_hash(photos), self._by_embedding(photos)])
-            ssim = np.ones(len(left))
-            edited = photos.digest[left] != self.photos.digest[right]
-            ssim[edited] = pixels.aligned_ssim(photos.miniature[left[edited]], self.photos.miniature[right[edited]])
+            ssim = (photos.digest[left] == self.photos.digest[right]).astype(np.float64)
+            unsure, ours = np.flatnonzero(ssim == 0), self.photos.miniature
+            unsure = unsure[pixels.rough_fit(photos.miniature[left[unsure]], ours[right[unsure]]) >= LEAST_ROUGH_FIT]
+            ssim[unsure] = pixels.aligned_ssim(photos.miniature[left[unsure]], ours[right[unsure]])
         same = ssim >= LEAST_SSIM
         return left[same], right[same], ssim[same]
 

@@ -6,8 +6,9 @@ import numpy as np
 
 SIDE = 32
 LAYOUT = 64
-_SCALES = np.geomspace(0.78, 1 / 0.78, 9)
-_SHIFTS = np.linspace(-4.5, 4.5, 7)
+# The widest stretch and shift that are tried, and for each size of picture how many of each.
+_STRETCH, _SHIFT = 0.78, 0.14
+_STEPS = {SIDE: (9, 7), SIDE // 2: (5, 5)}
 _PAIRS_AT_ONCE = 32
 # In grey levels: below these a line is a border, and a picture is flat.
 _BORDER_SPREAD, _FLAT_SPREAD = 3, 4
@@ -51,6 +52,19 @@ def layouts(small: np.ndarray) -> np.ndarray:
     return np.stack([left + right, left - right], axis=1).reshape(-1, LAYOUT)
 
 
+def rough_fit(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Each pair's best correlation at half the size: it rules most pairs out at a twentieth of the cost."""
+    found, half = np.zeros(len(left)), _shrink(SIDE, SIDE // 2).astype(np.float32)
+    for start in range(0, len(left), _PAIRS_AT_ONCE):
+        part = slice(start, start + _PAIRS_AT_ONCE)
+        moving, fixed = (_edges(half @ side[part] @ half.T) for side in (left, right))
+        down, across = _best_warps(moving, fixed)
+        moved = down @ moving @ across.mT
+        sizes = np.linalg.norm(moved, axis=(1, 2)) * np.linalg.norm(fixed * (moved != 0), axis=(1, 2))
+        found[part] = (moved * fixed).sum(axis=(1, 2)) / np.maximum(sizes, 1e-6)
+    return found
+
+
 def aligned_ssim(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The SSIM of each pair where they overlap, once the left is mirrored, stretched and shifted to fit best."""
     found = np.zeros(len(left))
@@ -65,10 +79,11 @@ def aligned_ssim(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def _best_warps(moving: np.ndarray, fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # <D M A', F> = <D' F, M A'>, so one product scores every pair of a warp down and a warp across.
-    down = _warps()
+    side = fixed.shape[1]
+    down = _warps(side)
     across = np.concatenate([down, down[:, :, ::-1]])
-    rows = (down.mT.reshape(-1, SIDE) @ fixed).reshape(len(fixed), len(down), SIDE, SIDE).mT
-    columns = (across.reshape(-1, SIDE) @ moving.mT).reshape(len(fixed), len(across), -1)
+    rows = (down.mT.reshape(-1, side) @ fixed).reshape(len(fixed), len(down), side, side).mT
+    columns = (across.reshape(-1, side) @ moving.mT).reshape(len(fixed), len(across), -1)
     scores = rows.reshape(len(fixed), len(down), -1) @ columns.mT
     best_down, best_across = np.divmod(scores.reshape(len(fixed), -1).argmax(axis=1), len(across))
     return down[best_down], across[best_across]
@@ -76,7 +91,7 @@ def _best_warps(moving: np.ndarray, fixed: np.ndarray) -> tuple[np.ndarray, np.n
 
 def _edges(grey: np.ndarray) -> np.ndarray:
     """Detail at even contrast, so that a bright logo does not decide the fit."""
-    blur = _blur(1.5)
+    blur = _blur(1.5, grey.shape[1])
     detail = grey - blur @ grey @ blur.T
     return detail / np.sqrt(blur @ detail**2 @ blur.T + 16)
 
@@ -104,15 +119,19 @@ def _shrink(size: int, side: int) -> np.ndarray:
 
 
 @cache
-def _blur(sigma: float) -> np.ndarray:
-    kernel = np.exp(-0.5 * (np.subtract.outer(np.arange(SIDE), np.arange(SIDE)) / sigma) ** 2)
+def _blur(sigma: float, side: int = SIDE) -> np.ndarray:
+    kernel = np.exp(-0.5 * (np.subtract.outer(np.arange(side), np.arange(side)) / sigma) ** 2)
     kernel[kernel < 1e-4] = 0  # denormal floats are slow
     return (kernel / kernel.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 @cache
-def _warps() -> np.ndarray:
+def _warps(side: int) -> np.ndarray:
     """Matrices that resample a line of pixels at each scale and shift."""
-    centred = np.arange(SIDE) - (SIDE - 1) / 2
-    sources = np.array([centred * scale + shift for scale in _SCALES for shift in _SHIFTS])
+    centred = np.arange(side) - (side - 1) / 2
+    scales, shifts = (
+        np.geomspace(_STRETCH, 1 / _STRETCH, _STEPS[side][0]),
+        np.linspace(-_SHIFT, _SHIFT, _STEPS[side][1]),
+    )
+    sources = np.array([centred * scale + shift * side for scale in scales for shift in shifts])
     return np.maximum(1 - np.abs(sources[:, :, None] - centred), 0).astype(np.float32)

@@ -26,7 +26,7 @@ class Decision:
 
 def read_decisions(path: Path, config: Config) -> list[Decision]:
     """From a table such as that of `--pairs`. Rows with no decision are passed over."""
-    table = read_table(path, config.read).rename(columns=lambda name: str(name).strip().lower())
+    table = read_table(path, config.read).rename(columns=lambda name: "_".join(str(name).lower().split()))
     if missing := [name for name in COLUMNS if list(table).count(name) != 1]:
         raise InputError(f"{path}: it needs one column `{missing[0]}`")
     decisions = []

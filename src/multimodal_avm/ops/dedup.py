@@ -8,6 +8,7 @@ import pandas as pd
 
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
+from multimodal_avm.ingest import parse_listings
 from multimodal_avm.link import link_listings, merge_homes
 from multimodal_avm.ops.decisions import Decision, decide
 from multimodal_avm.ops.nightly import link_night
@@ -19,6 +20,12 @@ from multimodal_avm.text import masked_texts
 Tables = tuple[Callable[[], pd.DataFrame], Callable[[], pd.DataFrame], Callable[[], pd.DataFrame]]
 
 log = logging.getLogger(__name__)
+
+
+def deduplicate(listings: pd.DataFrame, config: Config | None = None) -> pd.DataFrame:
+    """Every ad, in order: `listing_id`, `property_id`, and the `match_probability` that it has a repost."""
+    config = config or Config()
+    return dedup_file(parse_listings(listings, config), config)[0]()
 
 
 def dedup_file(listings: pd.DataFrame, config: Config) -> Tables:
