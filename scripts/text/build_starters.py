@@ -3,8 +3,9 @@
     python scripts/text/build_starters.py fast
     python scripts/text/build_starters.py best --ads 500
 
-A file of sentences has three blocks: openings, facts, and lines that state no fact. `{a|b}` is a choice, and a word in
-capitals from `NUMBERS` is a number. The rules label the text; `[words](label)` adds the wording that they miss.
+A file of sentences has five blocks: openings, facts, lines that state no fact, lists, and the ITEMs of those lists.
+`{a|b}` is a choice, and a word in capitals from `NUMBERS` is a number. The rules label the text, and `[words](label)`
+adds the wording that they miss.
 """
 
 import argparse
@@ -54,9 +55,10 @@ def unmarked(marked: str) -> tuple[str, list[LabelledSpan]]:
 
 def generated(language: str, count: int, rng: random.Random) -> Iterator[Example]:
     blocks = (SENTENCES / f"{language}.txt").read_text(encoding="utf-8").split("\n\n")
-    openings, facts, idle = (block.splitlines() for block in blocks)
+    openings, facts, idle, lists, items = (block.splitlines() for block in blocks)
     for _ in range(count):
         body = [*rng.sample(facts, rng.randint(2, 7)), *rng.sample(idle, rng.randint(1, 5))]
+        body += [re.sub("ITEM", lambda _: rng.choice(items), line) for line in rng.sample(lists, rng.randint(0, 2))]
         lines = [filled(line, rng) for line in (rng.choice(openings), *rng.sample(body, len(body)))]
         text, spans = unmarked(rng.choice([" ", " ", "\n"]).join(lines))
         ad = ReadAd.of(mask_ad("", text), languages()[language])

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from multimodal_avm.cli.options import Ads, ConfigFile, OptionalModel, Preset, Threads
+from multimodal_avm.cli.options import Ads, ConfigFile, FetchPhotos, OptionalModel, Preset, Threads
 from multimodal_avm.errors import InputError
 
 
@@ -20,7 +20,7 @@ def extract(
     to_label: Annotated[
         Path | None, typer.Option(help="Write those ads as JSON Lines, to correct for `finetune text --labels`.")
     ] = None,
-    fetch_photos: Annotated[bool, typer.Option("--fetch-photos", help="Download photos given as URLs.")] = False,
+    fetch_photos: FetchPhotos = False,
     config: ConfigFile = None,
     preset: Preset = None,
     threads: Threads = None,
@@ -36,20 +36,24 @@ def extract(
 
     from threadpoolctl import threadpool_limits
 
-    from multimodal_avm import avm
     from multimodal_avm.config import load_config
     from multimodal_avm.encoders import Encoders
+    from multimodal_avm.facts.extraction import read_untrained
     from multimodal_avm.ingest import check_output, read_listings, write_table
     from multimodal_avm.text.ner.uncertain import uncertain_ads, write_for_labelling
 
     for path in filter(None, (out, evidence)):
         check_output(path)
     settings = load_config(config, preset=preset, threads=threads, read={"fetch_photos": fetch_photos or None})
-    loaded = avm.AVM.load(model, settings) if model else None
+    loaded = None
+    if model:
+        from multimodal_avm.avm import AVM
+
+        loaded = AVM.load(model, settings)
     listings = read_listings(ads, settings, loaded.trained.conventions if loaded else None)
     with threadpool_limits(settings.threads):
         if out or evidence:
-            found = loaded.extract(listings) if loaded else avm.extract(listings, settings)
+            found = loaded.extract(listings) if loaded else read_untrained(listings, settings)
             for table, target in ((found.facts, out), (found.evidence, evidence)):
                 if target:
                     write_table(table, target)

@@ -19,7 +19,7 @@ _CUE = Pattern(rf"{START}(?:(?P<strong><energy>)|(?P<gas><emissions>)|(?P<weak><
 _CLASS_AFTER = Pattern(
     rf"\.??(?:,?{_GAP}(?:<energy_link>|{_FIGURE}\)?)){{0,4}}?{_GAP}{_GRADE}(?:(?=ges)|(?!{LETTER}|'{LETTER}))"
     rf"(?! <not_class>)[\"”»']?(?: ?/ ?[a-g]\b(?!'))?(?: ?\( ?(?:{_FIGURE}|[0-9]{{1,3}}) ?\)| ?(?:{_FIGURE})"
-    rf"| ?[0-9]{{1,3}}(?= ?(?:[/,;.\n-]|et |ges|classe|\Z)(?![0-9])))?"
+    rf"| ?[0-9]{{1,3}}(?= ?(?:[/,;.\n-]|et |ges|classe|\Z)(?![0-9])))?(?: (?:au|du|en) <energy>)?"
 )
 _CLASS_BEFORE = Pattern(rf"(?<![\w'/.])(?:<weak_energy> (?:en )?)?{_GRADE}['\"]?[ -](?:(?:au|en) )?\Z")
 _APPLIANCE = Pattern(rf"{START}<appliance>[^.,;\n]{{0,30}}\Z")

@@ -49,9 +49,9 @@ def _longest_matches(chart: Chart) -> Iterator[tuple[int, int, Rule]]:
                 hidden = hidden if is_implied else max(hidden, end)
 
 
-def _widest_first(match: tuple[int, int, Rule]) -> tuple[int, int, bool, float, str]:
+def _widest_first(match: tuple[int, int, Rule]) -> tuple[int, int, bool, float, int]:
     start, end, rule = match
-    return start, -end, rule.value is not None, -rule.confidence, str(rule.value)
+    return start, -end, rule.value is not None, -rule.confidence, rule.order
 
 
 def _mention(chart: Chart, start: int, end: int, rule: Rule) -> Mention:

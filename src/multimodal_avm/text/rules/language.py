@@ -25,6 +25,7 @@ class Rule(NamedTuple):
     field: str
     value: Value | None  # None for a phrase that only looks like a statement
     confidence: float
+    order: int  # in the file: of two rules that match the same words, the earlier wins
     scale: float | None = None  # if given, the fact is the phrase's number times this, plus `value`
 
 
@@ -105,9 +106,9 @@ class Grammar:
                 self._add_term(f"@{name}", phrase)
         for table, confidence in CONFIDENCE.items():
             for field, values in language.data.get(table, {}).items():
-                for value, listed in values.items():
+                for order, (value, listed) in enumerate(values.items()):
                     for phrase in split_phrases(listed):
-                        self.rules.add(phrase, _rule(field, value, confidence))
+                        self.rules.add(phrase, _rule(field, value, confidence, order))
 
     def keys_matching(self, word: str) -> list[str]:
         stems = sorted({f"{stem}*" for stem in self._stems.get(word[:2], ()) if word.startswith(stem)})
@@ -136,12 +137,12 @@ class Grammar:
         return keys
 
 
-def _rule(field: str, written: str, confidence: float) -> Rule:
+def _rule(field: str, written: str, confidence: float, order: int) -> Rule:
     if written == IGNORE:
-        return Rule(field, None, confidence)
+        return Rule(field, None, confidence, order)
     if number := re.fullmatch(r"number(?:\*([0-9.]+))?(-[0-9]+)?", written):
-        return Rule(field, float(number[2] or 0), confidence, scale=float(number[1] or 1))
-    return Rule(field, typed_value(field, written), confidence)
+        return Rule(field, float(number[2] or 0), confidence, order, scale=float(number[1] or 1))
+    return Rule(field, typed_value(field, written), confidence, order)
 
 
 @cache
