@@ -1,0 +1,138 @@
+"""`mavm space`."""
+
+import datetime as dt
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from multimodal_avm.cli.options import Ads, ConfigFile, OutTable
+from multimodal_avm.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from multimodal_avm.space.network import Network, Trip
+    from multimodal_avm.space.plane import Grid
+
+app = typer.Typer(help="Amenities, travel times and location scores.", no_args_is_help=True, rich_markup_mode=None)
+
+CityFolder = Annotated[Path, typer.Argument(metavar="CITY", help="A folder written by `mavm space build`.")]
+Points = Annotated[Path, typer.Argument(metavar="POINTS", help="A table of id, lat and lon.")]
+Mode = Annotated[Literal["walk", "drive", "transit"], typer.Option(help="How to travel.")]
+Leave = Annotated[
+    str | None, typer.Option(metavar="DATETIME", help="Local time, as 2024-03-06T08:00. By default, the city's peak.")
+]
+Window = Annotated[int, typer.Option(min=1, max=120, help="Leave in each of so many minutes, and take the median.")]
+WalkKmh = Annotated[float | None, typer.Option(help="Walking speed; 4.8 by default.")]
+
+
+@app.command()
+def build(
+    out: Annotated[Path, typer.Option(help="The city folder to write.")],
+    osm: Annotated[Path | None, typer.Option(help="An OpenStreetMap extract: .osm.pbf or .osm.")] = None,
+    gtfs: Annotated[list[Path] | None, typer.Option(help="A GTFS zip; repeat for more.")] = None,
+    layer: Annotated[list[Path] | None, typer.Option(help="Your own points or polygons; repeat for more.")] = None,
+    series: Annotated[list[Path] | None, typer.Option(help="Figures by date and district; repeat for more.")] = None,
+    date: Annotated[
+        dt.datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The timetables' day; a usual weekday by default.")
+    ] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Prepare a city, once, for `train --space` and the other commands."""
+    from multimodal_avm.config import load_config
+    from multimodal_avm.space.build import build_city
+    from multimodal_avm.space.folder import check_city_target, save_city
+
+    check_city_target(out)
+    day = date.date() if date else None
+    city, network = build_city(osm, gtfs or (), layer or (), series or (), day, load_config(config))
+    save_city(city, network, out)
+    km2 = len(city.grid.keys) * city.grid.side**2 / 1e6
+    timetables = f", with the timetables of {network.day}" if network.day else ""
+    typer.echo(f"{out}: {len(city.columns)} features over {km2:,.0f} km², every {city.grid.side:g} m{timetables}")
+
+
+@app.command()
+def features(city: CityFolder, ads: Ads, out: OutTable, config: ConfigFile = None) -> None:
+    """Write each ad's place and its space features."""
+    from multimodal_avm.config import load_config
+    from multimodal_avm.ingest import check_output, read_listings, write_table
+    from multimodal_avm.space import load_city
+
+    _check_apart(out, ads)
+    check_output(out)
+    settings, prepared = load_config(config), load_city(city)
+    listings = read_listings(ads, settings)
+    table = prepared.describe(listings, settings.space)
+    write_table(listings[["listing_id"]].join(table), out)
+    typer.echo(f"{out}: {(table['space_reason'] == '').sum():,} of {len(table):,} ads are on the map")
+
+
+@app.command()
+def times(
+    city: CityFolder,
+    points: Points,
+    out: OutTable,
+    mode: Mode = "walk",
+    leave: Leave = None,
+    window: Window = 1,
+    walk_kmh: WalkKmh = None,
+    config: ConfigFile = None,
+) -> None:
+    """Write the minutes, door to door, between every two points."""
+    from multimodal_avm.ingest import check_output, write_table
+    from multimodal_avm.space.travel import travel_times
+
+    _check_apart(out, points)
+    check_output(out)
+    write_table(travel_times(*_journeys(city, points, mode, leave, window, walk_kmh, config)), out)
+
+
+@app.command()
+def isochrone(
+    city: CityFolder,
+    points: Points,
+    out: Annotated[Path, typer.Option(help="The GeoJSON file to write.")],
+    minutes: Annotated[list[float] | None, typer.Option(min=0, max=180, help="15 by default; repeat for more.")] = None,
+    mode: Mode = "walk",
+    leave: Leave = None,
+    window: Window = 1,
+    walk_kmh: WalkKmh = None,
+    config: ConfigFile = None,
+) -> None:
+    """Write the area that can be reached from each point."""
+    from multimodal_avm.files import atomic
+    from multimodal_avm.space.travel import isochrones
+
+    _check_apart(out, points)
+    areas = isochrones(*_journeys(city, points, mode, leave, window, walk_kmh, config), minutes or [15])
+    with atomic(out) as scratch:
+        scratch.write_text(json.dumps(areas), encoding="utf-8")
+
+
+def _journeys(
+    city: Path, points: Path, mode: Mode, leave: str | None, window: int, walk_kmh: float | None, config: Path | None
+) -> tuple["Network", "Grid", "pd.DataFrame", "Trip"]:
+    from multimodal_avm.config import load_config
+    from multimodal_avm.space.folder import load_city, load_network
+    from multimodal_avm.space.network import Trip
+    from multimodal_avm.space.travel import read_points
+
+    settings, network = load_config(config, space={"walk_kmh": walk_kmh}), load_network(city)
+    try:
+        when = dt.datetime.fromisoformat(leave) if leave else None
+    except ValueError as error:
+        raise InputError(f"--leave: {leave!r} is not a date and time such as 2024-03-06T08:00") from error
+    if when and when.tzinfo:
+        raise InputError("--leave is the city's own clock time: leave out the time zone")
+    if network.day and not when:
+        when = dt.datetime.fromisoformat(network.day) + dt.timedelta(hours=settings.space.peak_hour)
+    trip = Trip(mode, settings.space.walk_kmh, when, tuple(range(window)))
+    return network, load_city(city).grid, read_points(points, settings.read), trip
+
+
+def _check_apart(out: Path, *others: Path | None) -> None:
+    if any(other and out.resolve() == other.resolve() for other in others):
+        raise InputError(f"{out}: this would write over another of the command's files")

@@ -1,0 +1,43 @@
+"""How a city is prepared, and how addresses are placed."""
+
+from pydantic import Field
+
+from multimodal_avm.config.base import Section
+
+
+class LayerConfig(Section):
+    """A `[space.layers.NAME]` section, for the layer or series whose file is called NAME."""
+
+    crs: str | None = None
+    """Such as `EPSG:2100`, for a file that does not name its own."""
+    totals: list[str] | None = None
+    """The columns that count something, and so add up. By default, a point layer's columns of whole numbers."""
+    lag_days: int = Field(60, ge=0, le=3660)
+    """How long after a period's end a series' figure is published."""
+
+
+class SpaceConfig(Section):
+    """The `[space]` section."""
+
+    walk_kmh: float = Field(4.8, ge=1, le=30)
+    drive_kmh: dict[str, float] = {}
+    """Speeds by OpenStreetMap road class, in place of ours."""
+    detour: float = Field(1.3, ge=1, le=3)
+    """How much longer than a straight line a walk is, where there is no street map."""
+    peak_hour: float = Field(8, ge=0, lt=24)
+    off_peak_hour: float = Field(13, ge=0, lt=24)
+    wait_penalty_minutes: float = Field(2, ge=0, le=60)
+    """Added for each wait at a stop, on top of its length, when measuring accessibility."""
+    transfer_penalty_minutes: float = Field(5, ge=0, le=60)
+    """Added for each change of vehicle, likewise."""
+    reach_minutes: float = Field(30, ge=1, le=120)
+    """The threshold of cumulative accessibility and of 2SFCA."""
+    decay: float = Field(0.1, gt=0, le=2)
+    """Gravity weighs an opportunity by exp(-decay * minutes)."""
+    demand: str = "population"
+    """The layers' column that competes for services in 2SFCA."""
+    layers: dict[str, LayerConfig] = {}
+    geocoder_url: str | None = Field(None, pattern=r"^https?://[^{}]*\{query\}[^{}]*$")
+    """A service that answers as Nominatim does, asked before the map. Ads' addresses are sent to it."""
+    geocoder_rate: float = Field(1, gt=0, le=1000)
+    """Requests a second."""

@@ -1,0 +1,62 @@
+"""A prepared city: all that scoring needs, with every feature worked out ahead for each square of a grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.config.space import SpaceConfig
+from multimodal_avm.space.geocoder import NOWHERE, Geocoder, Spot
+from multimodal_avm.space.plane import Grid, Plane
+from multimodal_avm.space.series import Series
+
+OUTSIDE = "outside the map"
+UNPLACED = "no coordinates, and the map has no such address, postcode or district"
+
+
+@dataclass
+class City:
+    plane: Plane
+    grid: Grid
+    columns: list[str]
+    features: np.ndarray  # squares by columns
+    geocoder: Geocoder | None
+    series: list[Series]
+
+    def describe(self, listings: pd.DataFrame, config: SpaceConfig | None = None) -> pd.DataFrame:
+        """For each parsed listing: where it is, how surely, and its `space_*` features or why it has none."""
+        ads = listings.reindex(columns=["lat", "lon", "date", "address", "postcode", "district"]).reset_index(drop=True)
+        words = ads[["address", "postcode", "district"]].astype("str").fillna("")
+        degrees = ads[["lon", "lat"]].to_numpy(float, copy=True)
+        is_vague = np.isnan(degrees).any(axis=1)
+        levels, km = np.full(len(ads), "given", object), np.zeros(len(ads))
+        if is_vague.any():
+            spots = self._geocode(words[is_vague], config or SpaceConfig())
+            degrees[is_vague] = self.plane.degrees(spots[["x", "y"]].to_numpy())
+            levels[is_vague], km[is_vague] = spots["level"], spots["error"] / 1000
+        squares = self.grid.find(self.plane.metres(degrees))
+        table = {
+            "lat": degrees[:, 1],
+            "lon": degrees[:, 0],
+            "geocode_level": pd.array(levels, "str"),
+            "geocode_km": km,
+            "space_reason": pd.array(np.select([np.isnan(km), squares < 0], [UNPLACED, OUTSIDE], ""), "str"),
+        }
+        features = np.where(squares[:, None] < 0, np.nan, self.features[squares]).astype(float)
+        table |= dict(zip(self.columns, features.T, strict=True))
+        for series in self.series:
+            table |= series.known_to(ads["date"], words["district"])
+        return pd.DataFrame(table).set_axis(listings.index)
+
+    def _geocode(self, words: pd.DataFrame, config: SpaceConfig) -> pd.DataFrame:
+        asked = list(words.itertuples(index=False, name=None))
+        spots: dict[tuple[str, ...], Spot | None] = dict.fromkeys(asked)
+        if config.geocoder_url:
+            from multimodal_avm.space.service import ask_service
+
+            said = [parts for parts in spots if any(parts)]
+            queries = [", ".join(filter(None, parts)) for parts in said]
+            spots |= zip(said, ask_service(config.geocoder_url, config.geocoder_rate, queries, self.plane), strict=True)
+        if self.geocoder:
+            spots = {parts: spot or self.geocoder.place(*parts) for parts, spot in spots.items()}
+        return pd.DataFrame([spots[parts] or NOWHERE for parts in asked])

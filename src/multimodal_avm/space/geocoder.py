@@ -1,0 +1,182 @@
+"""Places an address from the map's own: at its house, or failing that its street, postcode or district."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from multimodal_avm.space.spelling import is_like_a_kind, parts_of, readings_of, slug, street_key
+
+HOUSE_METRES = 15.0
+# Numbers further than this past a street's known ones could be anywhere on it.
+MAX_NUMBERS_BEYOND = 6
+
+
+class Spot(NamedTuple):
+    x: float
+    y: float
+    error: float  # typical, in metres
+    level: str
+
+
+NOWHERE = Spot(np.nan, np.nan, np.nan, "none")
+
+
+@dataclass
+class Geocoder:
+    streets: pd.DataFrame  # name, kind, x, y, error, weight: a row for each separate street of a name
+    doors: pd.DataFrame  # street (its row), door, number, x, y, error; by street and number
+    zones: pd.DataFrame  # name, level (postcode, district or town), x, y, error
+
+    def place(self, address: str, postcode: str = "", district: str = "") -> Spot:
+        parts = parts_of(address)
+        zones = self._zones_named(parts, postcode, district)
+        zone = min((zone for zone in zones if zone.level != "town"), key=lambda zone: zone.error, default=NOWHERE)
+        if found := self._street_named(parts):
+            spot = self._on_street(*found, zone)
+            if spot.level != "street" or not zone.error < spot.error / 2:
+                return spot
+        return zone
+
+    def _zones_named(self, parts: list[tuple[str, ...]], postcode: str, district: str) -> list[Spot]:
+        names = [street_key(words) for words in (*parts, *parts_of(district.replace("/", ",")))]
+        codes = [word for words in parts for word in words[1:] + words[: len(parts) > 1] if len(word) > 4]
+        codes += ["".join(words[at : at + 2]) for words in parts[1:] for at in (0, -2)] + [
+            slug(postcode).replace("_", "")
+        ]
+        found = [self._zones.get((name, False)) for kind, name in names if not kind]
+        found += [self._zones.get((code, True)) for code in codes]
+        if district and not any(found) and (near := _respelled(street_key(district)[1], self._district_names)):
+            found.append(self._zones[near, False])
+        return [zone for zone in found if zone]
+
+    def _street_named(self, parts: list[tuple[str, ...]]) -> tuple[list[int], str, str] | None:
+        readings = []
+        for words, door in readings_of(parts):
+            kind, name = street_key(words)
+            # A bare district's name is the district, though a street be named after it.
+            if kind or door or (name, False) not in self._zones:
+                readings.append((kind, name, door, words is parts[0] or words not in parts or bool(kind or door)))
+            if (shorter := self._without_zone(words)) != words:
+                readings.append((*street_key(shorter), door, True))
+        for kind, name, door, _ in readings:
+            if name in self._named:
+                return self._named[name], kind, door
+        for kind, name, door, is_a_street in sorted(readings, key=lambda reading: any(map(str.isdigit, reading[1]))):
+            if is_a_street and (rows := self._nearly_named(name)):
+                return rows, kind, door
+        return None
+
+    def _without_zone(self, words: tuple[str, ...]) -> tuple[str, ...]:
+        for cut in range(1, len(words)):
+            if (words[cut], True) in self._zones or (street_key(words[cut:])[1], False) in self._zones:
+                return words[:cut] if words[:cut][1:] or not street_key((words[0], "-"))[0] else words
+        return words
+
+    def _nearly_named(self, name: str) -> list[int]:
+        if name not in self._guesses:
+            first, _, rest = name.partition(" ")
+            if (near := _respelled(name, self._names)) or (near := self._endings.get(name)):
+                self._guesses[name] = self._named[near]
+            else:  # The first word may be the street's kind, misspelled.
+                self._guesses[name] = self._named.get(rest, []) if is_like_a_kind(first) else []
+        return self._guesses[name]
+
+    def _on_street(self, rows: list[int], kind: str, door: str, zone: Spot) -> Spot:
+        """Of several streets with one name: that in the stated zone, of the stated kind, with the door, the largest."""
+        spots = [self._at_door(row, door) for row in rows]
+        marks = [
+            (
+                not np.hypot(spot.x - zone.x, spot.y - zone.y) > 2 * zone.error + spot.error + 500,
+                kind in ("", self._streets[row].kind),
+                spot.level == "house",
+            )
+            for row, spot in zip(rows, spots, strict=True)
+        ]
+        tied = [at for at, mark in enumerate(marks) if mark == max(marks)]
+        weights = np.array([self._streets[rows[at]].weight for at in tied])
+        best = spots[tied[weights.argmax()]]
+        if len(tied) == 1:
+            return best
+        apart = [np.hypot(spots[at].x - best.x, spots[at].y - best.y) for at in tied]
+        return best._replace(error=best.error + float(np.average(apart, weights=weights)))
+
+    def _at_door(self, row: int, door: str) -> Spot:
+        street = self._streets[row]
+        whole = Spot(street.x, street.y, street.error, "street")
+        begin, end = self._door_starts[row : row + 2]
+        if not door or begin == end:
+            return whole
+        doors, known = self._door_names[begin:end], self._door_figures[begin:end]
+        number = int(door.rstrip("abcdefghijklmnopqrstuvwxyz"))
+        if door in doors:
+            return Spot._make((*known[doors.index(door), 1:], "house"))
+        same_side = known[known[:, 0] % 2 == number % 2]
+        numbers, x, y, _ = (same_side if len(same_side) else known).T
+        if not numbers[0] - MAX_NUMBERS_BEYOND <= number <= numbers[-1] + MAX_NUMBERS_BEYOND:
+            return whole
+        east, north, nearest = np.interp(number, numbers, x), np.interp(number, numbers, y), np.abs(numbers - number)
+        gap = np.hypot(east - x[nearest.argmin()], north - y[nearest.argmin()])
+        return Spot(east, north, 2 * HOUSE_METRES + gap / 2, "block")
+
+    @cached_property
+    def _streets(self) -> list:
+        return list(self.streets.itertuples())
+
+    @cached_property
+    def _named(self) -> dict[str, list[int]]:
+        named = defaultdict(list)
+        for row, name in enumerate(self.streets["name"].tolist()):
+            named[name].append(row)
+        return dict(named)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return list(self._named)
+
+    @cached_property
+    def _endings(self) -> dict[str, str | None]:
+        """People drop titles and first names. An ending that two streets share names neither."""
+        endings: dict[str, str | None] = {}
+        for name in self._named:
+            words = name.split()
+            for ending in (" ".join(words[cut:]) for cut in range(1, len(words))):
+                endings[ending] = None if ending in endings or len(ending) < 6 else name
+        return endings
+
+    @cached_property
+    def _guesses(self) -> dict[str, list[int]]:
+        return {}
+
+    @cached_property
+    def _door_starts(self) -> np.ndarray:
+        return np.searchsorted(self.doors["street"], np.arange(len(self.streets) + 1))
+
+    @cached_property
+    def _door_names(self) -> list[str]:
+        return self.doors["door"].tolist()
+
+    @cached_property
+    def _door_figures(self) -> np.ndarray:
+        return self.doors[["number", "x", "y", "error"]].to_numpy(float)
+
+    @cached_property
+    def _zones(self) -> dict[tuple[str, bool], Spot]:
+        """By name, and whether it is a postcode."""
+        return {(z.name, z.level == "postcode"): Spot(z.x, z.y, z.error, z.level) for z in self.zones.itertuples()}
+
+    @cached_property
+    def _district_names(self) -> list[str]:
+        return [name for name, is_postcode in self._zones if not is_postcode]
+
+
+def _respelled(name: str, names: list[str]) -> str | None:
+    """The nearest name, within a slip for every seven letters or so. A digit is never a slip."""
+    slips = min((len(name) + 3) // 7, 3)
+    found = process.extractOne(name, names, scorer=OSA.distance, score_cutoff=slips)
+    return found[0] if found and [*filter(str.isdigit, name)] == [*filter(str.isdigit, found[0])] else None

@@ -1,0 +1,117 @@
+"""Works out every feature of a set of places. What the sources know nothing of gets no column, rather than zeros."""
+
+import datetime as dt
+import logging
+
+import numpy as np
+import shapely
+
+from multimodal_avm.config.space import SpaceConfig
+from multimodal_avm.errors import InputError
+from multimodal_avm.space.layers import Layer
+from multimodal_avm.space.nearby import RINGS, Surroundings, mix_entropy
+from multimodal_avm.space.network import Network
+from multimodal_avm.space.osm import Map
+from multimodal_avm.space.reach import Opportunities, reach_features
+from multimodal_avm.space.spelling import slug
+from multimodal_avm.space.tags import AMENITIES, CATEGORIES
+from multimodal_avm.space.timetable import DAY, patterns_of
+
+log = logging.getLogger(__name__)
+
+# Some extracts hold only streets, and the few amenities whose nodes happen to lie on them.
+MIN_AMENITIES_A_ROAD = 0.02
+# With fewer addresses than this, a map does not show where people live.
+MIN_ADDRESSES = 1000
+
+
+def survey(
+    found: Map, network: Network, layers: list[Layer], places: np.ndarray, config: SpaceConfig
+) -> dict[str, np.ndarray]:
+    around = Surroundings(places)
+    shapes = {kind: shapely.transform(np.array(each), network.plane.metres) for kind, each in found.places.items()}
+    if (count := sum(len(shapes.get(kind, ())) for kind in AMENITIES)) < MIN_AMENITIES_A_ROAD * len(found.roads):
+        log.info("the map shows only %d amenities on %d roads, so they are left out", count, len(found.roads))
+        shapes = {kind: each for kind, each in shapes.items() if kind not in (*AMENITIES, "nuisances")}
+    features = {}
+    if network.day:
+        stops, features = _service(network, dt.date.fromisoformat(network.day), around, config)
+        shapes |= stops
+    features = _amenities(shapes, network, around, config) | features
+    if network.footpaths and len(junctions := network.footpaths.junctions):
+        features["streets_junctions_300m"] = around.counts(shapely.points(junctions))[:, 0]
+    for layer in layers:
+        own = layer.features(around)
+        for name in own.keys() & features.keys():
+            raise InputError(f"{layer.path}: there is a feature `space_{name}` already; rename the file")
+        features |= own
+    return features | reach_features(network, places, *_opportunities(found, shapes, network, layers, config), config)
+
+
+def _amenities(
+    shapes: dict[str, np.ndarray], network: Network, around: Surroundings, config: SpaceConfig
+) -> dict[str, np.ndarray]:
+    def walk(kind: str) -> np.ndarray:
+        return around.metres_to(shapes[kind], network.paths) / (config.walk_kmh * 1000 / 60)
+
+    features = {}
+    counts = {kind: around.counts(shapes[kind]) for kind in CATEGORIES if kind in shapes}
+    for kind, rings in counts.items():
+        features |= {f"{kind}_{ring}": column for ring, column in zip(RINGS, rings.T, strict=True)}
+        if kind != "nuisances":
+            features[f"{kind}_walk_min"] = walk(kind)
+    if "rail" in shapes:
+        features["transit_rail_walk_min"] = walk("rail")
+    for kind, name in {"nuisances": "nuisances", "main_road": "nuisances_road", "coast": "coast"}.items():
+        if kind in shapes:
+            features[f"{name}_km"] = around.metres_to(shapes[kind]) / 1000
+    if len(mixed := [counts[kind] for kind in AMENITIES if kind in counts]) > 1:
+        features |= {f"mix_{ring}": mix_entropy(np.stack(mixed, axis=-1)[:, at]) for at, ring in enumerate(RINGS)}
+    return features
+
+
+def _service(
+    network: Network, day: dt.date, around: Surroundings, config: SpaceConfig
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """The stops that are served, and the departures an hour from those within a walk."""
+    hours = {"peak": config.peak_hour, "offpeak": config.off_peak_hour}
+    departures = np.zeros((len(network.stops), len(hours)))
+    is_served = {kind: np.zeros(len(network.stops), bool) for kind in ("transit", "rail")}
+    for pattern in patterns_of(network.feeds, day, 0, DAY):
+        is_served["transit"][pattern.stops] = True
+        is_served["rail"][pattern.stops] |= pattern.is_rail
+        for at, hour in enumerate(hours.values()):
+            leaving = ((pattern.leaves >= 60 * hour) & (pattern.leaves < 60 * hour + 60)).sum(axis=1) * pattern.boards
+            np.add.at(departures[:, at], pattern.stops[:-1], leaving[:-1])
+    totals = around.totals(network.stops, departures, RINGS["800m"])
+    stops = {kind: shapely.points(network.stops[rows]) for kind, rows in is_served.items() if rows.any()}
+    return stops, {f"transit_{name}_departures": column for name, column in zip(hours, totals.T, strict=True)}
+
+
+def _opportunities(
+    found: Map, shapes: dict[str, np.ndarray], network: Network, layers: list[Layer], config: SpaceConfig
+) -> tuple[dict[str, Opportunities], dict[str, Opportunities], Opportunities | None]:
+    """What people go to, the most numerous first; the services they compete for; and where they live."""
+
+    def each_once(*kinds: str) -> Opportunities:
+        centres = shapely.centroid(np.concatenate([shapes[kind] for kind in kinds]))
+        return shapely.get_coordinates(centres), np.ones(len(centres))
+
+    wanted = {
+        name if sum(name in other.totals for other in layers) == 1 else f"{layer.name}_{name}": (
+            layer.centres,
+            layer.totals[name].to_numpy(),
+        )
+        for layer in layers
+        for name in layer.totals
+    }
+    demand = wanted.pop(slug(config.demand), None)
+    services = {kind: each_once(kind) for kind in ("education", "health") if kind in shapes} | wanted
+    if amenities := [kind for kind in AMENITIES if kind in shapes]:
+        wanted["amenities"] = each_once(*amenities)
+    elif "transit" in shapes:
+        wanted["stops"] = each_once("transit")
+    if demand is None and len(found.addresses) >= MIN_ADDRESSES:
+        homes = network.plane.metres(np.array([(address.lon, address.lat) for address in found.addresses]))
+        demand = homes, np.ones(len(homes))
+    return dict(sorted(wanted.items(), key=lambda item: -np.nansum(item[1][1]))), services, demand

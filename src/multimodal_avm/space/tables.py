@@ -1,0 +1,71 @@
+"""The user's own tables of points, layers and series, read as files of ads are."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.config.read import ReadConfig
+from multimodal_avm.errors import InputError
+from multimodal_avm.ingest.cells import as_text, quoted
+from multimodal_avm.ingest.coordinates import read_degrees
+from multimodal_avm.ingest.dates import read_dates
+from multimodal_avm.ingest.decimals import settle_marks
+from multimodal_avm.ingest.extras import figures_if_numeric
+from multimodal_avm.ingest.headers import candidates
+from multimodal_avm.ingest.numbers import Figures
+from multimodal_avm.ingest.tables import read_table
+from multimodal_avm.space.spelling import slug
+
+
+class Table:
+    """Columns are taken one by one; `numbers` gives what is left."""
+
+    def __init__(self, path: Path, config: ReadConfig, cells: pd.DataFrame | None = None) -> None:
+        self.path, self.config = path, config
+        self.cells = read_table(path, config) if cells is None else cells
+        self._placed_by: dict[str, Figures] = {}
+
+    def header(self, name: str, *others: str) -> str | None:
+        """The column with one of these names, or that a file of ads would call `name`."""
+        by_name = {slug(header): header for header in self.cells}
+        known = (header for header in self.cells if name in candidates(header))
+        return next((by_name[each] for each in (name, *others) if each in by_name), next(known, None))
+
+    def texts(self, header: str) -> pd.Series:
+        return as_text(self.cells.pop(header)).fillna("").str.strip()
+
+    def coordinates(self) -> np.ndarray:
+        """Longitude and latitude, or x and y. NaN where they can't be read."""
+        east, north = self.header("lon", "x", "easting"), self.header("lat", "y", "northing")
+        if not (east and north):
+            raise InputError(f"{self.path}: it needs the columns lat and lon, or x and y")
+        self._placed_by = {"lon": Figures.of(self.cells.pop(east)), "lat": Figures.of(self.cells.pop(north))}
+        return np.column_stack([read_degrees(figures) for figures in self._placed_by.values()])
+
+    def dates(self, header: str) -> np.ndarray:
+        cells = self.cells.pop(header)
+        dates = read_dates(cells, self.config.day_first)
+        self._stop_at(header, cells, dates.open_rows, "could have its day or its month first; set `read.day_first`")
+        self._stop_at(header, cells, np.isnat(dates.values), "is not a date")
+        return dates.values
+
+    def numbers(self) -> pd.DataFrame:
+        """Every numeric column left, but for ids and codes."""
+        figures = {
+            header: found[0]
+            for header, cells in self.cells.items()
+            if not {"id", "fid", "gid", "objectid", "geoid", "code", "postcode"} & {*slug(header).split("_")}
+            and (found := figures_if_numeric(cells))
+        }
+        marks = settle_marks(figures | self._placed_by, self.config.decimal, None)
+        for header, column in figures.items():
+            for rows in () if marks[header] else column.unsure.values():
+                self._stop_at(header, self.cells[header], rows, "could have decimals or thousands; set `read.decimal`")
+        return pd.DataFrame(
+            {slug(name): column.read(marks[name]) for name, column in figures.items()}, self.cells.index
+        )
+
+    def _stop_at(self, header: str, cells: pd.Series, is_wrong: np.ndarray, cause: str) -> None:
+        for row in np.flatnonzero(is_wrong)[:1]:
+            raise InputError(f"{self.path}: row {row + 1}, {header}: {quoted(cells.iloc[row])} {cause}")

@@ -1,0 +1,100 @@
+"""The vehicles that run in some hours of one day, gathered into patterns that can be searched."""
+
+import datetime as dt
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from multimodal_avm.errors import InputError
+from multimodal_avm.space.gtfs import Feed
+from multimodal_avm.space.plane import groups_of
+
+DAY = 1440
+MAX_DAYS_TRIED = 120
+
+
+@dataclass
+class Pattern:
+    """Runs that call at the same stops and never overtake each other. Times are stops by runs."""
+
+    stops: np.ndarray  # numbered through all the feeds
+    boards: np.ndarray
+    alights: np.ndarray
+    arrives: np.ndarray
+    leaves: np.ndarray
+    is_rail: bool
+
+
+def check_service(feeds: list[Feed], day: dt.date) -> None:
+    for feed in feeds:
+        overnight = feed.calls["trip"][feed.calls["leaves"] >= DAY], feed.headways["trip"][feed.headways["end"] > DAY]
+        eve = feed.trips_on(day - dt.timedelta(1))
+        if not len(feed.trips_on(day)) and not np.isin(eve, np.concatenate(overnight)).any():
+            raise InputError(f"{feed.name} has no service on {day:%A %Y-%m-%d}; {_dates_of(feed)}")
+
+
+def usual_weekday(feeds: list[Feed]) -> dt.date:
+    """Among the first weekdays on which every feed runs, one with a typical number of trips: no holiday."""
+    first, last = max(feed.span[0] for feed in feeds), min(feed.span[1] for feed in feeds)
+    days = [first + dt.timedelta(n) for n in range(min((last - first).days + 1, MAX_DAYS_TRIED))]
+    trips = {day: [len(feed.trips_on(day)) for feed in feeds] for day in days}
+    served = [day for day in days if all(trips[day])]
+    if not served:
+        ranges = "; ".join(f"{feed.name}: {_dates_of(feed)}" for feed in feeds)
+        raise InputError(f"found no day on which every feed has service; choose one with --date. {ranges}")
+    ranked = sorted([day for day in served if day.weekday() < 5] or served, key=lambda day: sum(trips[day]))
+    return ranked[len(ranked) // 2]
+
+
+def patterns_of(feeds: list[Feed], day: dt.date, start: float, end: float) -> list[Pattern]:
+    """What is on the move between two minutes of the day, including the trips of the days on either side."""
+    patterns, first_stop = [], 0
+    for feed in feeds:
+        stops, boards, alights = (feed.calls[name].to_numpy() for name in ("stop", "boards", "alights"))
+        is_rail = feed.trips["is_rail"].to_numpy()
+        alike = defaultdict(list)
+        for trip, rows, times in _runs(feed, day, start, end):
+            alike[stops[rows].tobytes(), boards[rows].tobytes(), alights[rows].tobytes(), is_rail[trip]].append(
+                (rows, times)
+            )
+        for (*_, by_rail), runs in alike.items():
+            rows = runs[0][0]
+            patterns += [
+                Pattern(first_stop + stops[rows], boards[rows], alights[rows], queue[0], queue[1], bool(by_rail))
+                for queue in _in_order([times for _, times in runs])
+            ]
+        first_stop += len(feed.stops)
+    return patterns
+
+
+def _runs(feed: Feed, day: dt.date, start: float, end: float) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    trips, times = feed.calls["trip"].to_numpy(), feed.calls[["arrives", "leaves"]].to_numpy().T
+    starts = defaultdict(list)
+    for trip, first, last, every in feed.headways[["trip", "start", "end", "every"]].itertuples(index=False):
+        starts[trip] += np.arange(first, last - 1e-6, every).tolist()
+    for offset in (-1, 0, 1):
+        running = np.flatnonzero(np.isin(trips, feed.trips_on(day + dt.timedelta(offset))))
+        for group in groups_of(trips[running]):
+            rows = running[group]
+            trip, leaves, arrives = trips[rows[0]], times[1, rows[0]], times[0, rows[-1]]
+            for departure in starts.get(trip, [leaves]):
+                shift = departure - leaves + offset * DAY
+                if leaves + shift <= end and arrives + shift >= start:
+                    yield trip, rows, times[:, rows] + shift
+
+
+def _in_order(runs: list[np.ndarray]) -> list[np.ndarray]:
+    queues: list[list[np.ndarray]] = []
+    for run in sorted(runs, key=lambda times: times[1, 0]):
+        queue = next((queue for queue in queues if (queue[-1] <= run).all()), None)
+        if queue is None:
+            queues.append([run])
+        else:
+            queue.append(run)
+    return [np.stack(queue, axis=-1).astype(np.float32) for queue in queues]
+
+
+def _dates_of(feed: Feed) -> str:
+    return "its dates run from {} to {}".format(*feed.span)
