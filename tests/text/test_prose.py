@@ -65,8 +65,8 @@ def test_empty_and_overlong_text_loads_no_encoder():
 def test_reading_imports_nothing_heavy(encoders):
     read_prose(ads("A flat with a lift"), encoders)  # so that the encoder is prepared
     script = (
-        "import sys, pandas as pd; from multimodal_avm.config import Config; from multimodal_avm.encoders import Encoders;"
-        "from multimodal_avm.text import read_prose;"
+        "import sys, pandas as pd; from multimodal_avm.config import Config;"
+        "from multimodal_avm.encoders import Encoders; from multimodal_avm.text import read_prose;"
         "read_prose(pd.DataFrame({'title': ['A house with a garage']}), Encoders(Config(device='cpu')));"
         "print(*{'torch', 'transformers', 'spacy', 'sklearn'} & set(sys.modules))"
     )

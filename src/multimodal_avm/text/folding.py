@@ -23,8 +23,8 @@ def _fold_character(character: str) -> str:
         return _PLAIN[character]
     if character.isdecimal():
         return str(int(character))
-    base, *marks = unicodedata.normalize("NFKD", character)
-    return (base if all(map(unicodedata.combining, marks)) else character).lower()[0]
+    parts = unicodedata.normalize("NFKD", character)
+    return (parts[0] if all(map(unicodedata.combining, parts[1:])) else character).lower()[0]
 
 
 _FOLDS = _Folds()

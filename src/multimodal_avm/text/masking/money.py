@@ -18,6 +18,7 @@ _ATOM = re.compile(r"[^ ]+")
 _NEXT_THOUSAND = re.compile(r"[0-9]{3}(?:[.,][0-9]+)?")
 _SMALL = re.compile(r"[0-9]{1,2}(?:[.,][0-9]{1,2})?(?:,[0-9]{1,2})*")
 _YEAR = re.compile(r"1\.?[89][0-9]{2}|2\.?0[0-3][0-9]")
+_TOO_LARGE_TO_MEASURE = re.compile(r"[0-9]{2,}[ .,']?[0-9]{3}|[0-9](?:[ .,'][0-9]{3}){2}")
 _DATE = re.compile(r"[0-3]?[0-9]\.[01]?[0-9]\.(?:19|20)?[0-9]{2}")
 # `1978,3ος` is two numbers.
 _YEAR_IN_LIST = re.compile(r"(?:19|20)[0-9]{2}(?=,[0-9])")
@@ -135,8 +136,10 @@ def _is_millions(text: str, folded: str, start: int, end: int) -> bool:
 
 
 def _is_bare_amount(folded: str, start: int, end: int) -> bool:
-    if is_measure(folded, end) or _DATE.fullmatch(folded, start, end):
+    if _AREA_AFTER.at(folded, end) or _DATE.fullmatch(folded, start, end):
         return False
+    if _MEASURE_AFTER.at(folded, end):  # but `85000 м. Сокол` is a rent and a metro station
+        return bool(_TOO_LARGE_TO_MEASURE.match(folded, start, end))
     if _SMALL.fullmatch(folded, start, end):
         return bool(_TERMS_AFTER.at(folded, end) or (not _COUNT_AFTER.at(folded, end) and follows_price(folded, start)))
     if year := _YEAR.fullmatch(folded, start, end) or _YEAR_IN_LIST.match(folded, start, end):

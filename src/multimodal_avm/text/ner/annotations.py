@@ -57,7 +57,7 @@ def _json_records(path: Path) -> Iterator[tuple[str, str, list[LabelledSpan]]]:
         if line.strip():
             try:
                 yield f"line {number}", *_record(json.loads(line))
-            except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
                 shape = '{"text": "...", "spans": [{"start": 0, "end": 4, "label": "lift"}]}'
                 raise InputError(f"{path}, line {number}: not a record like {shape}") from error
 

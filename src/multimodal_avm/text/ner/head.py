@@ -85,4 +85,4 @@ def _spelling(word: str) -> np.ndarray:
     for run in (marked, marked[:3], *(marked[start : start + 4] for start in range(len(marked) - 3))):
         code = zlib.crc32(run.encode())
         vector[code % _SPELLING] += 1 if code >> 31 else -1
-    return vector * np.float32(LENGTH / max(np.linalg.norm(vector), 1))
+    return vector * (LENGTH / max(float(np.linalg.norm(vector)), 1))

@@ -148,7 +148,7 @@ def _rule(field: str, written: str, confidence: float, order: int) -> Rule:
 @cache
 def languages() -> dict[str, Language]:
     """Those with a file of rules, and those in `other.toml`, which are listed so that they are not taken for these."""
-    found = {}
+    found: dict[str, Language] = {}
     for path in sorted(files("multimodal_avm.text").joinpath("languages").iterdir(), key=str):
         if path.name.endswith(".toml"):
             data = tomllib.loads(path.read_text(encoding="utf-8"))
