@@ -11,7 +11,7 @@ from multimodal_avm.config import Config, load_config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.explain.comparables import comparables
-from multimodal_avm.explain.effects import effects
+from multimodal_avm.explain.effects import column_effects, effects
 from multimodal_avm.facts.extraction import Extraction, extraction_of
 from multimodal_avm.ingest import parse_listings
 from multimodal_avm.link import link_listings
@@ -55,6 +55,10 @@ class AVM:
             return values.join(effects(subjects, values["value"].to_numpy(), self.trained, self.config))
 
         return self._by_batch(listings, explained)
+
+    def column_effects(self, listings: pd.DataFrame) -> pd.DataFrame:
+        """Finer than `explain`: each input column's effect on the log value."""
+        return self._by_batch(listings, lambda subjects: column_effects(subjects, self.trained, self.config))
 
     def comparables(self, listings: pd.DataFrame, count: int = 5) -> pd.DataFrame:
         """For each ad that gets a value (`subject_id`), the most alike training homes and their adjusted prices."""

@@ -5,19 +5,19 @@ import sys
 
 import typer
 
-from multimodal_avm.cli import (
-    check,
-    dedup,
-    download,
-    extract,
-    finetune_photos,
-    finetune_text,
-    forget,
-    photos,
-    score,
-    scrape,
-    train,
-)
+from multimodal_avm.cli import space
+from multimodal_avm.cli.check import check
+from multimodal_avm.cli.dedup import dedup
+from multimodal_avm.cli.demo import demo
+from multimodal_avm.cli.download import download
+from multimodal_avm.cli.extract import extract
+from multimodal_avm.cli.finetune_photos import finetune_photos
+from multimodal_avm.cli.finetune_text import finetune_text
+from multimodal_avm.cli.forget import forget
+from multimodal_avm.cli.photos import photos
+from multimodal_avm.cli.score import score
+from multimodal_avm.cli.scrape import scrape
+from multimodal_avm.cli.train import recalibrate, train
 from multimodal_avm.errors import MavmError
 
 app = typer.Typer(
@@ -27,24 +27,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (
-    check.check,
-    train.train,
-    score.score,
-    train.recalibrate,
-    extract.extract,
-    photos.photos,
-    dedup.dedup,
-    download.download,
-    scrape.scrape,
-    forget.forget,
-):
+for command in (demo, check, train, score, recalibrate, extract, photos, dedup, scrape, forget, download):
     app.command()(command)
 
 finetune = typer.Typer(help="Train a whole encoder on your own ads.", no_args_is_help=True, rich_markup_mode=None)
-finetune.command("text")(finetune_text.finetune_text)
-finetune.command("photos")(finetune_photos.finetune_photos)
+finetune.command("text")(finetune_text)
+finetune.command("photos")(finetune_photos)
 app.add_typer(finetune, name="finetune")
+app.add_typer(space.app, name="space")
 
 
 def main() -> None:
@@ -54,9 +44,6 @@ def main() -> None:
     log.propagate = False
     try:
         app(prog_name="mavm")
-    except MavmError as error:
+    except (MavmError, OSError) as error:
         log.error("error: %s", error)
-        sys.exit(error.exit_code)
-    except OSError as error:
-        log.error("error: %s", error)
-        sys.exit(MavmError.exit_code)
+        sys.exit(getattr(error, "exit_code", MavmError.exit_code))

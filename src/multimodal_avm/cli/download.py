@@ -11,9 +11,12 @@ def download(model: OptionalModel = None, config: ConfigFile = None, preset: Pre
     """Fetch and prepare the encoders, for offline use."""
     from multimodal_avm.avm import AVM
     from multimodal_avm.config import load_config
+    from multimodal_avm.encoders.spec import model_folder
 
     settings = load_config(config, preset=preset)
     encoders = (AVM.load(model, settings) if model else AVM(settings)).encoders
     for encoder in (encoders.text, encoders.photo):
         encoder.load()
         log.info("ready: %s, %s on %s", encoder.spec.name, encoder.runtime.precision, encoder.runtime.device)
+    model_folder(settings.read.detector)
+    log.info("ready: %s, which finds what to blur in photos that are shown", settings.read.detector)

@@ -15,6 +15,7 @@ def train(
     ads: Ads,
     out: OutModel,
     deal: Annotated[Literal["sale", "rent"] | None, typer.Option(help="Which ads to learn from, if mixed.")] = None,
+    space: Annotated[Path | None, typer.Option(metavar="CITY", help="A city from `mavm space build`.")] = None,
     cpi: Annotated[Path | None, typer.Option(help="A table of dates and a price index, to deflate by.")] = None,
     tune: Annotated[float | None, typer.Option(metavar="SECONDS", min=0, help="Search LightGBM's settings.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="One seed gives one model; the default is 0.")] = None,
@@ -32,7 +33,7 @@ def train(
 
     sections = {
         "read": {"deal": deal, "fetch_photos": fetch_photos or None},
-        "model": {"cpi": cpi, "tune_seconds": tune},
+        "model": {"space": space, "cpi": cpi, "tune_seconds": tune},
     }
     settings = load_config(config, preset=preset, threads=threads, seed=seed, **sections)
     check_model_target(out)

@@ -11,6 +11,7 @@ from multimodal_avm.config.link import LinkConfig
 from multimodal_avm.config.model import ModelConfig, ScoreConfig
 from multimodal_avm.config.photos import PhotosConfig
 from multimodal_avm.config.read import ReadConfig
+from multimodal_avm.config.space import SpaceConfig
 from multimodal_avm.config.text import TextConfig
 from multimodal_avm.errors import InputError
 
@@ -28,6 +29,7 @@ class Config(Section):
     text: TextConfig = TextConfig()
     photos: PhotosConfig = PhotosConfig()
     link: LinkConfig = LinkConfig()
+    space: SpaceConfig = SpaceConfig()
     model: ModelConfig = ModelConfig()
     score: ScoreConfig = ScoreConfig()
 

@@ -23,6 +23,8 @@ class ModelConfig(Section):
     """Columns not to use."""
     basis: Literal["asking", "sales"] | None = None
     """What the prices of a market for sale are. The default is `asking`, unless the price's header says sold."""
+    space: Path | None = None
+    """A city prepared by `mavm space build`. The model carries what scoring needs of it."""
     cpi: Path | None = None
     """A table of dates and a consumer price index, to deflate prices by."""
     weight_column: str | None = None

@@ -19,8 +19,7 @@ def comparables(subjects: Subjects, count: int, trained: Trained, config: Config
         found = estimate.found
         best = np.argsort(-found.likeness, axis=1, kind="stable")[:, :count]
         homes, errors, likeness = (np.take_along_axis(a, best, 1) for a in (found.homes, found.errors, found.likeness))
-        by_process = estimate.members[:, 0] - estimate.matrix[:, -1] + valuer.fits[fold].process.mean
-        by_process += sum(estimate.parts.values()) + shift[rows]
+        by_process = estimate.members[:, 0] - valuer.fits[fold].summary(estimate, "correction") + shift[rows]
         km = np.linalg.norm(valuer.market.place[homes] - features.place[rows, None], axis=2)
         km[np.isnan(valuer.market.vagueness[homes] + features.vagueness[rows, None])] = np.nan
         table = trained.homes.drop(columns="error").iloc[homes.ravel()].reset_index(drop=True)

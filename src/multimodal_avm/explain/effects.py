@@ -22,69 +22,78 @@ from multimodal_avm.model.valuation import Subjects, outside_the_fits
 
 PATH_STEPS = 5
 BACKGROUND = 200
-SIZE, LOCATION, DATE = (GROUPS.index(name) for name in ("size", "location", "market_date"))
 
 
 def effects(subjects: Subjects, values: np.ndarray, trained: Trained, config: Config) -> pd.DataFrame:
     """`base_value` and an `effect_NAME` for each group that the model has, in money."""
-    features, valuer, describer = subjects.features, trained.valuer, trained.describer
-    placed = np.flatnonzero(trained.homes["price"].notna())
-    background = valuer.market[placed[:: len(placed) // BACKGROUND + 1]]
+    logs = column_effects(subjects, trained, config)
+    logs = logs.T.groupby(group_of).sum().T
+    logs = logs[[group for group in GROUPS if group in logs]]
+    # Effects multiply, so each gets the share of the money that it has of the logs.
+    total = logs.sum(axis=1).to_numpy()
+    base = values / np.exp(total)
+    money_a_log = base * np.where(total == 0, 1, np.expm1(total) / np.where(total == 0, 1, total))
+    table = logs.mul(money_a_log, axis=0).add_prefix("effect_")
+    table.insert(0, "base_value", base)
+    return table
+
+
+def column_effects(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
+    """The effect on the log value of each column, of `place`, and of each summary of the wording and photos."""
+    features, valuer = subjects.features, trained.valuer
+    ledger = _Ledger(trained.describer, valuer.fits[-1].summary_names[:-1])
+    kept = np.flatnonzero(trained.homes["price"].notna())
+    background = valuer.market[kept[:: len(kept) // BACKGROUND + 1]]
     usual = background.numbers.mean(axis=0, dtype=float)
     centres = {
-        fold: _field_effects(valuer.fits[fold].process, background, usual, describer).mean(axis=0)
+        fold: _field_effects(valuer.fits[fold].process, background, usual, ledger).mean(axis=0)
         for fold in np.unique(subjects.folds)
     }
 
     def work(fold: int, rows: np.ndarray, estimate: Estimate) -> np.ndarray:
         fit, homes = valuer.fits[fold], features[rows]
-        of_process = _field_effects(fit.process, homes, usual, describer) - centres[fold]
-        return _blend_effects(fit, homes, estimate, of_process, valuer.blend, describer)
+        of_process = _field_effects(fit.process, homes, usual, ledger) - centres[fold]
+        return _blend_effects(fit, homes, estimate, of_process, valuer.blend, ledger)
 
-    logs = np.zeros((len(features), len(GROUPS)))
+    logs = ledger.enter(date=outside_the_fits(trained, features))
     for rows, batch in valuer.each(features, subjects.folds, work, thread_count(config)):
-        logs[rows] = batch
-    logs[:, DATE] += outside_the_fits(trained, features)
-
-    # Effects multiply, so each gets the share of the money that it has of the logs.
-    total = logs.sum(1)
-    base = values / np.exp(total)
-    money_a_log = base * np.where(np.abs(total) < 1e-12, 1, np.expm1(total) / np.where(total == 0, 1, total))
-    table = pd.DataFrame(logs * money_a_log[:, None], columns=[f"effect_{name}" for name in GROUPS])
-    return table.iloc[:, _groups_of(trained)].assign(base_value=base)[
-        ["base_value", *table.columns[_groups_of(trained)]]
-    ]
+        logs[rows] += batch
+    return pd.DataFrame(logs, columns=ledger.names)
 
 
-def _groups_of(trained: Trained) -> list[int]:
-    describer, fit = trained.describer, trained.valuer.fits[-1]
-    names = [*describer.number_columns, *describer.categorical, *fit.summary_names[:-1]]
-    return sorted({SIZE, DATE, *map(group_of, names)})
+class _Ledger:
+    """Adds up effects by the name of the input that they come from."""
+
+    def __init__(self, describer: Describer, summaries: list[str]) -> None:
+        self.numbers, self.categories = describer.number_columns, describer.categorical
+        self.tree_columns = [*self.numbers, *["place"] * BEARINGS.shape[1], *self.categories, *summaries]
+        self.names = pd.Index(["area_m2", *self.tree_columns, "date"]).unique()
+
+    def spread(self, effects: np.ndarray, names: list[str]) -> np.ndarray:
+        return effects @ np.eye(len(self.names))[self.names.get_indexer(names)]
+
+    def enter(self, **effects: np.ndarray) -> np.ndarray:
+        return self.spread(np.column_stack(list(effects.values())), list(effects))
 
 
 def _blend_effects(
-    fit: Fit, homes: Features, estimate: Estimate, of_process: np.ndarray, blend: np.ndarray, describer: Describer
+    fit: Fit, homes: Features, estimate: Estimate, of_fields: np.ndarray, blend: np.ndarray, ledger: _Ledger
 ) -> np.ndarray:
-    for name in fit.process.directions:
-        of_process[:, group_of(name)] += estimate.parts[name] - fit.process.usual[name]
-    of_process[:, group_of("correction")] += estimate.matrix[
-        :, fit.summary_names.index("correction") - len(fit.summary_names)
-    ]
-
-    of_trees = blend[1] * fit.fusion.afresh.shap(estimate.matrix) + blend[2] * fit.fusion.correcting.shap(
-        estimate.matrix
+    of_vectors = {name: estimate.parts[name] - usual for name, usual in fit.process.usual.items()}
+    of_comparables = of_fields + ledger.enter(correction=fit.summary(estimate, "correction"), **of_vectors)
+    boosters = fit.fusion.afresh, fit.fusion.correcting
+    of_trees = np.tensordot(blend[1:], [trees.shap(estimate.matrix) for trees in boosters], 1)
+    return (
+        (blend[0] + blend[2]) * of_comparables
+        + ledger.spread(of_trees[:, :-1], ledger.tree_columns)
+        # The trees also see the estimate from comparables, whose effect goes back to what made that estimate.
+        + _shared_out(of_trees[:, -1], of_comparables)
+        + ledger.enter(area_m2=fit.baseline.size(homes), date=estimate.level)
     )
-    names = [*describer.number_columns, *["place"] * BEARINGS.shape[1], *describer.categorical, *fit.summary_names[:-1]]
-    logs = (blend[0] + blend[2]) * of_process + _grouped(of_trees[:, :-1], names)
-    # The trees also see the estimate from comparables, whose effect goes back to what made that estimate.
-    logs += _shared_out(of_trees[:, -1], of_process)
-    logs[:, SIZE] += fit.baseline.size(homes)
-    logs[:, DATE] += estimate.level
-    return logs
 
 
-def _field_effects(process: Process, homes: Features, usual: np.ndarray, describer: Describer) -> np.ndarray:
-    """Location is what a usual home would be worth at the place; the fields account for the rest."""
+def _field_effects(process: Process, homes: Features, usual: np.ndarray, ledger: _Ledger) -> np.ndarray:
+    """The place's effect is what a usual home would be worth there; the fields account for the rest."""
     points = coordinates(homes)
     starts = np.hstack([np.broadcast_to(usual, homes.numbers.shape), homes.place])
     by_number, by_place = (homes.numbers - usual) * process.slopes, np.zeros(len(homes))
@@ -95,9 +104,9 @@ def _field_effects(process: Process, homes: Features, usual: np.ndarray, describ
             along = _integrated_gradients(process, bump, starts, points)
             by_number += along + _shared_out(process.height(bump, points) - at_start - along.sum(1), along)
     premiums = look_up(process.premiums, homes.categories)
-    logs = _grouped(by_number, describer.number_columns) + _grouped(premiums, describer.categorical)
-    logs[:, LOCATION] += by_place
-    return logs
+    return ledger.spread(
+        np.column_stack([by_number, premiums, by_place]), [*ledger.numbers, *ledger.categories, "place"]
+    )
 
 
 def _integrated_gradients(process: Process, bump: Bump, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -113,7 +122,3 @@ def _integrated_gradients(process: Process, bump: Bump, starts: np.ndarray, ends
 def _shared_out(amounts: np.ndarray, effects: np.ndarray) -> np.ndarray:
     sizes = np.abs(effects)
     return amounts[:, None] * sizes / sizes.sum(1, keepdims=True).clip(min=1e-300)
-
-
-def _grouped(effects: np.ndarray, names: list[str]) -> np.ndarray:
-    return effects @ np.eye(len(GROUPS))[np.array([group_of(name) for name in names], int)]

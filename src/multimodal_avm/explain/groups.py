@@ -16,7 +16,7 @@ _MEMBERS = {
     "photos": ("photos",),
     "wording": ("words", "letters", "text"),
     "comparables": ("correction", "doubt"),
-    "market_date": (),
+    "market_date": ("date",),
     "other": (),
 }
 GROUPS = tuple(_MEMBERS)
@@ -25,7 +25,8 @@ _GROUP_OF = {name: group for group, names in _MEMBERS.items() for name in names}
 # For columns outside the schema.
 _HINTS = {
     "photos": r"^photo_",
-    "location": r"distance|km_|metro|station|region|neighbou?r|city|town|suburb|zone|waterfront|^view",
+    "market_date": r"^space_series_",
+    "location": r"^space_|distance|km_|metro|station|region|neighbou?r|city|town|suburb|zone|waterfront|^view",
     "size": r"m2$|area|sqft",
     "condition": r"condition|grade|quality",
     "age": r"year",
@@ -33,8 +34,8 @@ _HINTS = {
 }
 
 
-def group_of(name: str) -> int:
-    """The position in GROUPS of a column, or of one of the model's summaries."""
+def group_of(name: str) -> str:
+    """The group of a column, or of one of the model's summaries."""
     name = name.removesuffix(AS_WORDED)
     hinted = next((group for group, hint in _HINTS.items() if re.search(hint, name, re.IGNORECASE)), "other")
-    return GROUPS.index(_GROUP_OF.get(name, hinted))
+    return _GROUP_OF.get(name, hinted)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from multimodal_avm.features.arrays import Features, Matrix
 from multimodal_avm.features.categories import Levels, keys_of
-from multimodal_avm.features.inputs import AS_WORDED, Inputs
+from multimodal_avm.features.inputs import AS_WORDED, OFF_THE_MAP, VAGUENESS, Inputs
 from multimodal_avm.features.numbers import NumberScaler
 from multimodal_avm.features.place import NOWHERE, Atlas
 from multimodal_avm.text.ngrams import Ngrams
@@ -48,7 +48,7 @@ class Describer:
 
     @classmethod
     def fit(cls, inputs: Inputs) -> "Describer":
-        table = inputs.table.drop(columns=["lat", "lon", "date"], errors="ignore")
+        table = inputs.table.drop(columns=["lat", "lon", "date", VAGUENESS, OFF_THE_MAP], errors="ignore")
         usable = sorted(str(name) for name, cells in table.items() if _varies(cells) and not _repeats(table, str(name)))
         numeric = [name for name in usable if table[name].dtype == float and table[name].nunique() > 1]
         levels = [Levels.fit(name, table[name]) for name in usable if name not in numeric]

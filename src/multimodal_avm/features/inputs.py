@@ -1,16 +1,19 @@
 """Picks, from all that was read of some ads, what the value model may look at."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
+from multimodal_avm.config.space import SpaceConfig
 from multimodal_avm.facts.reading import Reading
+from multimodal_avm.space import City
 
 ENERGY = "energy_efficient_p"
 AS_WORDED = " as worded"
 PROSE_AREA = "area in the prose"
+VAGUENESS, OFF_THE_MAP = "geocode_km", "space_reason"
 NEVER_EMPTY = (PROSE_AREA, *schema.FLAGS)
 
 _PLAIN = ("source", "date", *schema.PLACE)
@@ -39,15 +42,26 @@ class Inputs:
         embeddings = {"text": reading.prose.embeddings, "photos": reading.album.ad_embeddings}
         return cls(pd.DataFrame(columns, copy=False), reading.prose.texts, embeddings)
 
+    def in_city(self, city: City | None, config: SpaceConfig) -> "Inputs":
+        """With the city's features, and with coordinates for the ads that give only an address."""
+        if city is None:
+            return self
+        found = city.describe(self.table, config).drop(columns="geocode_level")
+        return replace(self, table=pd.concat([self.table.drop(columns=found.columns, errors="ignore"), found], axis=1))
+
     def take(self, rows: np.ndarray) -> "Inputs":
         embeddings = {name: matrix[rows] for name, matrix in self.embeddings.items()}
         return Inputs(self.table.iloc[rows].reset_index(drop=True), [self.texts[row] for row in rows], embeddings)
 
     def without(self, modalities: list[str]) -> "Inputs":
         """These ads as if they had no `text` or no `photos`, but for the facts read from them."""
-        table = self.table.drop(columns=[n for n in self.table if "photos" in modalities and n.startswith("photo_")])
+        table = self.table.drop(columns=[name for name in self.table if any(is_from(one, name) for one in modalities)])
         embeddings = {name: matrix[:, :0] if name in modalities else matrix for name, matrix in self.embeddings.items()}
         return Inputs(table, [""] * len(table) if "text" in modalities else self.texts, embeddings)
+
+
+def is_from(modality: str, column: str) -> bool:
+    return modality == "photos" and column.startswith("photo_")
 
 
 def extras_of(listings: pd.DataFrame) -> list[str]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from multimodal_avm.features.inputs import VAGUENESS
+
 KM_A_DEGREE = 111.2
 # So far off that a home with no place is nobody's neighbour.
 NOWHERE = 1e5
@@ -43,7 +45,7 @@ class Atlas:
     def locate(self, table: pd.DataFrame, codes: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Each home's place, and how vague it is."""
         points = self.project(table)
-        vagueness = np.where(np.isnan(points[:, 0]), np.inf, 0)
+        vagueness = np.where(np.isnan(points[:, 0]), np.inf, table.get(VAGUENESS, 0))
         for column, outlines in self.zones.items():
             outline = outlines[codes[column]]
             closer = (outline[:, 2] < vagueness) & ~np.isnan(outline[:, 0])

@@ -12,10 +12,15 @@ LEARNABLE_FLAGS, MIN_FLAGGED = ("sitting_tenant", "unpermitted_works"), 20
 GROSS_ERROR = 5  # deviations
 
 
-def flagged_out(facts: pd.DataFrame, homes: np.ndarray) -> pd.Series:
+def flags_for(deal: str | None) -> dict[str, str]:
+    """An ad to let says `let` of itself, and means no tenant."""
+    return {flag: meaning for flag, meaning in schema.FLAGS.items() if (flag, deal) != ("sitting_tenant", "rent")}
+
+
+def flagged_out(facts: pd.DataFrame, homes: np.ndarray, deal: str | None) -> pd.Series:
     """For each ad, why its home must not teach an ordinary price, or ""."""
     reasons = pd.Series("", facts.index, "str")
-    for flag, meaning in schema.FLAGS.items():
+    for flag, meaning in flags_for(deal).items():
         is_flagged = facts[flag].fillna(False).to_numpy(bool)
         if flag not in LEARNABLE_FLAGS or len(np.unique(homes[is_flagged])) < MIN_FLAGGED:
             reasons[is_flagged] = meaning

@@ -103,6 +103,9 @@ class Fit:
     def summary_names(self) -> list[str]:
         return ["place", *self.process.directions, "correction", "doubt", "estimate"]
 
+    def summary(self, estimate: Estimate, name: str) -> np.ndarray:
+        return estimate.matrix[:, self.summary_names.index(name) - len(self.summary_names)]
+
 
 def _fit_process(
     homes: Features, log_prices: np.ndarray, weights: np.ndarray, random: np.random.Generator

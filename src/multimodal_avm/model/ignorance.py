@@ -7,7 +7,7 @@ import pandas as pd
 
 from multimodal_avm import schema
 from multimodal_avm.features.describer import MIN_ADS, Describer
-from multimodal_avm.features.inputs import AS_WORDED, Inputs
+from multimodal_avm.features.inputs import AS_WORDED, VAGUENESS, Inputs
 from multimodal_avm.model.valuer import Valuer
 
 SAMPLE, MAX_COLUMNS = 120, 24
@@ -36,6 +36,9 @@ class Ignorance:
         """For each ad, the variance that each thing it lacks adds."""
         costs = {name: rows * self.costs[name] for name, rows in _lacks(inputs, list(self.costs)).items()}
         table = pd.DataFrame(costs, index=inputs.table.index)
+        if COORDINATES in table and VAGUENESS in inputs.table:  # geocoded: as bad as no coordinates from a km out
+            vague = inputs.table[VAGUENESS].fillna(1).clip(upper=1)
+            table[COORDINATES] = self.costs[COORDINATES] * vague
         if PLACE in table and COORDINATES in table:
             table[COORDINATES] *= table[PLACE] == 0
         return table
@@ -48,7 +51,7 @@ def _channels(describer: Describer, valuer: Valuer) -> list[str]:
     columns = dict.fromkeys(
         ["area_m2"] * ("area_m2" in describer.numeric) + by_use.index.tolist() + describer.categorical
     )
-    plain = [name for name in columns if not name.startswith("photo_") and not name.endswith(AS_WORDED)]
+    plain = [name for name in columns if not name.startswith(("photo_", "space_")) and not name.endswith(AS_WORDED)]
     plain = [name for name in plain if not (describer.atlas and name in schema.PLACE)]
     return [*describer.centrings, *([COORDINATES, PLACE] if describer.atlas else []), *plain[:MAX_COLUMNS]]
 
@@ -69,4 +72,5 @@ def _lacks(inputs: Inputs, names: list[str]) -> dict[str, np.ndarray]:
 def _blinded(inputs: Inputs, name: str) -> Inputs:
     if name in inputs.embeddings:
         return inputs.without([name])
-    return replace(inputs, table=inputs.table.drop(columns=_columns_of(name), errors="ignore"))
+    measured = [column for column in inputs.table if name in (COORDINATES, PLACE) and column.startswith("space_")]
+    return replace(inputs, table=inputs.table.drop(columns=_columns_of(name) + measured, errors="ignore"))

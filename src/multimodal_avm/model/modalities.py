@@ -6,13 +6,13 @@ import numpy as np
 
 from multimodal_avm.config.model import ModelConfig
 from multimodal_avm.features.arrays import Features
+from multimodal_avm.features.inputs import is_from
 from multimodal_avm.model.fit import Baseline, at_most
 from multimodal_avm.model.process import market_kernel
 from multimodal_avm.model.solver import Covariances
 
 VECTORS = {"text": ("words", "letters", "text"), "photos": ("photos",)}
 SAMPLE = 2000
-LEAST_GAIN = 0.002
 
 
 @dataclass
@@ -25,7 +25,10 @@ class Modality:
         return f"{'used' if self.used else 'not used'}: {why}"
 
 
-def judge_modalities(homes: Features, log_prices: np.ndarray, config: ModelConfig, seed: int) -> dict[str, Modality]:
+def judge_modalities(
+    homes: Features, columns: list[str], log_prices: np.ndarray, config: ModelConfig, seed: int
+) -> dict[str, Modality]:
+    """`columns` names the homes' numbers."""
     present = [name for name, vectors in VECTORS.items() if set(vectors) & set(homes.vectors)]
     verdicts = {name: Modality(True, None) for name in present}
     if open_questions := [name for name in present if getattr(config, name) == "auto"]:
@@ -39,7 +42,10 @@ def judge_modalities(homes: Features, log_prices: np.ndarray, config: ModelConfi
         error = np.abs(covariances.weighted(weights).errors(targets)).mean()
         for name in open_questions:
             kept = {vector: variance for vector, variance in kernel.vectors.items() if vector not in VECTORS[name]}
-            without = Covariances(replace(kernel, vectors=kept), homes, random).weighted(weights)
+            blind = replace(
+                homes, numbers=homes.numbers * ~np.array([is_from(name, column) for column in columns], bool)
+            )
+            without = Covariances(replace(kernel, vectors=kept), blind, random).weighted(weights)
             gain = float(1 - error / (np.abs(without.errors(targets)).mean() + 1e-12))
-            verdicts[name] = Modality(gain > LEAST_GAIN, gain)
+            verdicts[name] = Modality(gain > 0, gain)
     return verdicts

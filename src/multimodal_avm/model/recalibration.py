@@ -66,8 +66,10 @@ def _usable(subjects: Subjects, ads: pd.DataFrame, trained: Trained, config: Con
     """One ad a home, the latest, among those that the model would value and whose price is an ordinary one."""
     reading = subjects.reading
     homes = link_listings(ads, reading.prose.texts, reading.album, config).homes
-    status = verdicts(list(trained.scope.objections(reading, subjects.features)), len(ads))["status"]
-    rows = np.flatnonzero(status.isin(["valued", "review"]) & (flagged_out(reading.facts.table, homes) == ""))
+    status = verdicts(list(trained.scope.objections(reading, subjects.inputs, subjects.features)), len(ads))["status"]
+    rows = np.flatnonzero(
+        status.isin(["valued", "review"]) & (flagged_out(reading.facts.table, homes, trained.scope.deal) == "")
+    )
     rows = rows[np.argsort(-subjects.features.day[rows], kind="stable")]
     return rows[np.unique(homes[rows], return_index=True)[1]]
 

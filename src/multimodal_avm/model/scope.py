@@ -13,6 +13,8 @@ from multimodal_avm import schema
 from multimodal_avm.facts.reading import Reading
 from multimodal_avm.features.arrays import Features
 from multimodal_avm.features.describer import MIN_ADS
+from multimodal_avm.features.inputs import OFF_THE_MAP, Inputs
+from multimodal_avm.model.cleaning import flags_for
 from multimodal_avm.model.index import YEAR
 
 STATUSES = ("valued", "review", "refused", "rejected")
@@ -53,10 +55,13 @@ class Scope:
     def _map(self) -> cKDTree:
         return cKDTree(self.places)
 
-    def objections(self, reading: Reading, homes: Features) -> Iterator[Objection]:
+    def objections(self, reading: Reading, inputs: Inputs, homes: Features) -> Iterator[Objection]:
         yield from _unread(reading)
         yield from self._other_market(reading)
         yield from self._sizes(reading.facts.table["area_m2"], homes)
+        if OFF_THE_MAP in inputs.table:
+            reasons = inputs.table[OFF_THE_MAP]
+            yield _where("review", reasons != "", reasons[reasons != ""])
         if len(self.places):
             km = np.where(np.isnan(homes.vagueness), 0, self._map.query(homes.place)[0])
             far = km > max(REFUSE_KM, 4 * self.spacing_km)
@@ -81,7 +86,7 @@ class Scope:
             is_sure = np.isin(np.arange(len(rows)), stated) & (kind not in self.kinds)
             yield _where("refused", rows & is_sure, f"not a home: {kind}")
             yield _where("review", rows & ~is_sure, f"may not be a home: {kind}")
-        for flag, meaning in schema.FLAGS.items():
+        for flag, meaning in flags_for(self.deal).items():
             yield _where("review", facts[flag].fillna(False), meaning)
 
     def _sizes(self, stated: pd.Series, homes: Features) -> Iterator[Objection]:

@@ -24,6 +24,7 @@ from multimodal_avm.model.index import Adjustment
 from multimodal_avm.model.modalities import Modality
 from multimodal_avm.model.scope import Scope
 from multimodal_avm.model.valuer import Valuer
+from multimodal_avm.space import City
 
 FORMAT = 1
 MANIFEST, CARD = "manifest.json", "model_card.md"
@@ -55,6 +56,7 @@ class Trained:
     photo_encoder: EncoderSpec | None
     ignored: list[str]  # columns that are dropped before anything reads them
     reader: Reader
+    city: City | None
     matcher: Matcher
     positions: np.ndarray  # for each of the matcher's homes its row in `homes`, or -1 if it taught nothing
     ads: pd.DataFrame  # listing_id, home: every training ad and the matcher's number for its home

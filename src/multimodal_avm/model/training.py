@@ -29,6 +29,7 @@ from multimodal_avm.model.trained import Record, Trained, digest
 from multimodal_avm.model.trees import trees_device
 from multimodal_avm.model.validation import train_valuer
 from multimodal_avm.model.weights import mix_weights, row_weights
+from multimodal_avm.space import load_city
 
 MIN_HOMES = 20
 MAX_COLUMNS = 1000
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 
 def train(listings: pd.DataFrame, config: Config) -> Trained:
     conventions, device = conventions_of(listings), trees_device(config)
+    city = load_city(config.model.space) if config.model.space else None
     market = choose_market(listings, config)
     ads = mend_places(listings)[market.left_out == ""].reset_index(drop=True)
     _check_count(len(ads), listings, config)
@@ -47,7 +49,7 @@ def train(listings: pd.DataFrame, config: Config) -> Trained:
 
     encoders = Encoders(config)
     reader, reading, links = Reader.learn(ads, encoders)
-    flagged = flagged_out(reading.facts.table, links.homes)
+    flagged = flagged_out(reading.facts.table, links.homes, market.deal)
     homes = merge_homes(ads.assign(price=ads["price"].where(flagged == "")), links, reading.album)
     taught = np.flatnonzero(homes["price"].notna())
     positions = pd.Index(taught).get_indexer(homes.index)
@@ -55,12 +57,12 @@ def train(listings: pd.DataFrame, config: Config) -> Trained:
     log.info("%d ads are %d homes to learn from", len(ads), len(homes))
     _check_count(len(homes), listings, config)
 
-    inputs = _merged_inputs(reading, links, homes)
+    inputs = _merged_inputs(reading, links, homes).in_city(city, config.space)
     describer = Describer.fit(inputs)
     features = describer.apply(inputs)
     deflator = Deflator.read(config.model.cpi, features.day)
     log_prices = np.log(homes["price"].to_numpy()) - deflator.at(features.day)
-    modalities = judge_modalities(features, log_prices, config.model, config.seed)
+    modalities = judge_modalities(features, describer.number_columns, log_prices, config.model, config.seed)
     for name, modality in modalities.items():
         log.info("%s: %s", name, modality)
     if unused := [name for name, modality in modalities.items() if not modality.used]:
@@ -70,13 +72,10 @@ def train(listings: pd.DataFrame, config: Config) -> Trained:
 
     weights = ad_weights[homes["row"]]
     if config.model.target_mix:
-        target = read_listings(config.model.target_mix, config, conventions).drop(
-            columns=list(ignored), errors="ignore"
-        )
-        weights = weights * mix_weights(
-            features, describer.apply(Inputs.of(reader.read(target, encoders))), config.seed
-        )
-    families = np.unique(getattr(links, "families", links.homes)[homes["row"]], return_inverse=True)[1]
+        target = read_listings(config.model.target_mix, config, conventions)
+        target = Inputs.of(reader.read(target.drop(columns=list(ignored), errors="ignore"), encoders))
+        weights = weights * mix_weights(features, describer.apply(target.in_city(city, config.space)), config.seed)
+    families = np.unique(links.families[homes["row"]], return_inverse=True)[1]
     log.info("LightGBM trains on: %s", device)
     valuer, held_out = train_valuer(features, log_prices, weights / weights.mean(), families, config, device)
 
@@ -116,6 +115,7 @@ def train(listings: pd.DataFrame, config: Config) -> Trained:
         photo_encoder=encoders.photo_spec,
         ignored=list(ignored),
         reader=reader,
+        city=city,
         matcher=links.matcher,
         positions=positions,
         ads=pd.DataFrame({"listing_id": ads["listing_id"], "home": links.homes}),

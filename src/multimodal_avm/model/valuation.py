@@ -36,11 +36,12 @@ class Subjects:
     @classmethod
     def of(cls, listings: pd.DataFrame, trained: Trained, encoders: Encoders) -> "Subjects":
         reading = trained.reader.read(listings.drop(columns=["price", *trained.ignored], errors="ignore"), encoders)
-        inputs = Inputs.of(reading)
+        inputs, as_of = Inputs.of(reading), encoders.config.score.as_of
+        own = inputs.table.get("date", pd.Series(pd.NaT, inputs.table.index, "datetime64[us]"))
+        latest = pd.to_datetime(trained.scope.last_day, unit="D")
+        inputs.table["date"] = pd.Timestamp(as_of) if as_of else own.fillna(latest)
+        inputs = inputs.in_city(trained.city, encoders.config.space)
         features = trained.describer.apply(inputs)
-        if as_of := encoders.config.score.as_of:
-            features.day[:] = (pd.Timestamp(as_of) - pd.Timestamp(0)).days
-        features.day[np.isnan(features.day)] = trained.scope.last_day
         numbers = trained.matcher.recognise(reading.listings, reading.prose.texts, reading.album)[0]
         folds = trained.valuer.folds_of(np.where(numbers >= 0, trained.positions[numbers], -1))
         return cls(reading, inputs, features, numbers, folds)
@@ -68,7 +69,7 @@ def value(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
     fsd = np.sqrt(deviation**2 + unseen)
 
     objections = [
-        *trained.scope.objections(subjects.reading, features),
+        *trained.scope.objections(subjects.reading, subjects.inputs, features),
         *_too_little(subjects, trained.describer, lacks, deviation),
     ]
     table = verdicts(objections, len(features))

@@ -1,0 +1,1 @@
+"""Jobs round the model: the store, nightly linking, erasure and the demo."""
