@@ -13,15 +13,12 @@ from multimodal_avm.encoders import Encoders
 from multimodal_avm.facts.energy import EnergyProxy, figures_of, ranks_of
 from multimodal_avm.facts.reading import Reader
 from multimodal_avm.ingest import read_listings
-from multimodal_avm.link import link_listings
 
 
 def measure(folder: Path) -> None:
     config = Config()
     encoders, train, test = Encoders(config), read_listings(folder / "train.csv"), read_listings(folder / "test.csv")
-    reader, _ = Reader.learn(
-        train, encoders, lambda prose, album: link_listings(train, prose.texts, album, config).homes
-    )
+    reader = Reader.learn(train, encoders)[0]
     reading = reader.read(test, encoders)
     answers = pd.read_csv(folder / "answers.csv", index_col="listing_id")["energy_class"]
     ranks = ranks_of(answers[test["listing_id"]])

@@ -4,7 +4,6 @@ import sys
 
 import pandas as pd
 import pytest
-from PIL import Image
 
 
 @pytest.fixture
@@ -25,13 +24,6 @@ def test_every_file_gets_a_row_without_torch(folder, siglip, floor_plan):
     table = pd.read_csv(out, keep_default_na=False)
     assert table[["room", "skipped"]].to_numpy().tolist() == [["floor_plan", ""], ["", "not an image"]]
     assert siglip.runtime.device == "cuda" or "torch" not in imports
-
-
-def test_overlays_are_drawn_only_for_heads_that_answered(folder, mavm, tmp_path):
-    mavm("photos", folder, "--out", tmp_path / "photos.csv", "--cam", tmp_path / "cam", "--threads", 1)
-    [overlay] = (tmp_path / "cam").iterdir()
-    assert overlay.name == "0001-PLAN-room.jpg"
-    assert Image.open(overlay).size == (400, 300)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from safetensors.numpy import load_file
 
+from multimodal_avm import AVM
 from multimodal_avm.encoders.finetuning import Schedule
 from multimodal_avm.errors import InputError
 from multimodal_avm.photos import read_photos
@@ -70,3 +71,31 @@ def test_the_command_learns_from_ads_resumes_after_a_kill_and_keeps_other_folder
     before, after = (load_file(folder / "model.safetensors") for folder in (tiny, tmp_path / "out"))
     assert any(not np.array_equal(before[name], after[name]) for name in after)
     assert "won't be replaced" in mavm(*command, tmp_path, code=2).stderr
+
+
+def test_a_tuned_encoder_trains_a_model_whose_value_can_be_drawn(tiny, tinted, backbone, mavm, tmp_path):
+    ads, encoders = pd.DataFrame({"photos": [[path] for path in tinted]}), backbone(tiny)
+    labels = Labels(pd.DataFrame({"renovation": np.linspace(0, 1, 40)}), ads[[]])
+    finetune_encoder(
+        read_photos(ads, encoders), labels, np.arange(40), encoders, Schedule(4, 4, 1e-3, 0.1), tmp_path / "out"
+    )
+    area = np.random.default_rng(0).permutation(np.arange(60, 100))
+    ads = pd.DataFrame({"photos": tinted, "area_m2": area, "price": (area * np.geomspace(1000, 4000, 40)).round()})
+    AVM(backbone(tmp_path / "out").config).fit(ads).save(tmp_path / "model")
+    ads.tail(1).to_csv(tmp_path / "one.csv", index=False)
+    (tmp_path / "c.toml").write_text('precision = "float32"\nthreads = 1\n')
+    mavm(
+        "photos",
+        "--ads",
+        "one.csv",
+        "--model",
+        "model",
+        "--cam",
+        "cam",
+        "--out",
+        "p.csv",
+        "--config",
+        "c.toml",
+        cwd=tmp_path,
+    )
+    assert sorted(path.name for path in (tmp_path / "cam").iterdir()) == ["0001-39-renovation.jpg", "0001-39-value.jpg"]

@@ -59,7 +59,10 @@ def photos(
         if listed.empty:
             raise InputError(f"{ads}: no ad has a photo")
     files = listed.tolist() if ads else find_photos(paths or [], [out, *filter(None, [cam])])
-    draws_value = bool(cam and ads and heads and ("value" in wanted or not wanted))
+    values_photos = avm is not None and "photos" in avm.trained.describer.centrings
+    directions = None
+    if avm and ads and cam and ("value" in wanted or (values_photos and not wanted)):
+        directions = avm.photo_direction(listings)[listed.index]
     if heads is None:
         encoders, heads = untrained_judge(encoders)
     table = judge_photos(files, encoders, heads)
@@ -70,5 +73,4 @@ def photos(
     if cam:
         from multimodal_avm.photos.overlays import write_overlays
 
-        directions = avm.photo_direction(listings)[listed.index] if avm and draws_value else None
         write_overlays(table, encoders.photo, heads, cam, wanted, directions)

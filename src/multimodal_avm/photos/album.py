@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from multimodal_avm.config.photos import PhotosConfig
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.photo import THUMBNAIL_SIDE, EncodedPhoto
 from multimodal_avm.errors import PhotoError
@@ -67,7 +68,7 @@ def read_photos(listings: pd.DataFrame, encoders: Encoders, heads: PhotoHeads | 
 
 def prompted_model(encoders: Encoders) -> Encoders:
     """The preset's own photo encoder, whatever backbone the config names."""
-    return Encoders(encoders.config.model_copy(update={"photos": type(encoders.config.photos)()}))
+    return Encoders(encoders.config.model_copy(update={"photos": PhotosConfig(size=None)}))
 
 
 def _encode(listings: pd.DataFrame, encoders: Encoders) -> tuple[list[tuple[int, str, EncodedPhoto]], pd.DataFrame]:

@@ -107,7 +107,7 @@ def finetune_encoder(
 
 def usual_rate(spec: EncoderSpec) -> float:
     settings = model_settings(spec.folder())
-    return 3e-4 if "resne" in settings.get("architecture", settings.get("model_type")) else 2e-5
+    return 3e-4 if "resne" in settings.get("architecture", settings.get("model_type", "")) else 2e-5
 
 
 def split_by_home(photos: pd.DataFrame, homes: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -148,7 +148,7 @@ def _logits(student: Student, album: Album, photos: np.ndarray, exposure: np.nda
     side, parts = student.encoder.side, [np.zeros((0, len(OUTPUTS)))]
     for start in range(0, len(photos), 32):
         batch = photos[start : start + 32]
-        pixels = np.stack([encoder_input(_open(album, photo, side), side) for photo in batch])
+        pixels = np.stack([np.array(encoder_input(_open(album, photo, side), side)) for photo in batch])
         tensors = (torch.from_numpy(array).to(student.head.device) for array in (pixels, exposure[batch]))
         parts.append(student.logits(*tensors).cpu().numpy())
     return np.concatenate(parts)

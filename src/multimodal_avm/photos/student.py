@@ -9,7 +9,7 @@ from multimodal_avm.encoders.photo import encoder_input
 from multimodal_avm.encoders.photo_network import PhotoNetwork
 from multimodal_avm.photos.heads import CUES, SCENES, PhotoHeads
 
-# The 19 scenes' log odds spread far wider than a cue's, and must not drown the cues.
+# The scenes' log odds spread far wider than a cue's, and must not drown the cues.
 SCENES_WEIGHT = 0.1
 AD_LABELS_WEIGHT = 2.0
 
