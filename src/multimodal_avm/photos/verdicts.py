@@ -34,9 +34,7 @@ def verdicts(logits: np.ndarray) -> pd.DataFrame:
     known = ~np.isnan(rooms).any(axis=1)
     scene = pd.Series(np.array(SCENES)[logits[:, : len(SCENES)].argmax(axis=1)], dtype="str")
     frames, frames_confidence = _either(chance["modern_frames"], "modern", "old")
-    glazing, glazing_confidence = _either(
-        chance["double_glazing"].where(frames.notna() | chance["modern_frames"].isna()), "double", "single"
-    )
+    glazing, glazing_confidence = _either(chance["double_glazing"], "double", "single")
     windows, windows_confidence = window_material(chance["modern_frames"], chance["aluminium"])
     return pd.DataFrame(
         {
