@@ -16,6 +16,7 @@ from importlib import import_module
 from pathlib import Path
 
 import torch
+
 from gpu_checks.kit import Kit, Skipped
 
 CHECKS = sorted({path.stem for path in (Path(__file__).parent / "gpu_checks").glob("*.py")} - {"kit"})

@@ -7,6 +7,9 @@ import pytest
 from hypothesis import settings
 from platformdirs import user_cache_path
 
+from multimodal_avm import AVM
+from multimodal_avm.ops.town import generate_homes, generate_town
+
 settings.register_profile("quick", max_examples=100, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -42,3 +45,28 @@ def mavm():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def plain_model():
+    """A small market of plain columns: the exact process, and CV+."""
+    return AVM().fit(generate_homes(500))
+
+
+@pytest.fixture(scope="session")
+def large_model():
+    """The low-rank process, learned comparables, and calibration out of time."""
+    return AVM().fit(generate_homes(4200))
+
+
+@pytest.fixture(scope="session")
+def town(tmp_path_factory):
+    """Generated ads with prose and pictures: some to train on, and some new ones."""
+    ads = generate_town(70, photo_folder=tmp_path_factory.mktemp("pictures"))
+    is_new = ads["listing_id"].str.match(r"home-0-6\d")
+    return ads[~is_new].reset_index(drop=True), ads[is_new].reset_index(drop=True)
+
+
+@pytest.fixture(scope="session")
+def town_model(town):
+    return AVM({"preset": "fast", "model": {"text": "on", "photos": "on"}}).fit(town[0])

@@ -4,8 +4,8 @@ import shutil
 from collections.abc import Iterator
 
 import numpy as np
-from gpu_checks.kit import Kit, Result, least_cosine, timed
 
+from gpu_checks.kit import Kit, Result, least_cosine, timed
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.cache import cache_folder

@@ -8,36 +8,45 @@ from scipy.spatial import KDTree
 
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
-from multimodal_avm.explain.groups import GROUPS, group_of
+from multimodal_avm.explain.groups import group_of
 from multimodal_avm.space.plane import Plane
 
 OVERALL = "location"
 NEIGHBOURS = 5
 MAX_METRES = 2000
-# The size of effect that scores 1, among the known homes. The very largest would let one odd home flatten the rest.
-FULL_SCORE_QUANTILE = 0.99
 
 
 def category_of(column: str) -> str | None:
     """None for a column that does not describe the place. A view belongs to the home, and a series to the date."""
     if column.startswith("space_"):
-        return None if column.startswith("space_series_") else column.split("_")[1]
+        category = column.split("_")[1]
+        return {"series": None, OVERALL: "other"}.get(category, category)
     if column in (*schema.PLACE, "place"):
         return "place"
-    is_location = GROUPS[group_of(column)] == "location"
+    is_location = group_of(column) == "location"
     return "other" if is_location and not column.startswith(("view", "orientation")) else None
+
+
+def full_score(homes: pd.DataFrame) -> float:
+    """The log effect that scores 1: two deviations of the training homes' log price per m².
+
+    Scaling by the scored homes' own extremes would make one home's score depend on the others.
+    """
+    per_m2 = homes["price"] / homes["area_m2"]
+    return max(2 * float(np.log(per_m2 if per_m2.count() > 1 else homes["price"]).std()), 0.01)
 
 
 @dataclass
 class LocationScores:
-    """Of a set of known homes, each measured against the set's average place."""
+    """Of a set of known homes, each measured against the model's average place."""
 
     degrees: np.ndarray  # longitude and latitude
     logs: pd.DataFrame  # homes by categories; NaN for a home with no value
     values: np.ndarray
+    full: float
 
     @classmethod
-    def of(cls, effects: pd.DataFrame, values: np.ndarray, degrees: np.ndarray) -> "LocationScores":
+    def of(cls, effects: pd.DataFrame, values: np.ndarray, degrees: np.ndarray, full: float) -> "LocationScores":
         """`effects` holds each column's additive effect on each home's log value."""
         categories = {column: category for column in effects if (category := category_of(column))}
         if not categories:
@@ -46,7 +55,7 @@ class LocationScores:
             raise InputError("none of these ads gets a value, so none has a location score")
         logs = effects[list(categories)].T.groupby(categories).sum().T.reset_index(drop=True)
         logs[np.isnan(values)] = np.nan
-        return cls(degrees, logs - logs.mean(), values)
+        return cls(degrees, logs, values, full)
 
     def homes(self) -> pd.DataFrame:
         return self._table(self.degrees, self.logs, self.values)
@@ -69,15 +78,10 @@ class LocationScores:
         return table.assign(reason=np.where(is_near[:, 0], "", f"no known home within {MAX_METRES / 1000:g} km"))
 
     def _table(self, degrees: np.ndarray, logs: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:
-        logs, total = _with_overall(logs), logs.to_numpy().sum(axis=1)
-        full = _with_overall(self.logs).abs().quantile(FULL_SCORE_QUANTILE).clip(lower=1e-9)
+        total = logs.to_numpy().sum(axis=1)
         # Effects multiply, so each category gets the share of the money that it has of the logs.
         money_a_log = values * np.divide(-np.expm1(-total), total, out=np.ones(len(total)), where=total != 0)
         table = {"lat": degrees[:, 1], "lon": degrees[:, 0], f"{OVERALL}_percent": 100 * np.expm1(total)}
-        for name, column in logs.items():
-            table |= {f"{name}_score": (column / full[name]).clip(-1, 1), f"{name}_money": column * money_a_log}
+        for name, column in {OVERALL: total, **{name: logs[name].to_numpy() for name in logs}}.items():
+            table |= {f"{name}_score": (column / self.full).clip(-1, 1), f"{name}_money": column * money_a_log}
         return pd.DataFrame(table)
-
-
-def _with_overall(logs: pd.DataFrame) -> pd.DataFrame:
-    return logs.assign(**{OVERALL: logs.sum(axis=1, skipna=False)})[[OVERALL, *logs.columns.drop(OVERALL, "ignore")]]

@@ -15,7 +15,7 @@ from multimodal_avm.facts.reading import Reader, Reading
 from multimodal_avm.features.describer import Describer
 from multimodal_avm.features.inputs import Inputs
 from multimodal_avm.ingest import choose_market, conventions_of, mend_places, read_listings
-from multimodal_avm.link import Links, link_listings, merge_homes
+from multimodal_avm.link import Links, merge_homes
 from multimodal_avm.model.cleaning import changes_table, flagged_out, gross_errors
 from multimodal_avm.model.cpi import Deflator
 from multimodal_avm.model.fit import MEMBERS

@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from multimodal_avm import AVM
+from multimodal_avm.ingest import parse_listings
+from multimodal_avm.model.giveaways import find_giveaways
+from multimodal_avm.ops.town import generate_homes
+
+HOMES = generate_homes(500)
+NOISE = np.exp(np.random.default_rng(5).normal(0, 1, 500))
+
+
+def validation_error(model):
+    return model.trained.record.figures["error"]
+
+
+def test_shuffled_prices_teach_nothing():
+    shuffled = HOMES.assign(price=np.random.default_rng(0).permutation(HOMES["price"]))
+    of_the_median = 100 * np.abs(np.log(HOMES["price"] / HOMES["price"].median())).mean()
+    assert validation_error(AVM({"read": {"price_per": "home"}}).fit(shuffled)) > 0.98 * of_the_median
+
+
+def test_posting_every_ad_three_times_does_not_flatter_validation(plain_model):
+    copies = [HOMES.assign(listing_id=HOMES["listing_id"] + f"/{n}", price=HOMES["price"] + 500 * n) for n in range(3)]
+    model = AVM().fit(pd.concat(copies))
+    assert len(model.trained.homes) == len(plain_model.trained.homes)
+    assert validation_error(model) > 0.95 * validation_error(plain_model)
+
+
+def test_a_renamed_noisy_price_per_m2_is_dropped(plain_model):
+    model = AVM().fit(HOMES.assign(quality=HOMES["price"] / HOMES["area_m2"] * NOISE**0.08))
+    assert model.trained.record.dropped == {"quality": "it gives the price away"}
+    assert validation_error(model) == validation_error(plain_model)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        HOMES["price"] * 0.03,
+        np.log(HOMES["price"] / HOMES["area_m2"]),
+        (HOMES["price"] * NOISE**0.05).where(NOISE > 2, 0),
+        -HOMES["price"].rank(),
+        pd.qcut(HOMES["price"], 20, labels=list("abcdefghijklmnopqrst")).astype(str),
+    ],
+    ids=["fee", "log", "earlier price on a few", "rank", "band"],
+)
+def test_giveaways_are_found_in_any_shape(column):
+    listings = parse_listings(HOMES.assign(x=column, y=column))
+    assert set(find_giveaways(listings, ())) == {"x", "y"}
+    assert set(find_giveaways(listings, ("x",))) <= {"y"}
+
+
+def test_strong_honest_columns_are_kept():
+    honest = HOMES.assign(
+        gross=HOMES["area_m2"] * 1.15 * NOISE**0.03, out=np.hypot(HOMES["lat"] - 40.62, HOMES["lon"] - 22.94)
+    )
+    assert find_giveaways(parse_listings(honest.drop(columns=["lat", "lon"])), ()) == {}
+    assert find_giveaways(parse_listings(honest.drop(columns="area_m2")), ()) == {}
+
+
+def test_identifiers_are_dropped():
+    listings = parse_listings(HOMES.assign(row_no=range(500), token=[f"k{n}x" for n in range(500)]))
+    assert set(listings) & {"row_no", "token"} == set(find_giveaways(listings, ()))
+
+
+def test_a_trained_home_does_not_lean_on_its_own_price(plain_model):
+    dearer = HOMES.assign(price=HOMES["price"] * np.where(HOMES.index == 7, 1.4, 1))
+    repost = HOMES.iloc[[7]].assign(listing_id="again")
+    before, after = plain_model.value(repost).iloc[0], AVM().fit(dearer).value(repost).iloc[0]
+    assert before["seen_in_training"]
+    assert after["value"] == pytest.approx(before["value"], rel=0.002)
+
+
+def test_a_fit_learns_nothing_from_the_homes_it_leaves_out(large_model):
+    valuer = large_model.trained.valuer
+    for fold, fit in enumerate(valuer.fits[:-1]):
+        assert fold not in valuer.folds[fit.comparables.homes]
+
+
+@pytest.mark.parametrize(("name", "count"), [("plain_model", 500), ("large_model", 4200)])
+def test_the_training_file_scores_like_validation(name, count, request):
+    model, homes = request.getfixturevalue(name), generate_homes(count)
+    found = model.value(homes)
+    assert found["seen_in_training"].all()
+    assert 100 * np.abs(np.log(found["value"] / homes["price"])).mean() == pytest.approx(
+        validation_error(model), rel=0.15
+    )
+    comparables = model.comparables(homes.iloc[:200], count=32)
+    assert not (comparables["subject_id"] == comparables["listing_id"]).any()
+    assert not comparables.duplicated(["subject_id", "property_id"]).any()
