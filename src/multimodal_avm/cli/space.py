@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from multimodal_avm.cli.options import Ads, ConfigFile, OutTable
+from multimodal_avm.cli.options import Ads, ConfigFile, Model, OutTable
 from multimodal_avm.errors import InputError
 
 if TYPE_CHECKING:
@@ -110,6 +110,46 @@ def isochrone(
     areas = isochrones(*_journeys(city, points, mode, leave, window, walk_kmh, config), minutes or [15])
     with atomic(out) as scratch:
         scratch.write_text(json.dumps(areas), encoding="utf-8")
+
+
+@app.command()
+def score(
+    model: Model,
+    ads: Ads,
+    out: OutTable,
+    places: Annotated[Path | None, typer.Option(help="Score these id, lat and lon, from the nearest of ADS.")] = None,
+    page: Annotated[Path | None, typer.Option("--map", help="Also write a map, as HTML that opens offline.")] = None,
+    streets: Annotated[Path | None, typer.Option(metavar="CITY", help="Draw this city's streets on the map.")] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Write the location score: what its place adds to each home's value, overall and by category."""
+    from multimodal_avm.avm import AVM
+    from multimodal_avm.config import load_config
+    from multimodal_avm.explain.location_score import LocationScores, full_score
+    from multimodal_avm.files import atomic
+    from multimodal_avm.ingest import check_output, read_listings, write_table
+    from multimodal_avm.report.location_map import location_map
+    from multimodal_avm.space.folder import load_network
+    from multimodal_avm.space.travel import read_points
+
+    for target in filter(None, (out, page)):
+        _check_apart(target, ads, places, page if target is out else None)
+    check_output(out)
+    settings = load_config(config)
+    loaded, network = AVM.load(model, settings), load_network(streets) if streets else None
+    points = read_points(places, settings.read) if places else None
+    listings, city = read_listings(ads, settings, loaded.trained.conventions), loaded.trained.city
+    valued, placed = loaded.value(listings), city.describe(listings, settings.space) if city else listings
+    degrees, full = placed.reindex(columns=["lon", "lat"]).to_numpy(float), full_score(loaded.trained.homes)
+    scores = LocationScores.of(loaded.column_effects(listings), valued["value"].to_numpy(), degrees, full)
+    if points is None:
+        table = valued[["listing_id"]].join(scores.homes()).join(valued[["status", "reason"]])
+    else:
+        table = points[["id"]].join(scores.at(points[["lon", "lat"]].to_numpy()))
+    write_table(table, out)
+    if page:
+        with atomic(page) as scratch:
+            scratch.write_text(location_map(table, table.iloc[:, 0], network), encoding="utf-8")
 
 
 def _journeys(

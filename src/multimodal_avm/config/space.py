@@ -20,7 +20,7 @@ class SpaceConfig(Section):
     """The `[space]` section."""
 
     walk_kmh: float = Field(4.8, ge=1, le=30)
-    drive_kmh: dict[str, float] = {}
+    drive_kmh: dict[str, float] = Field(default_factory=dict)
     """Speeds by OpenStreetMap road class, in place of ours."""
     detour: float = Field(1.3, ge=1, le=3)
     """How much longer than a straight line a walk is, where there is no street map."""
@@ -36,7 +36,7 @@ class SpaceConfig(Section):
     """Gravity weighs an opportunity by exp(-decay * minutes)."""
     demand: str = "population"
     """The layers' column that competes for services in 2SFCA."""
-    layers: dict[str, LayerConfig] = {}
+    layers: dict[str, LayerConfig] = Field(default_factory=dict)
     geocoder_url: str | None = Field(None, pattern=r"^https?://[^{}]*\{query\}[^{}]*$")
     """A service that answers as Nominatim does, asked before the map. Ads' addresses are sent to it."""
     geocoder_rate: float = Field(1, gt=0, le=1000)

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from multimodal_avm.space.geocoder import HOUSE_METRES, Geocoder
 from multimodal_avm.space.osm import Address, Map
 from multimodal_avm.space.plane import Plane
-from multimodal_avm.space.spelling import door_of, slug, street_key
+from multimodal_avm.space.spelling import door_of, name_of, slug
 
 # Pieces with one name that lie further apart are different streets.
 STREET_GAP_METRES = 400
@@ -26,13 +26,18 @@ def geocoder_of(found: Map, plane: Plane) -> Geocoder:
     addresses[_XY] = plane.metres(addresses[["lon", "lat"]].to_numpy(float))
     housed = addresses[addresses["street"] != ""]
     points = pd.concat([housed[["street", "number", *_XY]], _along_roads(found, plane)], ignore_index=True)
-    keys = {street: street_key(street) for street in points["street"].unique()}
-    points[["kind", "name"]] = np.array([keys[street] for street in points["street"]], object).reshape(-1, 2)
+    keys = {street: name_of(street) for street in points["street"].unique()}
+    points[["kind", "name", "in_full"]] = np.array([keys[street] for street in points["street"]], object).reshape(-1, 3)
     points = points[points["name"] != ""]
+    # The map's own addresses may leave out the kind of their street.
+    stated = points["kind"].replace("", None).groupby(_separate_streets(points.assign(kind="")))
+    points["kind"] = points["kind"].mask(points["kind"] == "", stated.transform("first").fillna(""))
     points["street"] = _separate_streets(points)
     # Numbered houses say where a street's homes are, but only a point on the road is surely not on the next street.
     streets = _middles(points, "street", is_candidate=points["number"].isna())
-    return Geocoder(streets[["name", "kind", *_XY, "error", "weight"]], _doors(points), _zones(found, addresses, plane))
+    return Geocoder(
+        streets[["name", "kind", "in_full", *_XY, "error", "weight"]], _doors(points), _zones(found, addresses, plane)
+    )
 
 
 def _along_roads(found: Map, plane: Plane) -> pd.DataFrame:
@@ -77,13 +82,13 @@ def _zones(found: Map, addresses: pd.DataFrame, plane: Plane) -> pd.DataFrame:
     postcodes = _middles(coded[coded["name"] != ""], "name").assign(level="postcode")
     # A postcode seen at a few houses is larger than they show.
     postcodes["error"] += 500 / postcodes["weight"]
-    towns = addresses.assign(name=[street_key(town)[1] for town in addresses["town"]])
+    towns = addresses.assign(name=[name_of(town).key for town in addresses["town"]])
     towns = _middles(towns[towns["name"] != ""], "name").assign(level="town")
     rows = []
     for name, kind, degrees in found.districts:
         shape = shapely.transform(degrees, plane.metres)
         centre, error = shape.representative_point(), 0.4 * np.sqrt(shape.area) or _DISTRICT_METRES.get(kind, 400)
-        rows.append((street_key(name)[1], "town" if error > 3000 else "district", centre.x, centre.y, error))
+        rows.append((name_of(name).key, "town" if error > 3000 else "district", centre.x, centre.y, error))
     columns = ["name", "level", *_XY, "error"]
     named = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[2:], float))
     districts = _middles(named, "name")

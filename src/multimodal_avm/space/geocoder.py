@@ -1,6 +1,7 @@
 """Places an address from the map's own: at its house, or failing that its street, postcode or district."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import pandas as pd
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from multimodal_avm.space.spelling import is_like_a_kind, parts_of, readings_of, slug, street_key
+from multimodal_avm.space.spelling import Name, is_a_kind, is_like_a_kind, name_of, parts_of, readings_of, slug
 
 HOUSE_METRES = 15.0
 # Numbers further than this past a street's known ones could be anywhere on it.
@@ -29,7 +30,7 @@ NOWHERE = Spot(np.nan, np.nan, np.nan, "none")
 
 @dataclass
 class Geocoder:
-    streets: pd.DataFrame  # name, kind, x, y, error, weight: a row for each separate street of a name
+    streets: pd.DataFrame  # name, kind, in_full, x, y, error, weight: a row for each separate street of a name
     doors: pd.DataFrame  # street (its row), door, number, x, y, error; by street and number
     zones: pd.DataFrame  # name, level (postcode, district or town), x, y, error
 
@@ -44,48 +45,46 @@ class Geocoder:
         return zone
 
     def _zones_named(self, parts: list[tuple[str, ...]], postcode: str, district: str) -> list[Spot]:
-        names = [street_key(words) for words in (*parts, *parts_of(district.replace("/", ",")))]
-        codes = [word for words in parts for word in words[1:] + words[: len(parts) > 1] if len(word) > 4]
-        codes += ["".join(words[at : at + 2]) for words in parts[1:] for at in (0, -2)] + [
-            slug(postcode).replace("_", "")
-        ]
-        found = [self._zones.get((name, False)) for kind, name in names if not kind]
-        found += [self._zones.get((code, True)) for code in codes]
-        if district and not any(found) and (near := _respelled(street_key(district)[1], self._district_names)):
+        names = [name_of(words) for words in (*parts, *parts_of(district.replace("/", ",")))]
+        codes = [slug(postcode).replace("_", "")]
+        for at, words in enumerate(parts):
+            # Beside a street's name, a short number is a door. A postcode may be written in two halves.
+            codes += [word for word in words if at or len(word) > 4] + ["".join(words[:2]), "".join(words[-2:])]
+        found = [self._zones.get((name.key, False)) for name in names if not name.kind]
+        found += [self._zones.get((code, True)) for code in codes if len(code) > 3]
+        if district and not any(found) and (near := _respelled(name_of(district).key, self._district_names)):
             found.append(self._zones[near, False])
         return [zone for zone in found if zone]
 
     def _street_named(self, parts: list[tuple[str, ...]]) -> tuple[list[int], str, str] | None:
         readings = []
         for words, door in readings_of(parts):
-            kind, name = street_key(words)
-            # A bare district's name is the district, though a street be named after it.
-            if kind or door or (name, False) not in self._zones:
-                readings.append((kind, name, door, words is parts[0] or words not in parts or bool(kind or door)))
-            if (shorter := self._without_zone(words)) != words:
-                readings.append((*street_key(shorter), door, True))
-        for kind, name, door, _ in readings:
-            if name in self._named:
-                return self._named[name], kind, door
-        for kind, name, door, is_a_street in sorted(readings, key=lambda reading: any(map(str.isdigit, reading[1]))):
-            if is_a_street and (rows := self._nearly_named(name)):
-                return rows, kind, door
+            name = name_of(words)
+            # A bare name is a district if it can be, and after a comma it is a town, though a street be called so.
+            if name.kind or door or ((name.key, False) not in self._zones and words is parts[0]):
+                readings += [(name, door), *((name_of(shorter), door) for shorter in self._without_zone(words))]
+        for name, door in readings:
+            if name.key in self._named:
+                return self._named[name.key], name.kind, door
+        for name, door in readings:
+            if name not in self._guesses:
+                self._guesses[name] = self._nearly_named(name)
+            if self._guesses[name]:
+                return self._guesses[name], name.kind, door
         return None
 
-    def _without_zone(self, words: tuple[str, ...]) -> tuple[str, ...]:
-        for cut in range(1, len(words)):
-            if (words[cut], True) in self._zones or (street_key(words[cut:])[1], False) in self._zones:
-                return words[:cut] if words[:cut][1:] or not street_key((words[0], "-"))[0] else words
-        return words
+    def _without_zone(self, words: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+        for cut in range(len(words) - 1, is_a_kind(words[0]), -1):
+            if (words[cut], True) in self._zones or (name_of(words[cut:]).key, False) in self._zones:
+                yield words[:cut]
 
-    def _nearly_named(self, name: str) -> list[int]:
-        if name not in self._guesses:
-            first, _, rest = name.partition(" ")
-            if (near := _respelled(name, self._names)) or (near := self._endings.get(name)):
-                self._guesses[name] = self._named[near]
-            else:  # The first word may be the street's kind, misspelled.
-                self._guesses[name] = self._named.get(rest, []) if is_like_a_kind(first) else []
-        return self._guesses[name]
+    def _nearly_named(self, name: Name) -> list[int]:
+        if near := self._endings.get(name.key) or _respelled(name.key, self._names):
+            return self._named[near]
+        if near := _respelled(name.in_full, self._names_in_full):
+            return self._named[self._streets[self._names_in_full.index(near)].name]
+        first, _, rest = name.key.partition(" ")
+        return self._named.get(rest, []) if is_like_a_kind(first) else []
 
     def _on_street(self, rows: list[int], kind: str, door: str, zone: Spot) -> Spot:
         """Of several streets with one name: that in the stated zone, of the stated kind, with the door, the largest."""
@@ -140,6 +139,10 @@ class Geocoder:
         return list(self._named)
 
     @cached_property
+    def _names_in_full(self) -> list[str]:
+        return self.streets["in_full"].tolist()
+
+    @cached_property
     def _endings(self) -> dict[str, str | None]:
         """People drop titles and first names. An ending that two streets share names neither."""
         endings: dict[str, str | None] = {}
@@ -150,7 +153,7 @@ class Geocoder:
         return endings
 
     @cached_property
-    def _guesses(self) -> dict[str, list[int]]:
+    def _guesses(self) -> dict[Name, list[int]]:
         return {}
 
     @cached_property

@@ -64,7 +64,7 @@ class Network:
     def _by_transit(self, origins: np.ndarray, destinations: np.ndarray, trip: Trip, walking: np.ndarray) -> np.ndarray:
         if not self.feeds or trip.leave is None:
             raise InputError("this city has no timetables: build it with --gtfs")
-        check_service(self.feeds, trip.leave.date())
+        check_service(self.feeds, trip.leave.date(), is_night=trip.leave.hour < 5)
         departures = 60 * trip.leave.hour + trip.leave.minute + trip.leave.second / 60 + np.array(trip.later)
         patterns = patterns_of(self.feeds, trip.leave.date(), departures[0], departures[-1] + transit.MAX_MINUTES)
         first = short_walks(self.paths, origins, self.stops, transit.MAX_WALK_METRES)

@@ -48,9 +48,15 @@ _SHORT = {
 _SHORT_OF = {word: short for short, words in _SHORT.items() for word in words.split()}
 _FILLERS = {"de", "del", "la", "las", "el", "los", "do", "da", "dos", "das", "du", "des", "le", "les", "d", "l", "y"}
 _FILLERS |= {"i", "the", "of"}
-_NUMBER_SIGN = re.compile(r"\b(?:no|n|ndeg|num|numero|nr|ar)\b[. ]*(?=\d)|\bs/n\b")
+_NUMBER_SIGN = re.compile(r"\b(?:no|n|ndeg|num|numero|nr|ar)[. ]*(?=\d)|\bs/n\b")
 _FLAT = re.compile(r"\b(?:apt|apartment|flat|unit|suite|piso|planta|puerta|esc|bloque|portal|kv)\b[. ]*\d\w*")
 _DOOR = re.compile(r"\d{1,5}(?:[a-z]|bis)?")
+
+
+class Name(NamedTuple):
+    kind: str  # such as street or square, or ""
+    key: str  # without the words that people drop or shorten
+    in_full: str  # with them, as a slip can fall in those too
 
 
 class Reading(NamedTuple):
@@ -65,15 +71,19 @@ def slug(text: str) -> str:
     return "_".join(_words(text))
 
 
-def street_key(words: tuple[str, ...] | str) -> tuple[str, str]:
-    """A street's kind, and its name without the words that people drop or shorten."""
+def name_of(words: tuple[str, ...] | str) -> Name:
     parts = [*(_words(words) if isinstance(words, str) else words)]
     kind = ""
     if len(parts) > 1:
         # In `St John Street`, the first word is a saint.
         end = -1 if parts[-1] in _KIND_OF and (parts[0] not in _KIND_OF or parts[0] == "st") else 0
         kind = _KIND_OF[parts.pop(end)] if parts[end] in _KIND_OF else ""
-    return kind, " ".join([_SHORT_OF.get(word, word) for word in parts if word not in _FILLERS] or parts)
+    key = [_SHORT_OF.get(word, word) for word in parts if word not in _FILLERS] or parts
+    return Name(kind, " ".join(key), " ".join(parts))
+
+
+def is_a_kind(word: str) -> bool:
+    return word in _KIND_OF
 
 
 def is_like_a_kind(word: str) -> bool:

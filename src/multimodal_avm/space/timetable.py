@@ -27,11 +27,10 @@ class Pattern:
     is_rail: bool
 
 
-def check_service(feeds: list[Feed], day: dt.date) -> None:
+def check_service(feeds: list[Feed], day: dt.date, is_night: bool = False) -> None:
+    """In the small hours, the service may be that of the day before."""
     for feed in feeds:
-        overnight = feed.calls["trip"][feed.calls["leaves"] >= DAY], feed.headways["trip"][feed.headways["end"] > DAY]
-        eve = feed.trips_on(day - dt.timedelta(1))
-        if not len(feed.trips_on(day)) and not np.isin(eve, np.concatenate(overnight)).any():
+        if not len(feed.trips_on(day)) and not (is_night and len(feed.trips_on(day - dt.timedelta(1)))):
             raise InputError(f"{feed.name} has no service on {day:%A %Y-%m-%d}; {_dates_of(feed)}")
 
 

@@ -11,7 +11,9 @@ MAX_RIDES = 4
 MAX_MINUTES = 180
 MAX_WALK_METRES = 1500
 MAX_CHANGE_METRES = 500
-CHANGE_MINUTES = 1
+# A rider is at the stop a minute early, and takes a minute between a station's street door and its platform.
+EARLY_MINUTES = 1
+PLATFORM_MINUTES = 1
 _CELLS_AT_A_TIME = 10_000_000
 
 
@@ -38,7 +40,7 @@ def journey_minutes(
         costs = np.full(ready.shape, np.inf, np.float32)
         for ride in range(MAX_RIDES):
             if ride:
-                ready = _walk(walks.between_stops, ready) + CHANGE_MINUTES
+                ready = _walk(walks.between_stops, ready)
             ready = _ride(patterns, ready)
             ready[ready > leaving + MAX_MINUTES] = np.inf
             np.minimum(costs, ready - leaving + (ride + 1) * wait_penalty + ride * transfer_penalty, out=costs)
@@ -52,13 +54,15 @@ def _ride(patterns: list[Pattern], ready: np.ndarray) -> np.ndarray:
     arrived = np.full_like(ready, np.inf)
     is_reached = np.isfinite(ready).any(axis=1)
     for pattern in patterns:
-        arrives = np.pad(pattern.arrives, ((0, 0), (0, 1)), constant_values=np.inf)
+        platform = PLATFORM_MINUTES * pattern.is_rail
+        leaves = pattern.leaves - EARLY_MINUTES - platform
+        arrives = np.pad(pattern.arrives + platform, ((0, 0), (0, 1)), constant_values=np.inf)
         run = None
         for call, stop in enumerate(pattern.stops.tolist()):
             if run is not None and pattern.alights[call]:
                 np.minimum(arrived[stop], arrives[call].take(run), out=arrived[stop])
             if is_reached[stop] and pattern.boards[call]:
-                caught = pattern.leaves[call].searchsorted(ready[stop])
+                caught = leaves[call].searchsorted(ready[stop])
                 run = caught if run is None else np.minimum(run, caught)
     return arrived
 
