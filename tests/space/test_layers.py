@@ -82,3 +82,14 @@ def test_a_bad_series_is_explained(tmp_path, text, cause):
     (tmp_path / "rates.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         Series.read(tmp_path / "rates.csv", Config())
+
+
+def test_a_geopackage_of_several_tables_needs_a_choice(town, tmp_path):
+    path = tmp_path / "open.gpkg"
+    for name, at in {"lets": 0, "bins": 900}.items():
+        shapes = shapely.to_wkb([shapely.Point(town.degrees(at, 0))])
+        raw.write(path, shapes, [], [], layer=name, geometry_type="Point", crs="EPSG:4326")
+    with pytest.raises(InputError, match="one of lets, bins"):
+        build_city(layers=[path])
+    city = build_city(layers=[path], config=load_config(space={"layers": {"open": {"table": "bins"}}}))[0]
+    assert city.describe(town.listings((900, 0)))["space_open_km"][0] < 0.05

@@ -39,10 +39,10 @@ class Layer:
         return shapely.get_coordinates(shapely.centroid(self.shapes))
 
     def features(self, around: Surroundings) -> dict[str, np.ndarray]:
-        sums = around.totals(self.centres, self.totals.to_numpy(), RINGS["800m"]).T if self.totals.size else []
+        sums = around.totals(self.centres, self.totals.to_numpy(), RINGS["800m"]).T
         found = {f"{name}_800m": column for name, column in zip(self.totals, sums, strict=True)}
+        are_areas = (shapely.get_dimensions(self.shapes) == 2).all()
         if self.levels.size:
-            are_areas = (shapely.get_dimensions(self.shapes) == 2).all()
             found |= self._underfoot(around) if are_areas else self._interpolated(around)
         if not self.totals.size and not (self.levels.size and are_areas):
             found["km"] = around.metres_to(self.shapes) / 1000
@@ -79,7 +79,7 @@ def read_layer(path: Path, config: Config) -> Layer:
     settings = config.space.layers.get(path.stem, LayerConfig())
     crs = None
     if path.suffix.lower() in _WITH_SHAPES:
-        shapes, table, crs = _read_shapes(path, config)
+        shapes, table, crs = _read_shapes(path, config, settings.table)
     else:
         table = Table(path, config.read)
         wkt = table.header("geometry", "wkt", "geom")
@@ -109,15 +109,18 @@ def _totals(path: Path, shapes: np.ndarray, numbers: pd.DataFrame, settings: Lay
     return [slug(name) for name in settings.totals]
 
 
-def _read_shapes(path: Path, config: Config) -> tuple[np.ndarray, Table, str | None]:
-    from pyogrio import errors, raw
+def _read_shapes(path: Path, config: Config, table: str | None) -> tuple[np.ndarray, Table, str | None]:
+    from pyogrio import errors, list_layers, raw
 
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     # Naming the driver keeps GDAL from taking the file for a format that points to other files or to URLs.
     source = f'GPKG:"{path.resolve()}"' if path.suffix.lower() == ".gpkg" else f"GeoJSON:{path.resolve()}"
     try:
-        about, _, shapes, columns = raw.read(source, force_2d=True)
+        names = [name for name, kind in list_layers(source) if kind]
+        if len(names) > 1 and table is None:
+            raise InputError(f"{path}: set `space.layers.{path.stem}.table` to one of {', '.join(names)}")
+        about, _, shapes, columns = raw.read(source, layer=table or next(iter(names), None), force_2d=True)
     except (errors.DataSourceError, errors.DataLayerError) as error:
         raise InputError(f"{path}: not GeoJSON or a GeoPackage that can be read: {error}") from error
     if shapes is None:

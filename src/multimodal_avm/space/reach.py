@@ -17,7 +17,7 @@ MIN_ZONE_METRES = 200
 # Uneven, so that they don't fall in step with a timetable.
 DEPARTURES = (0, 13, 27)
 WALK_LIMIT_MINUTES = 45
-# Parking and traffic aside, a car reaches in this share of the time what transit does, and all of a city in the whole.
+# Drives are weighed on a shorter clock, or the whole of a city would be near.
 DRIVE_SHARE = 1 / 3
 
 Opportunities = tuple[np.ndarray, np.ndarray]  # places, and how many are at each
@@ -56,9 +56,10 @@ def reach_features(
     centre = np.arange(len(zones)) == accessibility.gravity(times["walk"], first, decay).argmax()
     for mode in times.keys() & {"drive", "peak"}:
         found[f"centre_{mode}_min"] = accessibility.least_cost(times[mode], centre).clip(max=180)
-    for name, supply in services.items() if demand else ():
-        shares = accessibility.floating_catchment(times[usual], by_zone(supply), by_zone(demand), within)
-        found[f"{name}_2sfca"] = 1000 * shares
+    if demand:
+        for name, supply in services.items():
+            shares = accessibility.floating_catchment(times[usual], by_zone(supply), by_zone(demand), within)
+            found[f"{name}_2sfca"] = 1000 * shares
     names = sorted(found)
     spread = interpolate(zones, np.column_stack([found[name] for name in names]), squares)
     return {f"access_{name}": column for name, column in zip(names, spread.T, strict=True)}

@@ -33,7 +33,7 @@ def survey(
     if (count := sum(len(shapes.get(kind, ())) for kind in AMENITIES)) < MIN_AMENITIES_A_ROAD * len(found.roads):
         log.info("the map shows only %d amenities on %d roads, so they are left out", count, len(found.roads))
         shapes = {kind: each for kind, each in shapes.items() if kind not in (*AMENITIES, "nuisances")}
-    features = {}
+    features: dict[str, np.ndarray] = {}
     if network.day:
         stops, features = _service(network, dt.date.fromisoformat(network.day), around, config)
         shapes |= stops
@@ -54,7 +54,7 @@ def _amenities(
     def walk(kind: str) -> np.ndarray:
         return around.metres_to(shapes[kind], network.paths) / (config.walk_kmh * 1000 / 60)
 
-    features = {}
+    features: dict[str, np.ndarray] = {}
     counts = {kind: around.counts(shapes[kind]) for kind in CATEGORIES if kind in shapes}
     for kind, rings in counts.items():
         features |= {f"{kind}_{ring}": column for ring, column in zip(RINGS, rings.T, strict=True)}

@@ -59,7 +59,7 @@ _LIMIT = re.compile(r"([1-9]\d{0,2}) ?(mph)?")
 
 
 def kinds_of(tags: Mapping[str, str]) -> set[str]:
-    kinds = {kind for key, value in tags.items() for kind in _KINDS.get((key, value)) or _KINDS.get((key, "*"), ())}
+    kinds = {kind for key, value in tags.items() for kind in _KINDS.get((key, value), _KINDS.get((key, "*"), []))}
     if tags.get("shop") in ("no", "vacant"):
         kinds.discard("shops")
     return kinds - {"green", "sport"} if tags.get("access") in _CLOSED else kinds

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from multimodal_avm.errors import InputError
 from multimodal_avm.space.gtfs import Feed
@@ -35,16 +36,19 @@ def check_service(feeds: list[Feed], day: dt.date, is_night: bool = False) -> No
 
 
 def usual_weekday(feeds: list[Feed]) -> dt.date:
-    """Among the first weekdays on which every feed runs, one with a typical number of trips: no holiday."""
+    """A weekday on which every feed runs, with more trips than most: no holiday, and no one-off either."""
     first, last = max(feed.span[0] for feed in feeds), min(feed.span[1] for feed in feeds)
-    days = [first + dt.timedelta(n) for n in range(min((last - first).days + 1, MAX_DAYS_TRIED))]
+    # Services that last a few weeks may hide in a span of years, so days that the calendars name are tried too.
+    named = pd.concat([days for feed in feeds for days in (feed.calendar["start"], feed.exceptions["day"])])
+    spread = [first + dt.timedelta(n) for n in range(min((last - first).days + 1, 20 * 365))]
+    days = sorted({*_some(spread), *_some(sorted({day for day in named.dt.date if first <= day <= last}))})
     trips = {day: [len(feed.trips_on(day)) for feed in feeds] for day in days}
     served = [day for day in days if all(trips[day])]
     if not served:
         ranges = "; ".join(f"{feed.name}: {_dates_of(feed)}" for feed in feeds)
         raise InputError(f"found no day on which every feed has service; choose one with --date. {ranges}")
     ranked = sorted([day for day in served if day.weekday() < 5] or served, key=lambda day: sum(trips[day]))
-    return ranked[len(ranked) // 2]
+    return ranked[3 * len(ranked) // 4]
 
 
 def patterns_of(feeds: list[Feed], day: dt.date, start: float, end: float) -> list[Pattern]:
@@ -70,7 +74,7 @@ def patterns_of(feeds: list[Feed], day: dt.date, start: float, end: float) -> li
 
 def _runs(feed: Feed, day: dt.date, start: float, end: float) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     trips, times = feed.calls["trip"].to_numpy(), feed.calls[["arrives", "leaves"]].to_numpy().T
-    starts = defaultdict(list)
+    starts: dict[int, list[float]] = defaultdict(list)
     for trip, first, last, every in feed.headways[["trip", "start", "end", "every"]].itertuples(index=False):
         starts[trip] += np.arange(first, last - 1e-6, every).tolist()
     for offset in (-1, 0, 1):
@@ -93,6 +97,11 @@ def _in_order(runs: list[np.ndarray]) -> list[np.ndarray]:
         else:
             queue.append(run)
     return [np.stack(queue, axis=-1).astype(np.float32) for queue in queues]
+
+
+def _some(days: list[dt.date]) -> list[dt.date]:
+    step = len(days) // MAX_DAYS_TRIED + 1
+    return days[:: step + (step % 7 == 0)]
 
 
 def _dates_of(feed: Feed) -> str:

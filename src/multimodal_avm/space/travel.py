@@ -16,7 +16,7 @@ from multimodal_avm.space.tables import Table
 
 log = logging.getLogger(__name__)
 
-MAX_POINTS = 5000
+MAX_POINTS = 3000
 MAX_ISOCHRONE_POINTS = 200
 
 
@@ -41,8 +41,8 @@ def travel_times(network: Network, grid: Grid, points: pd.DataFrame, trip: Trip)
     minutes = np.full((len(points),) * 2, np.nan)
     minutes[np.ix_(rows, rows)] = network.minutes(places, places, trip)
     ids, (origins, destinations) = points["id"].array, np.indices(minutes.shape).reshape(2, -1)
-    minutes = np.where(np.isinf(minutes), np.nan, minutes).ravel().round(2)
-    return pd.DataFrame({"from_id": ids[origins], "to_id": ids[destinations], "minutes": minutes})
+    minutes[np.isinf(minutes)] = np.nan
+    return pd.DataFrame({"from_id": ids[origins], "to_id": ids[destinations], "minutes": minutes.ravel().round(2)})
 
 
 def isochrones(network: Network, grid: Grid, points: pd.DataFrame, trip: Trip, limits: list[float]) -> dict:
