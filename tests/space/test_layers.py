@@ -19,14 +19,14 @@ UTM = pyproj.Transformer.from_crs(4326, 25830, always_xy=True)
 def test_points_add_up_counts_and_average_measurements(town, tmp_path):
     path = tmp_path / "census.csv"
     points = town.listings((100, 100), (300, 100), (1900, 1900))
-    points.assign(id=[1, 2, 3], Jobs=[10, 5, 70], Population=[50, 50, 100], noise=[60.5, 60.5, 40.5]).to_csv(
-        path, sep=";", decimal=",", index=False
-    )
+    points.assign(
+        id=[1, 2, 3], blank=np.nan, Jobs=[10, 5, 70], Population=[50, 50, 100], noise=[60.5, 60.5, 40.5]
+    ).to_csv(path, sep=";", decimal=",", index=False)
     table = build_city(town.osm, layers=[path])[0].describe(town.listings((200, 200), (1900, 1900)))
     assert table["space_census_jobs_800m"].tolist() == [15, 70]
     assert table["space_census_noise"].tolist() == pytest.approx([60.5, 40.5])
     assert table["space_access_jobs_2sfca"].tolist() == pytest.approx([150, 700], rel=0.2)
-    assert not [name for name in table if "_id" in name]
+    assert not [name for name in table if "_id" in name or "blank" in name]
 
 
 @pytest.mark.parametrize("suffix", [".gpkg", ".geojson"])

@@ -54,9 +54,10 @@ class Table:
         """Every numeric column left, but for ids and codes."""
         figures = {
             header: found[0]
-            for header, cells in self.cells.items()
+            for header, cells in sorted(self.cells.items())
             if not {"id", "fid", "gid", "objectid", "geoid", "code", "postcode"} & {*slug(header).split("_")}
             and (found := figures_if_numeric(cells))
+            and not np.isnan(found[0].numbers).all()
         }
         marks = settle_marks(figures | self._placed_by, self.config.decimal, None)
         for header, column in figures.items():
@@ -68,4 +69,5 @@ class Table:
 
     def _stop_at(self, header: str, cells: pd.Series, is_wrong: np.ndarray, cause: str) -> None:
         for row in np.flatnonzero(is_wrong)[:1]:
-            raise InputError(f"{self.path}: row {row + 1}, {header}: {quoted(cells.iloc[row])} {cause}")
+            cell = "an empty cell" if pd.isna(cells.iloc[row]) else quoted(cells.iloc[row])
+            raise InputError(f"{self.path}: row {row + 1}, {header}: {cell} {cause}")
