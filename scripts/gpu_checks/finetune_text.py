@@ -6,8 +6,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pandas as pd
-from gpu_checks.kit import Kit, Result, timed
 
+from gpu_checks.kit import Kit, Result, timed
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.finetuning import Schedule

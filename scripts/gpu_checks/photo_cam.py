@@ -1,9 +1,9 @@
 """Grad-CAM on the GPU gives the CPU's maps."""
 
 import numpy as np
-from gpu_checks.kit import Kit, Result, least_cosine, timed
 from PIL import Image
 
+from gpu_checks.kit import Kit, Result, least_cosine, timed
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.photo import encoder_input

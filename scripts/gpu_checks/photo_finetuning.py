@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from gpu_checks.kit import Kit, Result, timed
-from gpu_checks.photo_cam import resnet
 from PIL import Image
 
+from gpu_checks.kit import Kit, Result, timed
+from gpu_checks.photo_cam import resnet
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.finetuning import Schedule

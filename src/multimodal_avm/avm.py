@@ -126,12 +126,16 @@ class AVM:
 
     def _values(self, subjects: Subjects) -> pd.DataFrame:
         trained, reading, is_seen = self.trained, subjects.reading, subjects.numbers >= 0
-        linked = link_listings(reading.listings, reading.prose.texts, reading.album, self.config).table["property_id"]
+        links = link_listings(
+            reading.listings, reading.prose.texts, reading.album, self.config, trained.matcher.weights
+        )
+        known = pd.Series(trained.matcher.property_ids[subjects.numbers], dtype="str").where(is_seen)
+        property_ids = known.fillna(known.groupby(links.homes).transform("first")).fillna(links.table["property_id"])
         discounted = self.config.score.asking_discount
         table = value(subjects, trained, self.config)
         table.insert(0, "listing_id", reading.listings["listing_id"])
         return table.assign(
-            property_id=linked.mask(is_seen, trained.matcher.property_ids[subjects.numbers]),
+            property_id=property_ids,
             model_version=trained.version,
             feature_version=trained.feature_version,
             snapshot_id=trained.record.snapshot_id,

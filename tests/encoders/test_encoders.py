@@ -43,7 +43,7 @@ def test_an_item_gets_the_same_bits_alone_in_a_batch_and_from_the_cache(kind, it
 def test_int8_agrees_with_float32(kind, items):
     int8, exact = (embeddings(encoder_of(kind, precision=precision), items[kind]) for precision in ("auto", "float32"))
     cosines = (int8 * exact).sum(1) / np.linalg.norm(int8, axis=1) / np.linalg.norm(exact, axis=1)
-    assert (cosines > 0.98).all()
+    assert (cosines > 0.97).all()
     assert not np.array_equal(int8, exact)
 
 

@@ -23,7 +23,7 @@ def test_planted_premiums_are_recovered(name, request):
     planted = [
         (["area_m2", "bedrooms"], 0.88 * np.log(NEW["area_m2"])),
         (["year_built", "energy_efficient_p"], 0.006 * NEW["year_built"]),
-        (["renovated"], 0.22 * NEW["renovated"]),
+        (["renovation", "renovation as worded"], 0.22 * NEW["renovated"]),
         (["date"], 0.06 * (NEW["date"] - NEW["date"].min()).dt.days / 365),
     ]
     for columns, premium in planted:

@@ -209,3 +209,10 @@ def test_real_sales_keep_their_neighbours_apart(link, repost, shared_data, name)
     found = link(pd.concat([repost(sales, tag, 0.03) for tag in "abc"])).homes.reshape(3, -1)
     assert (found == found[0]).all()
     assert len(set(found[0])) > 0.99 * len(sales)
+
+
+def test_a_table_of_few_columns_is_not_taken_for_reposts():
+    for count, column in ((120, "district"), (2000, "area_m2")):
+        homes = generate_homes(count + 80)[["listing_id", "price", column]].iloc[:count]
+        found = link_listings(parse_listings(homes), None, None, Config()).homes
+        assert found.max() + 1 == len(homes.drop_duplicates(["price", column]))

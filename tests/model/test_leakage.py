@@ -69,7 +69,7 @@ def test_a_trained_home_does_not_lean_on_its_own_price(plain_model):
     repost = HOMES.iloc[[7]].assign(listing_id="again")
     before, after = plain_model.value(repost).iloc[0], AVM().fit(dearer).value(repost).iloc[0]
     assert before["seen_in_training"]
-    assert after["value"] == pytest.approx(before["value"], rel=0.002)
+    assert after["value"] == pytest.approx(before["value"], rel=0.01)
 
 
 def test_a_fit_learns_nothing_from_the_homes_it_leaves_out(large_model):

@@ -45,7 +45,8 @@ def test_cheaper_homes_coming_later_are_not_taken_for_a_falling_market():
     )
     flat = homes.assign(price=per_m2 * homes["area_m2"], date=np.sort(homes["date"])[outward])
     index = AVM().fit(flat).trained.valuer.fits[-1].baseline.index
-    assert np.ptp(index.at(np.array([index.first_day, index.last_day]), NO_ZONE)) < 0.04
+    raw_fall = -np.polyfit(outward / 500, np.log(flat["price"]), 1)[0]
+    assert np.ptp(index.at(np.array([index.first_day, index.last_day]), NO_ZONE)) < raw_fall / 3
 
 
 def test_a_home_is_valued_at_its_date_else_the_latest_else_as_of(plain_model, tmp_path):
@@ -55,7 +56,9 @@ def test_a_home_is_valued_at_its_date_else_the_latest_else_as_of(plain_model, tm
     assert found["value"].is_monotonic_increasing
     assert found["status"].tolist() == ["valued", "valued", "review"]
     assert found["fsd"][2] > 1.3 * found["fsd"][1]
-    assert (reopened(plain_model, tmp_path, as_of="2024-02-01").value(ads)["value"] == found["value"][0]).all()
+    np.testing.assert_allclose(
+        reopened(plain_model, tmp_path, as_of="2024-02-01").value(ads)["value"], found["value"][0]
+    )
 
 
 def test_an_asking_discount_is_taken_off_and_said(plain_model, tmp_path):

@@ -113,7 +113,7 @@ def test_a_modality_switched_off_is_never_read(town):
 
 def test_opencl_trains_the_same_trees_as_the_cpu():
     try:
-        device = trees_device(AVM({"model": {"trees_device": "gpu"}}).config)
+        device = trees_device(AVM({"model": {"trees_device": "gpu"}}).config, 2000)
     except InputError as error:
         if "CI" in os.environ:
             raise

@@ -20,11 +20,13 @@ class Config(Section):
     preset: Literal["fast", "best"] | None = None
     """Which encoders to use. The default is `fast` on a CPU and `best` on a GPU."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    """`auto`, `cpu` or `cuda`."""
     precision: Literal["auto", "float32"] = "auto"
-    """`auto` is int8 on a CPU and half precision on a GPU."""
+    """`auto` is int8 on a CPU and half precision on a GPU; `float32` runs torch on either."""
     threads: int | None = Field(default=None, ge=1, le=1024)
     """The default is every core this process may use."""
     seed: int = Field(default=0, ge=0, lt=2**31)
+    """One seed gives one model."""
     read: ReadConfig = ReadConfig()
     text: TextConfig = TextConfig()
     photos: PhotosConfig = PhotosConfig()

@@ -15,14 +15,15 @@ class ModelConfig(Section):
     """The `[model]` section."""
 
     text: Switch = "auto"
-    """Whether an ad's wording is used, beyond the facts read from it. `auto` keeps it where it helps."""
+    """`on`, `off` (prose is not read at all), or `auto`, which keeps an ad's wording where it helps."""
     photos: Switch = "auto"
+    """The same for photos."""
     keep: tuple[str, ...] = ()
     """Columns to use although they seem to give the price away, or to be identifiers."""
     drop: tuple[str, ...] = ()
     """Columns not to use."""
     basis: Literal["asking", "sales"] | None = None
-    """What the prices of a market for sale are. The default is `asking`, unless the price's header says sold."""
+    """`asking` or `sales`. The default is `asking`, unless the header of the price or date says sold."""
     space: Path | None = None
     """A city prepared by `mavm space build`. The model carries what scoring needs of it."""
     cpi: Path | None = None
@@ -36,7 +37,7 @@ class ModelConfig(Section):
     eliminate_features: bool = False
     """Recursive feature elimination for LightGBM."""
     trees_device: Literal["auto", "cpu", "gpu", "cuda"] = "auto"
-    """LightGBM's device; `gpu` is OpenCL."""
+    """LightGBM's device: `auto`, `cpu`, `gpu` (OpenCL) or `cuda`."""
 
 
 class ScoreConfig(Section):

@@ -82,7 +82,8 @@ def _database() -> Iterator[sqlite3.Connection | None]:
 
 
 def _drop_oldest(database: sqlite3.Connection) -> None:
-    used = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    tables = "pragma_page_count, pragma_freelist_count, pragma_page_size"
+    used = f"SELECT (page_count - freelist_count) * page_size FROM {tables}"
     while database.execute(used).fetchone()[0] > MAX_BYTES:
         if not database.execute("DELETE FROM entry WHERE rowid IN (SELECT rowid FROM entry LIMIT 64)").rowcount:
             break

@@ -11,7 +11,7 @@ from multimodal_avm.model.valuation import Subjects, outside_the_fits
 
 
 def comparables(subjects: Subjects, count: int, trained: Trained, config: Config) -> pd.DataFrame:
-    """`row` is the subject's. `adjusted_price` is the comparable's price, had it the subject's traits, place and date."""
+    """`row` is the subject's. `adjusted_price` gives a comparable the subject's traits, place and date."""
     features, valuer = subjects.features, trained.valuer
     shift = outside_the_fits(trained, features)
 

@@ -13,7 +13,7 @@ from multimodal_avm.link.clusters import bounded_groups
 from multimodal_avm.link.linker import LEAST_REPORTED, Linkage, Past, link_records, property_ids
 from multimodal_avm.link.matcher import Matcher
 from multimodal_avm.link.records import Records
-from multimodal_avm.link.weights import probability
+from multimodal_avm.link.weights import Weights, probability
 
 if TYPE_CHECKING:
     from multimodal_avm.photos import Album
@@ -62,10 +62,17 @@ class Links:
         return self.linkage.photos.picture
 
 
-def link_listings(listings: pd.DataFrame, texts: list[str] | None, album: "Album | None", config: Config) -> Links:
+def link_listings(
+    listings: pd.DataFrame,
+    texts: list[str] | None,
+    album: "Album | None",
+    config: Config,
+    weights: Weights | None = None,
+) -> Links:
+    """Weights that were learned earlier are used if they cover these ads' fields."""
     report_repeated_ids(listings)
     records = Records.of(listings, texts, album)
-    linkage = link_records(records, config.link.threshold, Past())
+    linkage = link_records(records, config.link.threshold, Past(weights=weights))
     return Links(listings["listing_id"].reset_index(drop=True), records, linkage, config.link.threshold)
 
 

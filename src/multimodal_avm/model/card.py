@@ -44,7 +44,7 @@ def model_card(trained: Trained) -> str:
         _table(["", ""], [row for row in about.items() if row[1]]),
         *record.notes,
         "## Validation",
-        f"{record.validation.capitalize()}. Intervals are at {100 * trained.score.level:g}%; these same homes calibrate them.",
+        f"{record.validation.capitalize()}, which also calibrate the {100 * trained.score.level:g}% intervals.",
         _table(["Figure", ""], [(FIGURES[name], f"{value:.2f}") for name, value in record.figures.items()]),
         _table(["Member", "Weight", "Error"], [(m, f"{w:.2f}", f"{record.member_errors[m]:.2f}") for m, w in members]),
         "## Cleaning",

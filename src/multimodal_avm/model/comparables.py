@@ -10,7 +10,8 @@ from multimodal_avm.model.kernel import Bump, Kernel, matches
 from multimodal_avm.model.likelihood import Blocks, learn_kernel
 
 COUNT = 32
-SEARCHED_COLUMNS = 4
+SAME_DAYS = 15
+SEARCHED_COLUMNS = 8
 STEPS, BLOCKS_A_STEP = 60, 48
 ROWS_AT_A_TIME = 64
 
@@ -83,10 +84,7 @@ class Comparables:
     def find(self, market: Features, subjects: Features, traits: np.ndarray, own: np.ndarray | None = None) -> Found:
         """`own` gives the subjects' rows in the market, if they are in it: no home is its own comparable."""
         points = np.hstack([subjects.numbers, traits, subjects.place])
-        near = self._nearest(market, points, COUNT + (own is not None))
-        if own is not None:
-            self_last = np.argsort(self.homes[near] == own[:, None], axis=1, kind="stable")
-            near = np.take_along_axis(near, self_last[:, :-1], 1)
+        near = self._nearest(market, points, COUNT) if own is None else self._nearest_others(market, points, own)
         weights, likeness, doubt = np.zeros(near.shape), np.zeros(near.shape), np.zeros(len(near))
         for rows in (slice(start, start + ROWS_AT_A_TIME) for start in range(0, len(near), ROWS_AT_A_TIME)):
             group = np.concatenate([self._points(market, near[rows]), points[rows, None]], 1)
@@ -113,6 +111,15 @@ class Comparables:
             chunks = np.array_split(np.arange(len(self.homes)), len(self.homes) // 50_000 + 1)
             self._tree = cKDTree(np.vstack([self._points(market, chunk) @ self.axes for chunk in chunks]))
         return self._tree.query(points @ self.axes, range(1, 1 + min(count, len(self.homes))))[1]
+
+    def _nearest_others(self, market: Features, points: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """Scoring comes later than training, and finds no homes of the same days: so nor may a training home."""
+        near = self._nearest(market, points, 3 * COUNT)
+        days = market.day[own]
+        spans_long = np.fmax.reduce(days) - np.fmin.reduce(days) > 5 * SAME_DAYS
+        same_days = spans_long & (np.abs(market.day[self.homes[near]] - days[:, None]) < SAME_DAYS)
+        order = np.argsort(same_days + 2 * (self.homes[near] == own[:, None]), axis=1, kind="stable")
+        return np.take_along_axis(near, order[:, : min(COUNT, near.shape[1] - 1)], 1)
 
     def _covariance(self, points: np.ndarray, codes: np.ndarray) -> np.ndarray:
         numbers = points[..., :-2]

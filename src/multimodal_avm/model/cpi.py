@@ -28,15 +28,11 @@ class Deflator:
         if table.shape[1] < 2:
             raise InputError(f"{path}: a price index needs a column of dates and then a column of values")
         # An index is no price, whose third decimal would be taken for a thousands mark.
-        series = parse_listings(table.iloc[:, :2].set_axis(["date", "level"], axis=1)).reindex(
-            columns=["date", "level"]
-        )
-        series = (
-            series[series["level"] > 0].dropna().sort_values("date") if series["level"].dtype == float else series[:0]
-        )
+        series = parse_listings(table.iloc[:, :2].set_axis(["date", "cpi"], axis=1)).reindex(columns=["date", "cpi"])
+        series = series[series["cpi"] > 0].dropna().sort_values("date") if series["cpi"].dtype == float else series[:0]
         if len(series) < 2:
             raise InputError(f"{path}: found no dates in its first column with positive numbers in its second")
-        days, logs, dated = days_of(series["date"]), np.log(series["level"].to_numpy()), ~np.isnan(training_days)
+        days, logs, dated = days_of(series["date"]), np.log(series["cpi"].to_numpy()), ~np.isnan(training_days)
         if not dated.any():
             raise InputError(f"{path}: the ads have no dates to deflate their prices by")
         if np.mean(np.abs(training_days - training_days.clip(days[0], days[-1]))[dated] > SLACK_DAYS) > 0.05:

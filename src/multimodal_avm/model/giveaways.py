@@ -12,7 +12,7 @@ from multimodal_avm.model.trees import Trees
 SAMPLE, MIN_ROWS = 4000, 15
 SUSPECT_FROM = 0.6  # rank correlation with the price, or with the price per m²
 # The next two are of what the other columns leave unexplained. A copy shares the price's surprises; a cause, few.
-COPY_FROM, NOISY_COPY_FROM = 0.85, 0.4
+COPY_FROM, PROPORTIONAL_COPY_FROM = 0.6, 0.4
 
 _ID_NAME = re.compile(r"(^|[\W_])(id|ref|reference|code|index|uuid|no|nr)$|^unnamed|^id[\W_]", re.IGNORECASE)
 _BOOSTING = {"rounds": 100, "learning_rate": 0.1, "num_leaves": 15, "min_data_in_leaf": 5, "objective": "huber"}
@@ -62,13 +62,15 @@ class _Reading:
         offset = self.offset[self.rows].to_numpy()
         ours, theirs = (_unexplained(others[rows], target + offset) for target in (goal.to_numpy(), guesses))
         shared = _rank_correlation(pd.Series(ours), pd.Series(theirs))
-        if self.cells.dtype != float or values.min() <= 0:
-            return shared > COPY_FROM and abs(self.agreement) > 0.93
-        is_proportional = 0.85 < np.polyfit(goal, np.log(values), 1)[0] < 1.15
-        # Where no area is known, an area under a name that we don't know looks just like a noisy price.
-        if has_area and is_proportional and values.nunique() > min(0.3 * len(values), 200):
-            return shared > NOISY_COPY_FROM
-        return shared > COPY_FROM and abs(self.agreement) > 0.93
+        # Where no area is known, an area under a name that we don't know looks much like a noisy price.
+        if has_area and self._is_proportional(values, goal):
+            return shared > PROPORTIONAL_COPY_FROM
+        return shared > COPY_FROM and abs(self.agreement) > (0.93 if has_area else 0.98)
+
+    def _is_proportional(self, values: pd.Series, goal: pd.Series) -> bool:
+        """A zone's average price is too, but it takes few values."""
+        is_amount = self.cells.dtype == float and values.min() > 0 and values.nunique() > min(0.3 * len(values), 200)
+        return bool(is_amount and 0.85 < np.polyfit(goal, np.log(values), 1)[0] < 1.15)
 
 
 def _is_identifier(name: str, cells: pd.Series) -> bool:

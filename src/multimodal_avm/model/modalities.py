@@ -13,6 +13,7 @@ from multimodal_avm.model.solver import Covariances
 
 VECTORS = {"text": ("words", "letters", "text"), "photos": ("photos",)}
 SAMPLE = 2000
+LEAST_GAIN = 0.005  # noise gains nearly this much, as the kernel was fitted to the same homes
 
 
 @dataclass
@@ -47,5 +48,5 @@ def judge_modalities(
             )
             without = Covariances(replace(kernel, vectors=kept), blind, random).weighted(weights)
             gain = float(1 - error / (np.abs(without.errors(targets)).mean() + 1e-12))
-            verdicts[name] = Modality(gain > 0, gain)
+            verdicts[name] = Modality(gain > LEAST_GAIN, gain)
     return verdicts

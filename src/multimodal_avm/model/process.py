@@ -11,6 +11,7 @@ from multimodal_avm.model.kernel import Bump, Kernel, coordinates, products
 from multimodal_avm.model.likelihood import Blocks, learn_kernel
 
 EXACT_UP_TO = 3000
+FEW_LEVELS = 8  # a category with fewer is among the numbers already
 BLOCK = 320
 STEPS = 80
 ROWS_AT_A_TIME = 256  # keeps each kernel matrix in the processor's cache
@@ -97,7 +98,7 @@ def _starting_kernel(homes: Features, variance: float) -> Kernel:
     return Kernel(
         linear=np.full(columns, 0.1 * variance / max(columns, 1)),
         bumps=bumps,
-        categories=np.full(homes.categories.shape[1], 0.01 * variance),
-        vectors=dict.fromkeys(homes.vectors, 0.05 * variance),
+        categories=variance * np.where(homes.categories.max(axis=0) < FEW_LEVELS, 0.002, 0.04),
+        vectors=dict.fromkeys(homes.vectors, 0.1 * variance),
         noise=0.1 * variance,
     )

@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 
 def train(listings: pd.DataFrame, config: Config) -> Trained:
-    conventions, device = conventions_of(listings), trees_device(config)
+    conventions, device = conventions_of(listings), trees_device(config, len(listings))
     city = load_city(config.model.space) if config.model.space else None
     market = choose_market(listings, config)
     ads = mend_places(listings)[market.left_out == ""].reset_index(drop=True)
@@ -165,13 +165,16 @@ def _ignored_columns(ads: pd.DataFrame, config: Config) -> dict[str, str]:
 
 
 def _merged_inputs(reading: Reading, links: Links, homes: pd.DataFrame) -> Inputs:
-    """Each home's latest ad, with its gaps filled from the home's other ads and the median of their areas."""
+    """Each home's latest ad, with its gaps filled from the home's other ads and the median of their areas and places."""
     every, rows = Inputs.of(reading), homes["row"].to_numpy()
     inputs = every.take(rows)
     reposted = np.bincount(links.homes)[links.homes] > 1
     others = every.table[reposted].groupby(links.homes[reposted])
-    shared = others.first().assign(area_m2=others["area_m2"].median()).reindex(links.homes[rows]).reset_index(drop=True)
-    inputs.table = inputs.table.assign(area_m2=shared["area_m2"].fillna(inputs.table["area_m2"])).fillna(shared)
+    noisy = [name for name in ("area_m2", "lat", "lon") if name in every.table]
+    medians, firsts = (
+        table.reindex(links.homes[rows]).reset_index(drop=True) for table in (others[noisy].median(), others.first())
+    )
+    inputs.table = inputs.table.assign(**medians.fillna(inputs.table[noisy])).fillna(firsts)
     return inputs
 
 

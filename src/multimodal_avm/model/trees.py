@@ -19,6 +19,7 @@ from multimodal_avm.stored import Document
 
 Settings = dict[str, Any]
 
+GPU_PAYS_FROM = 200_000  # homes; below it, moving histograms to and from a GPU costs more than it saves
 _ALWAYS = {"verbosity": -1, "deterministic": True, "force_col_wise": True, "gpu_use_dp": True, "num_threads": 1}
 
 
@@ -61,11 +62,11 @@ class Trees:
         return values
 
 
-def trees_device(config: Config) -> str:
+def trees_device(config: Config, homes: int) -> str:
     """LightGBM never falls back by itself, and PyPI's build has OpenCL (`gpu`) but not `cuda`."""
     wanted = config.model.trees_device
     if wanted == "auto":
-        on_gpu = config.device != "cpu" and has_cuda()
+        on_gpu = homes >= GPU_PAYS_FROM and config.device != "cpu" and has_cuda()
         return next((device for device in ("cuda", "gpu") if on_gpu and not _fault_of(device)), "cpu")
     if wanted != "cpu" and (fault := _fault_of(wanted)):
         raise InputError(f"`model.trees_device` is {wanted}, but LightGBM says: {fault}")
