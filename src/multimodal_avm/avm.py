@@ -20,6 +20,7 @@ from multimodal_avm.model.recalibration import recalibrate
 from multimodal_avm.model.trained import Trained
 from multimodal_avm.model.training import train
 from multimodal_avm.model.valuation import Subjects, value
+from multimodal_avm.model.valuer import one_blas_thread
 from multimodal_avm.progress import track
 
 ROWS_AT_A_TIME = 50_000
@@ -40,8 +41,8 @@ class AVM:
         return self._trained
 
     def fit(self, listings: pd.DataFrame) -> Self:
-        self._take(train(parse_listings(listings, self.config), self.config))
-        return self
+        with one_blas_thread():
+            return self._take(train(parse_listings(listings, self.config), self.config))
 
     def value(self, listings: pd.DataFrame) -> pd.DataFrame:
         """One row for each input row, in order, with its status, value and interval."""

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from multimodal_avm import deduplicate
 from multimodal_avm.ingest import read_listings
+from multimodal_avm.ops.town import generate_homes
 
 FLAT = {"price": 200_000, "area_m2": 85, "bedrooms": 2, "floor": 3, "year_built": 1985, "lat": 40.63, "lon": 22.95}
 
@@ -214,5 +215,5 @@ def test_real_sales_keep_their_neighbours_apart(link, repost, shared_data, name)
 def test_a_table_of_few_columns_is_not_taken_for_reposts():
     for count, column in ((120, "district"), (2000, "area_m2")):
         homes = generate_homes(count + 80)[["listing_id", "price", column]].iloc[:count]
-        found = link_listings(parse_listings(homes), None, None, Config()).homes
-        assert found.max() + 1 == len(homes.drop_duplicates(["price", column]))
+        found = deduplicate(homes)["property_id"]
+        assert found.nunique() == len(homes.drop_duplicates(["price", column]))

@@ -8,5 +8,5 @@ from multimodal_avm.config.base import Section
 class LinkConfig(Section):
     """The `[link]` section."""
 
-    threshold: float = Field(0.5, ge=0.05, lt=1)
+    threshold: float = Field(default=0.5, ge=0.05, lt=1)
     """How probable it must be that two ads are one home for them to be merged."""

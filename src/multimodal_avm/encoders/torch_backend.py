@@ -37,7 +37,7 @@ def text_backend(spec: EncoderSpec, runtime: Runtime) -> Backend:
         for position, window in enumerate(windows):
             # Always at least one pad: a batch without any would be given another attention kernel.
             by_length[(len(window) // LENGTH_STEP + 1) * LENGTH_STEP].append(position)
-        outputs = {}
+        outputs: dict[int, np.ndarray] = {}
         for length, positions in by_length.items():
             for start in range(0, len(positions), rows):
                 batch = positions[start : start + rows]

@@ -1,11 +1,12 @@
 """The arrays that describe homes to the model."""
 
 from dataclasses import dataclass, fields
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 @dataclass

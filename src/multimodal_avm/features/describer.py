@@ -56,7 +56,7 @@ class Describer:
         flags = [(position, level) for position, column in enumerate(codes.values()) for level in _common(column)]
         scaler = NumberScaler.fit(_numbers(table, numeric), np.array([name == AREA for name in numeric], bool))
         has_text = sum(map(bool, inputs.texts)) >= MIN_ADS
-        ngrams = [Ngrams.fit(kind, inputs.texts) for kind in ("words", "letters")] if has_text else []  # type: ignore[arg-type]
+        ngrams = [Ngrams.fit(kind, inputs.texts) for kind in ("words", "letters")] if has_text else []
         present = {name: matrix[~np.isnan(matrix[:, 0])] for name, matrix in inputs.embeddings.items() if matrix.size}
         centrings = {name: Centring.fit(matrix) for name, matrix in present.items() if len(matrix) >= MIN_ADS}
         atlas = Atlas.fit(inputs.table, codes)

@@ -60,4 +60,4 @@ def _repricing_is_the_rule(offers: np.ndarray, asked: np.ndarray) -> bool:
     twins, strangers = within(0) - 1, within(2.5 * PRICE_STEP)
     near, far = (twins > 0).mean(), (strangers > 0).mean()
     # In a table of few columns, different homes look alike too, but their prices are not so bunched.
-    return bool(near - far > max(0.5 * (1 - far), 0.1) and twins.sum() > 4 * strangers.sum())
+    return bool(near - far > max(0.5 * (1 - far), 0.1) and twins.sum() > 2 * strangers.sum())

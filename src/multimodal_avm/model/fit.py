@@ -157,7 +157,9 @@ def _traits(homes: Features, parts: Parts, index: MarketIndex) -> np.ndarray:
 def _summaries(process: Process, parts: Parts, found: Found, is_exact: bool) -> np.ndarray:
     correction = (found.weights * found.errors).sum(1) * (not is_exact)
     estimate = process.mean + sum(parts.values()) + correction
-    return np.column_stack([parts["place"], *map(parts.get, process.directions), correction, found.doubt, estimate])
+    return np.column_stack(
+        [parts["place"], *(parts[name] for name in process.directions), correction, found.doubt, estimate]
+    )
 
 
 def at_most(limit: int, count: int, random: np.random.Generator) -> np.ndarray:

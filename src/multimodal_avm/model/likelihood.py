@@ -118,7 +118,7 @@ def loo_surprise(errors: np.ndarray, precision: np.ndarray, own_noise: np.ndarra
 
 def _pieces(kernel: Kernel) -> Sequence[np.ndarray | list[float]]:
     bumps = [piece for bump in kernel.bumps for piece in ([bump.variance], bump.scales[bump.scales > 0])]
-    return [kernel.linear, *bumps, kernel.categories, list(kernel.vectors.values()), [kernel.noise]]  # type: ignore[list-item]
+    return [kernel.linear, *bumps, kernel.categories, list(kernel.vectors.values()), [kernel.noise]]
 
 
 def _pack(kernel: Kernel) -> np.ndarray:

@@ -50,7 +50,7 @@ class Search:
 
     def eliminate(self, settings: Settings, columns: np.ndarray) -> np.ndarray:
         """Drop the least useful fifth of the columns, again and again, and keep the set that did best."""
-        tried = []
+        tried: list[tuple[float, np.ndarray]] = []
         while not tried or len(columns) >= MIN_COLUMNS:
             error, trees = self._try(settings, columns)
             tried.append((error, columns))

@@ -76,7 +76,7 @@ def train_valuer(
     def fit_and_test(split: tuple[np.ndarray, np.ndarray]) -> tuple[Fit, list[tuple[np.ndarray, ...]]]:
         seen, unseen = map(np.flatnonzero, split)
         fit = Fit.train(market, seen, log_prices[seen], weights[seen], settings, runtime)
-        tested = []
+        tested: list[tuple[np.ndarray, ...]] = []
         for rows in in_batches(unseen[:: len(unseen) // MAX_HELD_OUT + 1]):
             estimate = fit.estimate(market, market[rows])
             tested.append((rows, estimate.members, cues_of(market[rows], estimate)))

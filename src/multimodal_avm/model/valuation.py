@@ -88,7 +88,7 @@ def _too_little(
     has_modality = [abs(matrix).sum(axis=1) > 0 for matrix in features.vectors.values()]
     stated = ~np.isin(describer.numeric, NEVER_EMPTY)
     known = [(~features.gaps & stated).any(1), (features.categories >= 0).any(1), features.vagueness >= 0]
-    blank = np.flatnonzero(~np.any([*known, *has_modality], axis=0))
+    blank = np.flatnonzero(~np.column_stack([*known, *has_modality]).any(axis=1))
     scant = np.flatnonzero(lacks.to_numpy().sum(1) > deviation**2 / 2)
     worst = lacks.columns[lacks.to_numpy()[scant].argmax(1)] if len(scant) else []
     return [
