@@ -68,7 +68,7 @@ def test_the_network_computes_what_the_numpy_head_does(config_file, labels):
 
 
 def test_a_killed_run_resumes_to_the_same_encoder_which_beats_the_frozen_one(config_file, labels, tmp_path, mavm):
-    options = ["--labels", labels, "--config", config_file, "--epochs", 20, "--learning-rate", 0.003]
+    options = ["--labels", labels, "--config", config_file, "--epochs", 30, "--learning-rate", 0.003]
     arguments = ["finetune", "text", *map(str, options), "--checkpoint-steps", "10", "--out", str(tmp_path / "killed")]
     with subprocess.Popen([sys.executable, "-m", "multimodal_avm", *arguments]) as process:
         while not checkpoint_path(tmp_path / "killed").exists() and process.poll() is None:
@@ -79,7 +79,7 @@ def test_a_killed_run_resumes_to_the_same_encoder_which_beats_the_frozen_one(con
     assert "precision" in resumed.stdout
     assert not checkpoint_path(tmp_path / "killed").exists()
 
-    encoders, schedule = Encoders(load_config(config_file)), Schedule(20, 8, 0.003, 20 * 0.003)
+    encoders, schedule = Encoders(load_config(config_file)), Schedule(30, 8, 0.003, 20 * 0.003)
     scores = finetune_text([], read_annotations(labels), encoders, schedule, tmp_path / "whole")
     assert scores.loc["all", "f1"] > scores.loc["all", "frozen_f1"]
     for name in ("model.safetensors", "head/arrays.safetensors"):

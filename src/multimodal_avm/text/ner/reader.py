@@ -33,10 +33,7 @@ class ProseReader:
 def model_mentions(head: Head, ad: ReadAd, encoded: EncodedText, least: float = LEAST_CHANCE) -> list[Mention]:
     """The head's own mentions. Where the language has rules, their negation and the like apply to these too."""
     found = head.mentions(ad.tokens, encoded, least)
-    if ad.chart is None:
-        return found
-    # The head finds the lift, and the rules, which see further, say whether it is denied.
-    return [in_context(ad.chart, m._replace(value=True) if m.value is False else m) for m in found]
+    return [in_context(ad.chart, mention) for mention in found] if ad.chart else found
 
 
 def additions(ad: ReadAd, found: list[Mention]) -> list[Mention]:
