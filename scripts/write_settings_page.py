@@ -24,8 +24,8 @@ def page() -> str:
 def table(section: BaseModel) -> str:
     lines = ["| Key | Default | Meaning |", "|---|---|---|"]
     for name, field in type(section).model_fields.items():
-        if not isinstance(field.default, BaseModel):
-            default = "" if field.default is None else f"`{json.dumps(field.default)}`"
+        if not isinstance(value := getattr(section, name), BaseModel):
+            default = "" if value is None else f"`{json.dumps(value)}`"
             meaning = " ".join((field.description or "").split()).replace("|", "\\|")
             lines.append(f"| `{name}` | {default} | {meaning} |")
     return "\n".join(lines) + "\n"

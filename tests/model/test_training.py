@@ -66,6 +66,20 @@ def test_let_homes_teach_their_discount_and_not_an_ordinary_price():
     assert np.median(let["value"] / free["value"]) == pytest.approx(0.7, abs=0.05)
 
 
+def test_shares_teach_no_ordinary_price_and_are_valued_at_their_discount():
+    is_share = HOMES.index % 15 == 0
+    halved, fifth = (
+        HOMES.assign(partial_ownership=is_share, price=HOMES["price"] * np.where(is_share, part, 1))
+        for part in (0.5, 0.2)
+    )
+    model = AVM().fit(halved)
+    whole, share = model.explain(NEW), model.explain(NEW.assign(partial_ownership=True))
+    np.testing.assert_allclose(whole["value"], AVM().fit(fifth).value(NEW)["value"], rtol=0.01)
+    np.testing.assert_allclose(share["value"] / whole["value"], 0.5, atol=0.04)
+    np.testing.assert_allclose(share["base_value"], whole["base_value"])
+    assert set(share["status"]) <= {"review", "refused"}
+
+
 def test_row_weights_decide_between_two_sources():
     is_trusted = HOMES.index % 2 == 0
     mixed = HOMES.assign(price=HOMES["price"] * np.where(is_trusted, 1, 1.3), w=np.where(is_trusted, 1, 0.02))

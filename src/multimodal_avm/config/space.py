@@ -22,12 +22,15 @@ class SpaceConfig(Section):
     """The `[space]` section."""
 
     walk_kmh: float = Field(default=4.8, ge=1, le=30)
+    """Walking speed."""
     drive_kmh: dict[str, float] = Field(default_factory=dict)
     """Speeds by OpenStreetMap road class, in place of ours."""
     detour: float = Field(default=1.3, ge=1, le=3)
     """How much longer than a straight line a walk is, where there is no street map."""
     peak_hour: float = Field(default=8, ge=0, lt=24)
+    """When transit is measured at its peak."""
     off_peak_hour: float = Field(default=13, ge=0, lt=24)
+    """When it is measured off its peak."""
     wait_penalty_minutes: float = Field(default=2, ge=0, le=60)
     """Added for each wait at a stop, on top of its length, when measuring accessibility."""
     transfer_penalty_minutes: float = Field(default=5, ge=0, le=60)
@@ -39,6 +42,7 @@ class SpaceConfig(Section):
     demand: str = "population"
     """The layers' column that competes for services in 2SFCA."""
     layers: dict[str, LayerConfig] = Field(default_factory=dict)
+    """`[space.layers.NAME]` sections, with `crs`, `totals` and `lag_days`."""
     geocoder_url: str | None = Field(default=None, pattern=r"^https?://[^{}]*\{query\}[^{}]*$")
     """A service that answers as Nominatim does, asked before the map. Ads' addresses are sent to it."""
     geocoder_rate: float = Field(default=1, gt=0, le=1000)

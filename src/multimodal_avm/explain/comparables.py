@@ -13,7 +13,7 @@ from multimodal_avm.model.valuation import Subjects, outside_the_fits
 def comparables(subjects: Subjects, count: int, trained: Trained, config: Config) -> pd.DataFrame:
     """`row` is the subject's. `adjusted_price` gives a comparable the subject's traits, place and date."""
     features, valuer = subjects.features, trained.valuer
-    shift = outside_the_fits(trained, features)
+    shift = outside_the_fits(trained, subjects).to_numpy().sum(1)
 
     def work(fold: int, rows: np.ndarray, estimate: Estimate) -> pd.DataFrame:
         found = estimate.found
@@ -22,7 +22,7 @@ def comparables(subjects: Subjects, count: int, trained: Trained, config: Config
         by_process = estimate.members[:, 0] - valuer.fits[fold].summary(estimate, "correction") + shift[rows]
         km = np.linalg.norm(valuer.market.place[homes] - features.place[rows, None], axis=2)
         km[np.isnan(valuer.market.vagueness[homes] + features.vagueness[rows, None])] = np.nan
-        table = trained.homes.drop(columns="error").iloc[homes.ravel()].reset_index(drop=True)
+        table = trained.homes.iloc[homes.ravel()].reset_index(drop=True)
         return table.assign(
             row=rows.repeat(best.shape[1]),
             km=km.ravel().round(3),

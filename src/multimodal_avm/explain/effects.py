@@ -41,7 +41,8 @@ def effects(subjects: Subjects, values: np.ndarray, trained: Trained, config: Co
 def column_effects(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
     """The effect on the log value of each column, of `place`, and of each summary of the wording and photos."""
     features, valuer = subjects.features, trained.valuer
-    ledger = _Ledger(trained.describer, valuer.fits[-1].summary_names[:-1])
+    outside = outside_the_fits(trained, subjects)
+    ledger = _Ledger(trained.describer, valuer.fits[-1].summary_names[:-1], list(outside))
     kept = np.flatnonzero(trained.homes["price"].notna())
     background = valuer.market[kept[:: len(kept) // BACKGROUND + 1]]
     usual = background.numbers.mean(axis=0, dtype=float)
@@ -55,7 +56,7 @@ def column_effects(subjects: Subjects, trained: Trained, config: Config) -> pd.D
         of_process = _field_effects(fit.process, homes, usual, ledger) - centres[fold]
         return _blend_effects(fit, homes, estimate, of_process, valuer.blend, ledger)
 
-    logs = ledger.enter(date=outside_the_fits(trained, features))
+    logs = ledger.spread(outside.to_numpy(), list(outside))
     for rows, batch in valuer.each(features, subjects.folds, work, thread_count(config)):
         logs[rows] += batch
     return pd.DataFrame(logs, columns=ledger.names)
@@ -64,10 +65,10 @@ def column_effects(subjects: Subjects, trained: Trained, config: Config) -> pd.D
 class _Ledger:
     """Adds up effects by the name of the input that they come from."""
 
-    def __init__(self, describer: Describer, summaries: list[str]) -> None:
+    def __init__(self, describer: Describer, summaries: list[str], others: list[str]) -> None:
         self.numbers, self.categories = describer.number_columns, describer.categorical
         self.tree_columns = [*self.numbers, *["place"] * BEARINGS.shape[1], *self.categories, *summaries]
-        self.names = pd.Index(["area_m2", *self.tree_columns, "date"]).unique()
+        self.names = pd.Index(["area_m2", *self.tree_columns, *others]).unique()
 
     def spread(self, effects: np.ndarray, names: list[str]) -> np.ndarray:
         return effects @ np.eye(len(self.names))[self.names.get_indexer(names)]

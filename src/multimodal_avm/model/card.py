@@ -1,5 +1,6 @@
 """The model card: what a model learned from, how well it did, and where it should not be used."""
 
+import numpy as np
 import pandas as pd
 
 from multimodal_avm.model.fit import MEMBERS
@@ -31,6 +32,7 @@ def model_card(trained: Trained) -> str:
         "Areas": f"{scope.areas[1]:.0f} to {scope.areas[2]:.0f} m²" if scope.areas else "none",
         "Columns": ", ".join(describer.numeric + describer.categorical + ["lat", "lon"] * bool(describer.atlas)),
         **{name.capitalize(): str(modality) for name, modality in record.modalities.items()},
+        "Discounts": ", ".join(f"{flag} {np.expm1(gaps[-1]):+.0%}" for flag, gaps in trained.discounts.gaps.items()),
         "Encoders": ", ".join(f"{s.name}@{s.revision[:8]}" for s in (trained.text_encoder, trained.photo_encoder) if s),
         "Trained": f"{record.trained_at}, seed {record.seed}, LightGBM on {record.trees_device}",
         "Versions": f"model {trained.version}, features {trained.feature_version}, snapshot {record.snapshot_id}",

@@ -7,7 +7,7 @@ from multimodal_avm import schema
 from multimodal_avm.model.likelihood import spread_of
 
 # A let home, or one with unpermitted works, is still a whole home at a market price. Where there are enough of them the
-# flag is a feature, and they teach what it costs. The other flags' prices say nothing of any home's value.
+# flag is a feature, and they teach what it costs. The other flags' prices are not those of a whole home.
 LEARNABLE_FLAGS, MIN_FLAGGED = ("sitting_tenant", "unpermitted_works"), 20
 GROSS_ERROR = 5  # deviations
 
@@ -23,7 +23,8 @@ def flagged_out(facts: pd.DataFrame, homes: np.ndarray, deal: str | None) -> pd.
     for flag, meaning in flags_for(deal).items():
         is_flagged = facts[flag].fillna(False).to_numpy(bool)
         if flag not in LEARNABLE_FLAGS or len(np.unique(homes[is_flagged])) < MIN_FLAGGED:
-            reasons[is_flagged] = meaning
+            # A home's other ads may keep quiet about it, but only a price on request is the ad's own affair.
+            reasons[is_flagged if flag == "price_on_request" else np.isin(homes, homes[is_flagged])] = meaning
     return reasons
 
 

@@ -19,6 +19,7 @@ from multimodal_avm.files import atomic
 from multimodal_avm.ingest import Conventions
 from multimodal_avm.link import Matcher
 from multimodal_avm.model.cpi import Deflator
+from multimodal_avm.model.discounts import Discounts
 from multimodal_avm.model.ignorance import Ignorance
 from multimodal_avm.model.index import Adjustment
 from multimodal_avm.model.modalities import Modality
@@ -60,11 +61,12 @@ class Trained:
     matcher: Matcher
     positions: np.ndarray  # for each of the matcher's homes its row in `homes`, or -1 if it taught nothing
     ads: pd.DataFrame  # listing_id, home: every training ad and the matcher's number for its home
-    homes: pd.DataFrame  # listing_id, property_id, date, price, area_m2, lat, lon, error (held out; may be empty)
+    homes: pd.DataFrame  # listing_id, property_id, date, price, lat, lon, area_m2
     describer: Describer
     deflator: Deflator
     valuer: Valuer
     adjustment: Adjustment
+    discounts: Discounts
     ignorance: Ignorance
     scope: Scope
     score: ScoreConfig

@@ -47,9 +47,11 @@ class Subjects:
         return cls(reading, inputs, features, numbers, folds)
 
 
-def outside_the_fits(trained: Trained, features: Features) -> np.ndarray:
-    """What is added to the valuer's log prices for their date: inflation and recalibration."""
-    return trained.deflator.at(features.day) + trained.adjustment.at(features.day, features.zone)
+def outside_the_fits(trained: Trained, subjects: Subjects) -> pd.DataFrame:
+    """What is added to the valuer's log prices: each flag's discount, and the date's inflation and recalibration."""
+    days, zones = subjects.features.day, subjects.features.zone
+    discounts = trained.discounts.of(subjects.inputs.table, subjects.numbers)[0]
+    return discounts.assign(date=trained.deflator.at(days) + trained.adjustment.at(days, zones))
 
 
 def value(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
@@ -60,11 +62,11 @@ def value(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
     bounds = valuer.bounds(features, subjects.folds, middles, spreads, level, threads)
     deviation = spreads.mean(1) * valuer.intervals.reach(ONE_DEVIATION)
 
-    # Calibration saw neither ads that lack what training had, nor dates far ahead.
+    # Calibration saw no ads that lack what training had, no dates far ahead and no discounted flags.
     lacks = trained.ignorance.of(subjects.inputs)
     lacking = lacks.to_numpy().sum(1)
     years_ahead = np.nan_to_num(features.day - trained.scope.last_day - DRIFT_FREE_DAYS).clip(min=0) / YEAR
-    unseen = lacking + DRIFT_A_YEAR**2 * years_ahead
+    unseen = lacking + DRIFT_A_YEAR**2 * years_ahead + trained.discounts.of(subjects.inputs.table, subjects.numbers)[1]
     bounds = np.hypot(bounds, NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(unseen)[:, None]) * [-1, 1]
     fsd = np.sqrt(deviation**2 + unseen)
 
@@ -73,7 +75,7 @@ def value(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
         *_too_little(subjects, trained.describer, lacks, deviation),
     ]
     table = verdicts(objections, len(features))
-    middles += outside_the_fits(trained, features) + np.log1p(-config.score.asking_discount)
+    middles += outside_the_fits(trained, subjects).to_numpy().sum(1) + np.log1p(-config.score.asking_discount)
     middles[table["status"].isin(["refused", "rejected"])] = np.nan
     table["value"], table["low"], table["high"] = np.exp([middles, *(middles + bounds.T)])
     table["fsd"] = np.where(np.isnan(middles), np.nan, fsd.round(4))
