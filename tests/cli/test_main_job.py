@@ -64,9 +64,7 @@ def test_wrong_files_exit_2_and_name_the_cause(work, mavm):
 
 def test_help_imports_nothing_heavy():
     script = "import sys, multimodal_avm.cli; print({'numpy', 'pandas', 'pydantic'} & set(sys.modules))"
-    assert (
-        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "set()\n"
-    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 
 def test_the_demo_ends_in_a_page_and_its_model_scores_without_torch(mavm, tmp_path):
