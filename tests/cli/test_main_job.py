@@ -74,7 +74,8 @@ def test_the_demo_ends_in_a_page_and_its_model_scores_without_torch(mavm, tmp_pa
     assert page.count('src="data:image/svg+xml') == 4
     script = (
         "import sys; from multimodal_avm import AVM, read_listings; ads = read_listings('new_ads.csv');"
-        "AVM.load('model', {'device': 'cpu'}).value(ads.assign(description='A new text')); print('torch' in sys.modules)"
+        "AVM.load('model', {'device': 'cpu'}).value(ads.assign(description='A new text'));"
+        "print('torch' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True, cwd=tmp_path)
     assert done.stdout == "False\n"

@@ -69,7 +69,9 @@ def test_let_homes_teach_their_discount_and_not_an_ordinary_price():
 def test_shares_teach_no_ordinary_price_and_are_valued_at_their_discount():
     is_share = HOMES.index % 15 == 0
     halved, fifth = (
-        HOMES.assign(partial_ownership=is_share, price=HOMES["price"] * np.where(is_share, part, 1))
+        HOMES.assign(
+            partial_ownership=is_share, sitting_tenant=is_share, price=HOMES["price"] * np.where(is_share, part, 1)
+        )
         for part in (0.5, 0.2)
     )
     model = AVM().fit(halved)
@@ -77,6 +79,7 @@ def test_shares_teach_no_ordinary_price_and_are_valued_at_their_discount():
     np.testing.assert_allclose(whole["value"], AVM().fit(fifth).value(NEW)["value"], rtol=0.01)
     np.testing.assert_allclose(share["value"] / whole["value"], 0.5, atol=0.04)
     np.testing.assert_allclose(share["base_value"], whole["base_value"])
+    np.testing.assert_allclose(model.value(NEW.assign(sitting_tenant=True))["value"], whole["value"])
     assert set(share["status"]) <= {"review", "refused"}
 
 

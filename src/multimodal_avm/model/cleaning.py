@@ -17,14 +17,22 @@ def flags_for(deal: str | None) -> dict[str, str]:
     return {flag: meaning for flag, meaning in schema.FLAGS.items() if (flag, deal) != ("sitting_tenant", "rent")}
 
 
+def untaught_flags(facts: pd.DataFrame, homes: np.ndarray, deal: str | None) -> list[str]:
+    """The flags whose homes must not teach a price, gravest first."""
+
+    def is_common(flag: str) -> bool:
+        return len(np.unique(homes[facts[flag].fillna(False).to_numpy(bool)])) >= MIN_FLAGGED
+
+    return [flag for flag in flags_for(deal) if not (flag in LEARNABLE_FLAGS and is_common(flag))]
+
+
 def flagged_out(facts: pd.DataFrame, homes: np.ndarray, deal: str | None) -> pd.Series:
-    """For each ad, why its home must not teach an ordinary price, or ""."""
+    """For each ad, why it must not teach a price, or ""."""
     reasons = pd.Series("", facts.index, "str")
-    for flag, meaning in flags_for(deal).items():
+    for flag in reversed(untaught_flags(facts, homes, deal)):
         is_flagged = facts[flag].fillna(False).to_numpy(bool)
-        if flag not in LEARNABLE_FLAGS or len(np.unique(homes[is_flagged])) < MIN_FLAGGED:
-            # A home's other ads may keep quiet about it, but only a price on request is the ad's own affair.
-            reasons[is_flagged if flag == "price_on_request" else np.isin(homes, homes[is_flagged])] = meaning
+        # A home's other ads may keep quiet about it; only a price on request is the ad's own affair.
+        reasons[is_flagged if flag == "price_on_request" else np.isin(homes, homes[is_flagged])] = schema.FLAGS[flag]
     return reasons
 
 

@@ -3,12 +3,12 @@
 Flagged homes teach the model nothing. The finished model values them as ordinary homes, and the gap is the discount.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from multimodal_avm import schema
 from multimodal_avm.model.likelihood import spread_of
 
 MIN_HOMES = 8
@@ -21,10 +21,9 @@ class Discounts:
     variances: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, homes: np.ndarray, errors: np.ndarray) -> "Discounts":
+    def fit(cls, table: pd.DataFrame, flags: list[str], homes: np.ndarray, errors: np.ndarray) -> "Discounts":
         discounts = cls()
-        for flag in schema.FLAGS:
-            rows = (table[flag] == 1).to_numpy()
+        for flag, rows in _by_first_flag(table, flags):
             parts = [errors[rows & (homes % 2 != parity)] for parity in (0, 1)] + [errors[rows]]
             if rows.sum() >= MIN_HOMES and all(map(len, parts)):
                 discounts.gaps[flag] = [float(np.median(part)) for part in parts]
@@ -32,12 +31,19 @@ class Discounts:
         return discounts
 
     def of(self, table: pd.DataFrame, homes: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
-        """Each ad's discount, under its deepest flag, and the variance that adds. `homes` is -1 for a new home."""
+        """Each ad's discount by flag, and the variance that it adds. `homes` is -1 for a home new to the model."""
         gaps, variances = pd.DataFrame(index=table.index), np.zeros(len(table))
         without_own = np.where(homes >= 0, homes % 2, -1)
-        open_rows = np.ones(len(table), bool)
-        for flag in sorted(self.gaps, key=lambda flag: self.gaps[flag][-1]):
-            rows = open_rows & (table[flag] == 1).to_numpy()
+        for flag, rows in _by_first_flag(table, list(self.gaps)):
             gaps[flag] = rows * np.array(self.gaps[flag])[without_own]
-            variances[rows], open_rows[rows] = self.variances[flag], False
+            variances[rows] = self.variances[flag]
         return gaps, variances
+
+
+def _by_first_flag(table: pd.DataFrame, flags: list[str]) -> Iterator[tuple[str, np.ndarray]]:
+    """Discounts don't add up: a life annuity has a sitting tenant too."""
+    taken = np.zeros(len(table), bool)
+    for flag in flags:
+        rows = (table[flag] == 1).to_numpy() & ~taken
+        taken |= rows
+        yield flag, rows

@@ -13,7 +13,7 @@ from multimodal_avm.features.arrays import Features
 from multimodal_avm.features.describer import Describer
 from multimodal_avm.features.inputs import Inputs
 from multimodal_avm.ingest import conventions_of, read_listings
-from multimodal_avm.model.cleaning import changes_table, gross_errors
+from multimodal_avm.model.cleaning import changes_table, gross_errors, untaught_flags
 from multimodal_avm.model.cpi import Deflator
 from multimodal_avm.model.discounts import Discounts
 from multimodal_avm.model.fit import MEMBERS
@@ -120,7 +120,8 @@ def _discounts(
     homes = describer.apply(inputs)
     ordinary = valuer.log_prices(homes, np.full(len(rows), NEW), thread_count(config))[0] + deflator.at(homes.day)
     errors = np.log(lessons.reading.listings["price"].to_numpy()[rows]) - ordinary
-    return Discounts.fit(inputs.table, lessons.links.homes[rows], errors)
+    flags = untaught_flags(lessons.reading.facts.table, lessons.links.homes, lessons.market.deal)
+    return Discounts.fit(inputs.table, flags, lessons.links.homes[rows], errors)
 
 
 def _basis(deal: str | None, headers: dict[str, str], config: Config) -> str:
