@@ -74,6 +74,11 @@ def test_a_broken_photo_is_skipped_and_named(town_model, town, tmp_path):
     assert "broken.jpg: not an image" in found["reason"]
 
 
+def test_a_model_that_never_saw_photos_does_not_open_them(plain_model):
+    found = plain_model.value(generate_homes(1, seed=1).assign(photos="nowhere.jpg"))
+    assert "photo" not in found["reason"][0]
+
+
 def test_no_ads_give_no_rows(plain_model):
     found = plain_model.explain(generate_homes(5).iloc[:0])
     assert found.empty

@@ -3,6 +3,7 @@ import pytest
 
 from multimodal_avm import AVM, Config
 from multimodal_avm.errors import InputError
+from multimodal_avm.features.inputs import Inputs
 from multimodal_avm.model.intervals import Intervals
 from multimodal_avm.ops.town import generate_homes
 
@@ -60,3 +61,9 @@ def test_noisier_homes_get_wider_intervals():
     inside = np.abs(random.normal(0, 0.05 + 0.3 * new[:, 0])) < bounds.mean(1)
     for part in (new[:, 0] < 0.3, new[:, 0] > 0.7):
         assert inside[part].mean() == pytest.approx(0.9, abs=0.04)
+
+
+def test_a_geocoded_place_costs_by_how_vague_it_is(large_model):
+    table = NEW.iloc[[0, 0, 0]].reset_index(drop=True).assign(geocode_km=[0, 0.1, 2])
+    exact, street, district = large_model.trained.ignorance.of(Inputs(table, [], {}))["coordinates"]
+    assert 0 == exact < street < district

@@ -35,7 +35,8 @@ class Subjects:
 
     @classmethod
     def of(cls, listings: pd.DataFrame, trained: Trained, encoders: Encoders) -> "Subjects":
-        reading = trained.reader.read(listings.drop(columns=["price", *trained.ignored], errors="ignore"), encoders)
+        unread = ["price", *trained.ignored, *["photos"] * (trained.photo_encoder is None)]
+        reading = trained.reader.read(listings.drop(columns=unread, errors="ignore"), encoders)
         inputs, as_of = Inputs.of(reading), encoders.config.score.as_of
         own = inputs.table.get("date", pd.Series(pd.NaT, inputs.table.index, "datetime64[us]"))
         latest = pd.to_datetime(trained.scope.last_day, unit="D")

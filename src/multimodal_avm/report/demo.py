@@ -17,6 +17,7 @@ def write_demo_page(
     """`ads` holds the new ads' own columns beside their explained values."""
     valued = ads[ads["value"].notna()]
     effects = valued.filter(like="effect_").rename(columns=lambda name: name.removeprefix("effect_"))
+    effects = effects.loc[:, effects.abs().max() > 0.002 * valued["value"].median()]
     row = valued["description"].str.len().idxmax()
     home = valued.loc[row]
     claims = evidence[(evidence["row"] == row) & evidence["words"].notna()].drop_duplicates("field")
