@@ -2,13 +2,13 @@
 
 import io
 import warnings
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from multimodal_avm.errors import PhotoError
+from multimodal_avm.heic import heic_as_tiff, is_heic
 
 MAX_BYTES = 200 * 2**20
 MAX_PIXELS = 120_000_000
@@ -35,7 +35,8 @@ def decode_photo(content: bytes, side: int) -> Image.Image:
     """An upright sRGB picture. A JPEG is decoded at the smallest scale that keeps `side` pixels each way."""
     too_large = PhotoError(f"more than {MAX_PIXELS // 10**6} megapixels")
     try:
-        image = Image.open(io.BytesIO(content), formats=_with_heic() if content[4:8] == b"ftyp" else _FORMATS)
+        content = heic_as_tiff(content, MAX_PIXELS) if is_heic(content) else content
+        image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise too_large
         image.draft("RGB", (side, side))
@@ -49,14 +50,6 @@ def decode_photo(content: bytes, side: int) -> Image.Image:
         raise PhotoError("not an image") from error
     except Exception as error:  # on damaged bytes, decoders raise anything from EOFError to struct.error
         raise PhotoError(f"broken image: {str(error).strip() or type(error).__name__}") from error
-
-
-@cache
-def _with_heic() -> tuple[str, ...]:
-    import pi_heif
-
-    pi_heif.register_heif_opener()
-    return (*_FORMATS, "HEIF")
 
 
 def _in_8_bits(image: Image.Image) -> Image.Image:
