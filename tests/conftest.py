@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -70,3 +71,15 @@ def town(tmp_path_factory):
 @pytest.fixture(scope="session")
 def town_model(town):
     return AVM({"preset": "fast", "model": {"text": "on", "photos": "on"}}).fit(town[0])
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """Chromium, from PATH."""
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not program:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

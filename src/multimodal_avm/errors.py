@@ -1,5 +1,8 @@
 """The errors a user is meant to read. Each names its cause in one line and carries the command's exit code."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class MavmError(Exception):
     """The job failed."""
@@ -21,3 +24,18 @@ class TooManyRejectedError(MavmError):
 
 class PhotoError(MavmError):
     """One photo can't be read. It is skipped and named, and never stops a batch."""
+
+
+class MissingExtraError(InputError):
+    """A library from one of the package's extras is not installed."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Goes around the imports of an extra's libraries."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f'{error.name} is not installed; in a clone of multimodal-avm, run: pip install ".[{extra}]"'
+        ) from error

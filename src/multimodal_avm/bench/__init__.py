@@ -1,0 +1,1 @@
+"""The research bench: an honest study of a market, beside rival models."""

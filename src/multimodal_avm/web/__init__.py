@@ -1,0 +1,1 @@
+"""The review app and the service: thin shells over the library."""
