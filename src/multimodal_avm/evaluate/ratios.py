@@ -5,24 +5,70 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from multimodal_avm.errors import InputError
+from multimodal_avm.evaluate.bootstrap import interval
+
+RATIOS = ("median_ratio", "cod", "prd", "prb")
+# Of the Standard on Ratio Studies. COD's is that for older or more varied homes.
+RANGES = {"median_ratio": (0.9, 1.1), "cod": (5.0, 15.0), "prd": (0.98, 1.03), "prb": (-0.05, 0.05)}
 
 
-def ratio_study(values: ArrayLike, prices: ArrayLike) -> pd.Series:
-    """`median_ratio`, `cod`, `prd` and `prb`, over the pairs in which both numbers are positive."""
-    value, price = np.asarray(values, float), np.asarray(prices, float)
+def ratio_study(values: ArrayLike, prices: ArrayLike, intervals: bool = False) -> pd.Series:
+    """`median_ratio`, `cod`, `prd` and `prb`, over the pairs in which both numbers are positive.
+
+    With `intervals`, each has a 95% bootstrap interval too, as `cod_low` and `cod_high`. Two Series that are indexed by
+    the same text labels are paired by label, and anything else by position.
+    """
+    if isinstance(values, pd.Series) and isinstance(prices, pd.Series) and _same_labels(values.index, prices.index):
+        prices = prices.reindex(values.index)
+    value, price = _numbers(values, "values"), _numbers(prices, "prices")
     if value.shape != price.shape:
         raise InputError(f"there are {value.size} values and {price.size} prices")
-    both = (value > 0) & (price > 0) & np.isfinite(value + price)
+    both = is_amount(value) & is_amount(price)
     value, price = value[both], price[both]
     if len(value) < 2:
         raise InputError("a ratio study needs at least two homes with both a value and a price")
+    study = dict(zip(RATIOS, ratio_figures(value, price), strict=True))
+    if intervals:
+        low, high = interval(lambda rows: ratio_figures(value[rows], price[rows]), np.arange(len(value)))
+        for name, *ends in zip(RATIOS, low, high, strict=True):
+            study[f"{name}_low"], study[f"{name}_high"] = ends
+    return pd.Series(study)
+
+
+def ratio_figures(value: np.ndarray, price: np.ndarray) -> np.ndarray:
+    """RATIOS, of positive numbers."""
     ratios = value / price
     median = np.median(ratios)
-    return pd.Series(
-        {
-            "median_ratio": median,
-            "cod": 100 * np.abs(ratios - median).mean() / median,
-            "prd": ratios.mean() / (value.sum() / price.sum()),
-            "prb": np.polyfit(np.log2((value / median + price) / 2), ratios / median - 1, 1)[0],
-        }
-    )
+    worth = np.log2((value / median + price) / 2)
+    centred = worth - worth.mean()
+    prb = centred @ (ratios / median - 1) / (centred @ centred) if np.ptp(worth) else np.nan
+    cod = 100 * np.abs(ratios - median).mean() / median
+    return np.array([median, cod, ratios.mean() / (value.sum() / price.sum()), prb])
+
+
+def verdict(name: str, figure: float, low: float, high: float) -> str:
+    """As in the standard, a figure fails only if its whole interval lies outside the range."""
+    least, most = RANGES[name]
+    if np.isnan(figure):
+        return ""
+    if least <= figure <= most:
+        return "meets"
+    return "fails" if high < least or low > most else "unclear"
+
+
+def is_amount(numbers: np.ndarray) -> np.ndarray:
+    return np.isfinite(numbers) & (numbers > 0)
+
+
+def _same_labels(one: pd.Index, other: pd.Index) -> bool:
+    # Numbers are no labels: `AVM.value` numbers its rows afresh, whatever the index of the ads.
+    is_text = one.inferred_type == other.inferred_type == "string"
+    return is_text and one.is_unique and other.is_unique and len(one) == len(other) and bool(one.isin(other).all())
+
+
+def _numbers(cells: ArrayLike, name: str) -> np.ndarray:
+    array = np.asarray(cells).ravel()
+    try:
+        return np.where(pd.isna(array), np.nan, array).astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the {name} must be numbers: {error}") from error
