@@ -8,6 +8,7 @@ import typer
 
 from multimodal_avm.cli.options import ConfigFile, FetchPhotos, Preset, Threads
 from multimodal_avm.errors import InputError
+from multimodal_avm.files import check_distinct
 
 if TYPE_CHECKING:
     from multimodal_avm.ops.dedup import Tables
@@ -48,6 +49,8 @@ def dedup(
 
     outputs = (out, pairs, homes)
     _check_usage(ads, outputs, store, bool(same or different or decisions))
+    check_distinct(ADS=ads, out=out, pairs=pairs, homes=homes, store=store)
+    check_distinct(decisions=decisions, out=out, homes=homes)
     for path in filter(None, outputs):
         check_output(path)
     settings = load_config(config, preset=preset, threads=threads, read={"fetch_photos": fetch_photos or None})
@@ -74,9 +77,6 @@ def _check_usage(ads: Path | None, outputs: tuple[Path | None, ...], store: Path
         raise InputError("name a file of ads")
     if ads is not None and outputs[0] is None:
         raise InputError("name the file to write with --out")
-    paths = [path.resolve() for path in (ads, store, *outputs) if path]
-    if len(set(paths)) < len(paths):
-        raise InputError("ADS, --out, --pairs, --homes and --store must be different files")
 
 
 def _write(tables: "Tables", outputs: tuple[Path | None, ...]) -> None:

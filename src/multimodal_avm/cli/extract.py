@@ -7,6 +7,7 @@ import typer
 
 from multimodal_avm.cli.options import Ads, ConfigFile, FetchPhotos, OptionalModel, Preset, Threads
 from multimodal_avm.errors import InputError
+from multimodal_avm.files import check_distinct
 
 
 def extract(
@@ -30,9 +31,7 @@ def extract(
         raise InputError("name the file to write with --out")
     if to_label and not uncertain:
         raise InputError("--to-label writes the ads that --uncertain N picks: add that")
-    paths = [path.resolve() for path in (ads, out, evidence, to_label) if path]
-    if len(set(paths)) < len(paths):
-        raise InputError("ADS, --out, --evidence and --to-label must be different files")
+    check_distinct(ADS=ads, out=out, evidence=evidence, to_label=to_label)
 
     from threadpoolctl import threadpool_limits
 
