@@ -1,0 +1,83 @@
+"""Sets the rivals against each other on real markets: python scripts/compare_rivals.py DATA OUT
+
+DATA/markets/* each hold train.csv, test.csv and answers.csv. Rivals learn, and are tuned, on train.csv alone. Each
+market's table and each rival's values are kept in OUT, so a stopped run resumes. It prints the errors as Markdown.
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm import read_listings
+from multimodal_avm.bench.rivals import CannotRun, Layout, expand, rival, tuned
+from multimodal_avm.config import Config
+from multimodal_avm.encoders import Encoders
+from multimodal_avm.features.inputs import Inputs
+from multimodal_avm.files import atomic
+from multimodal_avm.ingest import conventions_of
+from multimodal_avm.model.lessons import Lessons
+
+
+def prepared(market: Path, out: Path, config: Config) -> pd.DataFrame:
+    """The training homes, cleaned and merged as the value model has them, and then the test ads, with no price."""
+    path = out / market.name / "table.parquet"
+    if not path.exists():
+        encoders, ads = Encoders(config), read_listings(market / "train.csv", config)
+        lessons, test = Lessons.of(ads, encoders), read_listings(market / "test.csv", config, conventions_of(ads))
+        known = lessons.inputs()
+        new = Inputs.of(lessons.reader.read(test.drop(columns=["price", *lessons.ignored], errors="ignore"), encoders))
+        layout = Layout.fit(known)
+        parts = [
+            layout.table(known).assign(log_price=np.log(lessons.homes["price"]), id=lessons.homes["listing_id"]),
+            layout.table(new).assign(id=test["listing_id"]),
+        ]
+        with atomic(path) as scratch:
+            pd.concat(parts, ignore_index=True).set_index("id").to_parquet(scratch)
+    return pd.read_parquet(path)
+
+
+def outcome(name: str, table: pd.DataFrame, trials: int, config: Config) -> dict:
+    is_known, X = table["log_price"].notna(), table.drop(columns="log_price")
+    y = table["log_price"][is_known].to_numpy()
+    try:
+        model, started = rival(name, config), time.process_time()
+        model = tuned(model, X[is_known], y, trials).fit(X[is_known], y)
+        values = dict(zip(X.index[~is_known], model.predict(X[~is_known]).round(5), strict=True))
+    except CannotRun as reason:
+        return {"skipped": str(reason)}
+    return {"seconds": time.process_time() - started, "log_values": values}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--markets", nargs="+", help="by default, all")
+    parser.add_argument("--rivals", nargs="+", default=["all"])
+    parser.add_argument("--trials", type=int, default=0, help="settings tried for each rival, besides its defaults")
+    options, config, errors = parser.parse_args(), Config(threads=1), {}
+    for market in sorted((options.data / "markets").iterdir()):
+        if options.markets and market.name not in options.markets:
+            continue
+        (options.out / market.name).mkdir(parents=True, exist_ok=True)
+        table = prepared(market, options.out, config)
+        prices = pd.read_csv(market / "answers.csv", dtype={"listing_id": str}, index_col="listing_id")["price"]
+        for name in expand(options.rivals):
+            path = options.out / market.name / f"{name}.{options.trials}.json"
+            if not path.exists():
+                with atomic(path) as scratch:
+                    scratch.write_text(json.dumps(outcome(name, table, options.trials, config)))
+            values = pd.Series(json.loads(path.read_text()).get("log_values", {}), dtype=float)
+            errors.setdefault(name, {})[market.name] = 100 * (values - np.log(prices)).abs().mean(skipna=False)
+    markets = list(next(iter(errors.values())))
+    print(f"| Rival | {' | '.join(markets)} |\n|{'---|' * (len(markets) + 1)}")
+    for name, row in errors.items():
+        print(f"| `{name}` | {' | '.join('–' if np.isnan(error) else f'{error:.2f}' for error in row.values())} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""The rivals by name, and a user's own by import path."""
+
+import difflib
+import importlib
+import pkgutil
+import runpy
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import clone
+
+from multimodal_avm.bench.rivals.contract import CannotRun, Rival
+from multimodal_avm.bench.rivals.learner import Learner
+from multimodal_avm.config import Config
+from multimodal_avm.encoders.runtime import has_cuda, thread_count
+from multimodal_avm.errors import InputError, MissingExtraError, needs_extra
+
+DEFAULT = ("ols", "comparative")
+
+# Each name's maker, as module:name in this package, and what the maker is given.
+_MAKERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "ols": ("hedonic:Hedonic", {}),
+    "ols-box-cox": ("hedonic:Hedonic", {"scale": "box-cox"}),
+    "ols-yeo-johnson": ("hedonic:Hedonic", {"scale": "yeo-johnson"}),
+    "comparative": ("comparative:Comparative", {}),
+    "sar": ("autoregression:SpatialLag", {}),
+    "sem": ("autoregression:SpatialError", {}),
+    "lightgbm": ("boosting:lightgbm", {}),
+    "xgboost": ("boosting:xgboost", {}),
+    "catboost": ("catboost:CatBoost", {}),
+    "ngboost": ("ngboost:ngboost", {}),
+    "tabnet": ("tabnet:TabNet", {}),
+    "stack": ("stack:Stack", {}),
+    "attention": ("attention:Attention", {}),
+    "m0": ("sintra:Global", {}),
+    "m1": ("sintra:Global", {"zones": "coarse"}),
+    "m2": ("sintra:Global", {"zones": "fine"}),
+    "m3": ("sintra:Global", {"territory": True}),
+    "m4": ("sintra:Local", {}),
+    "m5": ("sintra:Local", {"territory": True}),
+    "gwr": ("sintra:Local", {"timed": False}),
+    "random-forest": ("classics:random_forest", {}),
+    "extra-trees": ("classics:extra_trees", {}),
+    "knn": ("classics:nearest_neighbours", {}),
+    "adaboost": ("classics:adaboost", {}),
+    "mlp": ("classics:perceptron", {}),
+    "xgboost-no-open-data": ("boosting:xgboost", {"open_data": False}),
+    "adaboost-no-open-data": ("classics:adaboost", {"open_data": False}),
+    "mlp-no-open-data": ("classics:perceptron", {"open_data": False}),
+    "xgboost-rfe": ("elimination:eliminating_xgboost", {}),
+    "location-score": ("location_score:LocationScore", {}),
+}
+NAMES = tuple(_MAKERS)
+PAPERS = {
+    "thessaloniki": (*NAMES[: NAMES.index("m0")], "random-forest"),
+    "sintra": ("m0", "m1", "m2", "m3", "m4", "m5", "gwr"),
+    "hong-kong": ("ols", "random-forest", "extra-trees", "knn"),
+    "lisbon": ("xgboost", "random-forest", *NAMES[NAMES.index("adaboost") : NAMES.index("location-score")]),
+    "all": NAMES,
+}
+
+
+def expand(names: Iterable[str]) -> list[str]:
+    """Each paper's name gives way to its rivals, and each rival comes once. A name that is nobody's is refused."""
+    found = [one for name in names for one in PAPERS.get(name.strip().lower(), [name.strip()])]
+    found = [name.lower() if name.lower() in _MAKERS else name for name in found]
+    if unknown := [name for name in found if name not in _MAKERS and "." not in name and ":" not in name]:
+        close = difflib.get_close_matches(unknown[0].lower(), [*NAMES, *PAPERS], 1)
+        hint = f"did you mean {close[0]}?" if close else f"there are {', '.join([*NAMES, *PAPERS])}."
+        raise InputError(f"no rival is called {unknown[0]!r}; {hint} Your own is named as module:Name or file.py:Name")
+    return list(dict.fromkeys(found))
+
+
+def rival(source: Any, config: Config | None = None) -> Rival:
+    """An unfitted rival from its name, an import path, or a regressor. `CannotRun` says that a library is missing."""
+    config = config or Config()
+    if isinstance(source, str):
+        if len(names := expand([source])) > 1:
+            raise InputError(f"{source!r} is a group of rivals: {', '.join(names)}")
+        source = _ours(names[0]) if names[0] in _MAKERS else _imported(names[0])
+    made = source() if isinstance(source, type) or (callable(source) and not hasattr(source, "fit")) else source
+    if not (hasattr(made, "fit") and hasattr(made, "predict")):
+        raise InputError(f"a rival needs `fit` and `predict`, and {type(made).__name__} lacks one")
+    if not isinstance(made, Rival):
+        made = Learner(regressor=made, ranges=getattr(made, "search_space", None))
+    device = "cuda" if config.device != "cpu" and has_cuda() else "cpu"
+    return clone(made, safe=False).set_params(seed=config.seed, threads=thread_count(config), device=device)
+
+
+def _ours(name: str) -> Rival:
+    maker, settings = _MAKERS[name]
+    module, attribute = maker.split(":")
+    try:
+        with needs_extra("baselines"):
+            return getattr(importlib.import_module(f"{__package__}.{module}"), attribute)(**settings)
+    except MissingExtraError as error:
+        raise CannotRun(str(error)) from error
+
+
+def _imported(path: str) -> Any:
+    file, _, attribute = path.rpartition(":")
+    try:
+        if not file.endswith(".py"):
+            return pkgutil.resolve_name(path)
+        if not Path(file).is_file():
+            raise InputError(f"the rival {path}: {file}: no such file")
+        if attribute not in (defined := runpy.run_path(file)):
+            raise InputError(f"the rival {path}: {file} defines no {attribute!r}")
+        return defined[attribute]
+    except ModuleNotFoundError as error:
+        raise CannotRun(f"{error.name} is not installed; name a file of your own as file.py:Name") from error
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"the rival {path} can't be loaded: {type(error).__name__}: {error}") from error

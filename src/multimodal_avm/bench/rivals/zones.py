@@ -1,0 +1,107 @@
+"""The neighbourhoods and periods that fixed effects are given to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+from sklearn.cluster import KMeans
+
+from multimodal_avm.bench.rivals.contract import CannotRun
+from multimodal_avm.bench.rivals.table import DATE, categories_in, is_location, places_of, varies
+from multimodal_avm.features.describer import MIN_ADS
+
+MIN_IN_ZONE = 3
+FINE_FROM = 20  # zones; fewer named ones are too coarse for neighbourhoods, where coordinates can do better
+HOMES_A_CLUSTER, MOST_CLUSTERS, COARSE_CLUSTERS, CLUSTERED_HOMES = 25, 300, 11, 20_000
+HOMES_A_PERIOD, MOST_PERIODS = 40, 60
+
+
+@dataclass
+class Zones:
+    """A home in a zone too small to learn, or a new one, counts in that of the nearest home. Else its zone is -1."""
+
+    column: str | None  # None for clusters of coordinates, or for one zone
+    levels: list[str]
+    anchors: KDTree | None
+    anchor_zones: np.ndarray
+
+    @classmethod
+    def whole(cls) -> "Zones":
+        return cls(None, [], None, np.zeros(0, int))
+
+    @classmethod
+    def fine(cls, X: pd.DataFrame, seed: int) -> "Zones":
+        named = max(_named(X), key=len, default=cls.whole())
+        clusters = min(places_of(X)[1].sum() // HOMES_A_CLUSTER, MOST_CLUSTERS)
+        return named if len(named) >= min(FINE_FROM, max(clusters, 2)) or clusters < 2 else _clusters(X, clusters, seed)
+
+    @classmethod
+    def coarse(cls, X: pd.DataFrame, seed: int) -> "Zones":
+        most = len(cls.fine(X, seed)) // 2
+        if named := [zones for zones in _named(X) if len(zones) <= most]:
+            return max(named, key=len)
+        if most < 2 or places_of(X)[1].sum() < HOMES_A_CLUSTER:
+            raise CannotRun("it needs zones at two scales: coordinates, or two columns such as district and postcode")
+        return _clusters(X, min(COARSE_CLUSTERS, most), seed)
+
+    def __len__(self) -> int:
+        return len(self.levels) or len(self.anchor_zones)
+
+    def __str__(self) -> str:
+        return f"{len(self)} by {self.column or 'clusters of coordinates'}" if len(self) else "none"
+
+    def codes(self, X: pd.DataFrame) -> np.ndarray:
+        codes = pd.Index(self.levels).get_indexer(X[self.column]) if self.column else np.full(len(X), -1)
+        places, placed = places_of(X)
+        if self.anchors and (lost := placed & (codes < 0)).any():
+            codes[lost] = self.anchor_zones[self.anchors.query(places[lost])[1]]
+        return codes
+
+
+@dataclass
+class Periods:
+    """Months, quarters or years, each with enough homes. A date past the last period, or none, counts in the last."""
+
+    starts: np.ndarray  # of all but the first
+
+    @classmethod
+    def fit(cls, X: pd.DataFrame) -> "Periods":
+        if not varies(X, DATE):
+            return cls(np.zeros(0))
+        days = np.sort(X[DATE].dropna().to_numpy())
+        months = days.astype("datetime64[D]").astype("datetime64[M]").astype(int)
+        most = np.clip(len(days) // HOMES_A_PERIOD, 2, MOST_PERIODS)
+        length = next((length for length in (1, 3, 12) if len(np.unique(months // length)) <= most), 60)
+        firsts = [0]
+        for first in np.unique(months // length, return_index=True)[1]:
+            if min(first - firsts[-1], len(days) - first) >= MIN_ADS:
+                firsts.append(first)
+        return cls(
+            (months[firsts[1:]] // length * length).astype("datetime64[M]").astype("datetime64[D]").astype(float)
+        )
+
+    def dummies(self, X: pd.DataFrame) -> np.ndarray:
+        """The last period is the base."""
+        days = X.reindex(columns=[DATE]).to_numpy(float)
+        return (np.searchsorted(self.starts, days, side="right") == np.arange(len(self.starts))).astype(float)
+
+
+def _named(X: pd.DataFrame) -> list[Zones]:
+    found, (places, placed) = [], places_of(X)
+    for column in (name for name in categories_in(X) if is_location(name) and name not in ("address", "building_id")):
+        counts = X[column].value_counts(sort=False)
+        levels = counts.index[counts >= MIN_IN_ZONE].tolist()
+        codes = pd.Index(levels).get_indexer(X[column])
+        anchored = placed & (codes >= 0)
+        if len(levels) > 1 and (codes >= 0).mean() > 0.5:
+            found.append(Zones(column, levels, KDTree(places[anchored]) if anchored.any() else None, codes[anchored]))
+    return found
+
+
+def _clusters(X: pd.DataFrame, count: int, seed: int) -> Zones:
+    places, placed = places_of(X)
+    sample = places[placed][:: placed.sum() // CLUSTERED_HOMES + 1]
+    means = KMeans(min(count, len(np.unique(sample, axis=0))), n_init=1, max_iter=20, random_state=seed).fit(sample)
+    centres = means.cluster_centers_[np.bincount(means.labels_, minlength=means.n_clusters) >= MIN_IN_ZONE]
+    return Zones(None, [], KDTree(centres), np.arange(len(centres)))
