@@ -1,0 +1,133 @@
+"""What pages say, in each language: phrases, the names of things, and numbers as that language writes them."""
+
+import datetime
+import re
+import tomllib
+from functools import cache, cached_property
+from importlib.resources import files
+from typing import Any
+
+import pandas as pd
+from babel import dates, numbers
+
+from multimodal_avm.errors import InputError
+from multimodal_avm.features.inputs import AS_WORDED
+
+LANGUAGES = ("en", "el")
+NOTHING = "–"
+
+_MINUS = "−"
+_YEARS = ("year_built", "renovation_year")
+# Parts of a reason that are themselves names or phrases. Any other part, such as a quoted cell, stays as it is.
+_NAMED_PARTS = {"field": "facts", "kind": "values", "deal": "deals", "model_deal": "deals", "cause": "causes"}
+_NUMBER_PARTS = ("number", "low", "high")
+_QUOTED = "['\"].*?"
+_CODE_END = re.compile(r"(?<=[A-Z]{3})(?=\d)")  # RUB65,000 needs a space, and €65,000 none
+
+
+class Words:
+    """`words("home.title")` is a phrase, with its `{parts}` filled in from the keywords."""
+
+    def __init__(self, language: str) -> None:
+        self.language = language
+        self.table = tomllib.loads(files(__package__).joinpath(f"{language}.toml").read_text(encoding="utf-8"))
+        self.locale: str = self.table["locale"]
+
+    def __call__(self, key: str, **parts: Any) -> str:
+        section, name = key.split(".", 1)
+        return self.table[section][name].format(**parts)
+
+    def fact(self, column: str) -> str:
+        """The name of a fact or other input. A user's own column keeps its header."""
+        column = column.removesuffix(AS_WORDED)
+        return self.table["facts"].get(column, column.replace("_", " "))
+
+    def value(self, column: str, value: Any) -> str:
+        if pd.isna(value):
+            return NOTHING
+        if pd.api.types.is_bool(value):
+            return self.table["values"]["true" if value else "false"]
+        if isinstance(value, str):
+            return self.table["values"].get(f"{column}:{value}") or self.table["values"].get(value, value)
+        if column in _YEARS:
+            return f"{value:.0f}"
+        if named := self.table["values"].get(f"{column}:{value:g}"):
+            return named
+        if column.endswith("_p"):
+            return self.percent(value)
+        return self.number(value, 2 if abs(value) < 10 else 1) + "\xa0m²" * column.endswith("_m2")
+
+    def group(self, name: str) -> str:
+        return self.table["groups"][name]
+
+    def status(self, name: str) -> str:
+        return self.table["statuses"][name]
+
+    def number(self, number: float | None, decimals: int = 0) -> str:
+        """With at most so many decimals."""
+        if number is None or pd.isna(number):
+            return NOTHING
+        written = numbers.format_decimal(round(float(number), decimals) + 0.0, locale=self.locale)
+        return written.replace("-", _MINUS)
+
+    def money(self, amount: float | None, currency: str | None = None, signed: bool = False) -> str:
+        """In whole units, but for amounts under 100. Without a currency it is a bare number."""
+        if amount is None or pd.isna(amount):
+            return NOTHING
+        size = round(abs(float(amount)), 2 if abs(amount) < 100 else 0)
+        pattern = "#,##0" if size.is_integer() else "#,##0.00"
+        pattern = self.table["money"].format(amount=pattern) if currency else pattern
+        written = numbers.format_currency(size, currency or "", pattern, self.locale, currency_digits=False)
+        return _sign(amount if size else 0, signed) + _CODE_END.sub("\xa0", written)
+
+    def percent(self, share: float | None, decimals: int = 0, signed: bool = False) -> str:
+        if share is None or pd.isna(share):
+            return NOTHING
+        size = round(abs(100 * float(share)), decimals)
+        written = numbers.format_decimal(size, "#,##0" + f".{'0' * decimals}" * (decimals > 0), self.locale)
+        return f"{_sign(share if size else 0, signed)}{written}%"
+
+    def date(self, day: str | datetime.date | None) -> str:
+        if day is None or pd.isna(day):
+            return NOTHING
+        return dates.format_date(pd.Timestamp(day).date(), "d MMM y", self.locale)
+
+    def reasons(self, text: str) -> list[str]:
+        """The `reason` of a value, which is in English, as a sentence for each cause. One we don't know stays as is."""
+        said = []
+        while text:
+            matches = ((pattern.match(text), phrase) for pattern, phrase in self._reasons)
+            found, phrase = next((match for match in matches if match[0]), (None, ""))
+            if found:
+                said.append(phrase.format(**{name: self._part(name, part) for name, part in found.groupdict().items()}))
+                text = text[found.end() :]
+            else:
+                first, _, text = text.partition("; ")
+                said.append(first)
+        return [sentence[:1].upper() + sentence[1:] for sentence in said]
+
+    @cached_property
+    def _reasons(self) -> list[tuple[re.Pattern[str], str]]:
+        def group(part: re.Match[str]) -> str:
+            return f"(?P<{part[1]}>{_QUOTED if part[1] == 'cell' else '[^;]+?'})"
+
+        return [
+            (re.compile(re.sub(r"\\{(\w+)\\}", group, re.escape(english)) + "(?:; |$)", re.DOTALL), phrase)
+            for english, phrase in self.table["reasons"].items()
+        ]
+
+    def _part(self, name: str, part: str) -> str:
+        if name in _NUMBER_PARTS and re.fullmatch(r"\d[\d,]*(\.\d+)?", part):
+            return self.number(float(part.replace(",", "")), 2)
+        return self.table[_NAMED_PARTS[name]].get(part, part) if name in _NAMED_PARTS else part
+
+
+def _sign(number: float, signed: bool) -> str:
+    return _MINUS if number < 0 else "+" * (signed and number > 0)
+
+
+@cache
+def words_in(language: str) -> Words:
+    if language not in LANGUAGES:
+        raise InputError(f"reports come in {' and '.join(LANGUAGES)}, not in {language!r}")
+    return Words(language)
