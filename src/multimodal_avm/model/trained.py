@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from safetensors import SafetensorError
 
 from multimodal_avm import stored
 from multimodal_avm.config.model import ScoreConfig
@@ -23,12 +24,15 @@ from multimodal_avm.model.discounts import Discounts
 from multimodal_avm.model.ignorance import Ignorance
 from multimodal_avm.model.index import Adjustment
 from multimodal_avm.model.modalities import Modality
+from multimodal_avm.model.provenance import Provenance, checksum
 from multimodal_avm.model.scope import Scope
+from multimodal_avm.model.sketches import Sketch
 from multimodal_avm.model.valuer import Valuer
 from multimodal_avm.space import City
 
-FORMAT = 1
-MANIFEST, CARD = "manifest.json", "model_card.md"
+FORMAT = 2  # it only added fields, so their defaults open format 1
+MANIFEST, CARD, SHEET = "manifest.json", "model_card.md", "data_sheet.md"
+REGISTRY_FILE = "registry.json"
 
 
 @dataclass
@@ -48,6 +52,9 @@ class Record:
     member_errors: dict[str, float]
     changes: pd.DataFrame  # listing_id, field, change
     notes: list[str] = field(default_factory=list)
+    provenance: Provenance | None = None
+    held_out: pd.DataFrame | None = None  # row (of `homes`), value, low, high: the values that `figures` are of
+    recalibrated_on: list[str] = field(default_factory=list)  # listing ids
 
 
 @dataclass
@@ -73,67 +80,115 @@ class Trained:
     record: Record
     feature_version: str
     version: str
+    sketches: dict[str, Sketch] = field(default_factory=dict)  # of `text` and `photos`
 
     def without(self, listing_ids: list[str]) -> "Trained":
         """A new version that keeps no record of these ads' homes. What they taught stays until it is trained again."""
-        if unknown := set(listing_ids) - set(self.ads["listing_id"]) - set(self.record.changes["listing_id"]):
+        record, held_out = self.record, self.record.held_out
+        known = {*self.ads["listing_id"], *record.changes["listing_id"], *record.recalibrated_on}
+        if unknown := set(listing_ids) - known:
             raise InputError(f"the model has no listing with the id {min(unknown)!r}")
         numbers = self.ads["home"][self.ads["listing_id"].isin(listing_ids)].unique()
         is_gone = self.ads["home"].isin(numbers)
         rows = self.positions[numbers][self.positions[numbers] >= 0]
-        changes = self.record.changes
-        changes = changes[~changes["listing_id"].isin([*listing_ids, *self.ads["listing_id"][is_gone]])]
+        gone = {*listing_ids, *self.ads["listing_id"][is_gone]}
+        record = replace(
+            record,
+            changes=record.changes[~record.changes["listing_id"].isin(gone)].reset_index(drop=True),
+            held_out=None if held_out is None else held_out[~held_out["row"].isin(rows)].reset_index(drop=True),
+            recalibrated_on=[listing_id for listing_id in record.recalibrated_on if listing_id not in gone],
+        )
         return replace(
             self,
             matcher=self.matcher.without(numbers),
             ads=self.ads[~is_gone].reset_index(drop=True),
             homes=self.homes.drop(index=rows).reindex(self.homes.index),
             valuer=self.valuer.without(rows),
-            record=replace(self.record, changes=changes.reset_index(drop=True)),
+            record=record,
             version=digest(self.version, "without", numbers),
         )
 
-    def save(self, folder: Path, card: str) -> None:
+    def save(self, folder: Path, card: str, sheet: str = "") -> None:
         check_model_target(folder)
         with atomic(folder) as scratch:
             stored.dump(self, scratch)
-            (scratch / CARD).write_text(card, encoding="utf-8")
             manifest = {
                 "format": FORMAT,
                 "written_by": f"multimodal-avm {importlib.metadata.version('multimodal-avm')}",
                 "model_version": self.version,
-                "sha256": {path.name: _checksum(path) for path in sorted(scratch.iterdir()) if path.name != CARD},
+                "sha256": {path.name: checksum(path) for path in sorted(scratch.iterdir())},
             }
-            (scratch / MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+            # The two pages have no checksum, so that their owner can add to them.
+            for name, text in ((CARD, card), (SHEET, sheet), (MANIFEST, json.dumps(manifest, indent=2))):
+                (scratch / name).write_text(text, encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> "Trained":
+        while True:
+            manifest = Manifest.read(folder)
+            try:
+                manifest.verify(folder)
+                trained = _restored(folder)
+            except InputError:
+                if Manifest.read(folder) == manifest:
+                    raise
+            else:
+                # A model that was saved over this one meanwhile would have given us parts of both.
+                if Manifest.read(folder) == manifest:
+                    return trained
+
+
+@dataclass
+class Manifest:
+    version: str
+    checksums: dict[str, str]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
         if not (folder / MANIFEST).is_file():
             raise InputError(
                 f"{folder}: " + (f"not a model: it has no {MANIFEST}" if folder.exists() else "no such folder")
             )
         try:
             manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-            found, checksums = int(manifest["format"]), dict(manifest["sha256"])
-        except (ValueError, KeyError, TypeError) as error:
+            # A newer format may change every key but this.
+            if (found := int(manifest["format"])) <= FORMAT:
+                return cls(str(manifest["model_version"]), dict(manifest["sha256"].items()))
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             raise InputError(f"{folder}: the model is damaged: {MANIFEST} can't be read") from error
-        if found > FORMAT:
-            raise InputError(f"{folder}: the model has format {found} and this version reads up to {FORMAT}; upgrade")
-        for name, checksum in checksums.items():
+        raise InputError(f"{folder}: the model has format {found} and this version reads up to {FORMAT}; upgrade")
+
+    def verify(self, folder: Path) -> None:
+        for name in dict.fromkeys((stored.STATE, stored.ARRAYS, *self.checksums)):
             path = folder / Path(name).name
-            if not path.is_file() or _checksum(path) != checksum:
+            if not path.is_file() or checksum(path) != self.checksums.get(name):
                 raise InputError(f"{folder}: the model is damaged: {name} is missing or has changed")
-        return stored.restore(cls, folder)
+
+
+def _restored(folder: Path) -> Trained:
+    try:
+        return stored.restore(Trained, folder)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, SafetensorError) as error:
+        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+        raise InputError(f"{folder}: the model is damaged, or a newer version wrote it ({cause})") from error
 
 
 def check_model_target(folder: Path) -> None:
-    """Saving replaces the whole folder, so it may hold nothing but an earlier model."""
+    """Saving replaces the whole folder, so it may hold nothing but an earlier model, and be no registry's."""
+    place = folder.resolve()
+    in_a_registry = (place.parent.parent / REGISTRY_FILE).is_file() and place.parent.name == "models"
+    names_one = "@" in place.name and (place.parent / place.name.rpartition("@")[0] / REGISTRY_FILE).is_file()
+    if in_a_registry or names_one:
+        raise InputError(
+            f"{folder}: a registry's models are never written over; use --out for another folder, "
+            "and then `mavm registry add`"
+        )
     if not folder.exists():
         return
     if not folder.is_dir():
         raise InputError(f"{folder}: it is a file, and a model is a folder")
     try:
-        ours = {MANIFEST, CARD, *json.loads((folder / MANIFEST).read_text(encoding="utf-8"))["sha256"]}
+        ours = {MANIFEST, CARD, SHEET, *json.loads((folder / MANIFEST).read_text(encoding="utf-8"))["sha256"]}
     except (OSError, ValueError, KeyError, TypeError):
         ours = set()
     if others := sorted({path.name for path in folder.iterdir()} - ours - {".DS_Store"}):
@@ -145,8 +200,3 @@ def digest(*parts: object) -> str:
     for part in parts:
         hashed.update(np.ascontiguousarray(part).tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
     return hashed.hexdigest()[:12]
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
