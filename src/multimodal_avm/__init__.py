@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from multimodal_avm.avm import AVM
+    from multimodal_avm.bench.study import backtest
     from multimodal_avm.config import Config
     from multimodal_avm.evaluate.ratios import ratio_study
     from multimodal_avm.facts.extraction import extract
     from multimodal_avm.ingest import read_listings
     from multimodal_avm.ops.dedup import deduplicate
 
-__all__ = ["AVM", "Config", "deduplicate", "extract", "ratio_study", "read_listings"]
+__all__ = ["AVM", "Config", "backtest", "deduplicate", "extract", "ratio_study", "read_listings"]
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -20,6 +21,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 _MODULES = {
     "AVM": "avm",
     "Config": "config",
+    "backtest": "bench.study",
     "deduplicate": "ops.dedup",
     "extract": "facts.extraction",
     "ratio_study": "evaluate.ratios",

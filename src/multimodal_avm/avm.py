@@ -14,8 +14,7 @@ from multimodal_avm.explain.comparables import comparables
 from multimodal_avm.explain.effects import column_effects, effects
 from multimodal_avm.facts.extraction import Extraction, extraction_of
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.link import link_listings
-from multimodal_avm.model.card import model_card
+from multimodal_avm.model.output import values_table
 from multimodal_avm.model.recalibration import recalibrate
 from multimodal_avm.model.trained import Trained
 from multimodal_avm.model.training import train
@@ -99,7 +98,9 @@ class AVM:
         return type(self)(self.config)._take(self.trained.without(listing_ids))
 
     def save(self, folder: str | Path) -> None:
-        self.trained.save(Path(folder), model_card(self.trained))
+        from multimodal_avm.report.cards import data_sheet, model_card
+
+        self.trained.save(Path(folder), model_card(self.trained), data_sheet(self.trained))
 
     @classmethod
     def load(cls, folder: str | Path, config: Config | dict | None = None) -> Self:
@@ -118,7 +119,9 @@ class AVM:
 
     def _by_batch(self, listings: pd.DataFrame, work: Callable[[Subjects], pd.DataFrame]) -> pd.DataFrame:
         parsed = self._parsed(listings)
-        starts = range(0, max(len(parsed), 1), ROWS_AT_A_TIME)
+        if len(parsed) <= ROWS_AT_A_TIME:
+            return work(Subjects.of(parsed, self.trained, self.encoders))
+        starts = range(0, len(parsed), ROWS_AT_A_TIME)
         batches = (parsed.iloc[start : start + ROWS_AT_A_TIME].reset_index(drop=True) for start in starts)
         done = [
             work(Subjects.of(batch, self.trained, self.encoders)) for batch in track(batches, "Valuing", len(starts))
@@ -126,22 +129,4 @@ class AVM:
         return pd.concat(done, ignore_index=True)
 
     def _values(self, subjects: Subjects) -> pd.DataFrame:
-        trained, reading, is_seen = self.trained, subjects.reading, subjects.numbers >= 0
-        links = link_listings(
-            reading.listings, reading.prose.texts, reading.album, self.config, trained.matcher.weights
-        )
-        known = pd.Series(trained.matcher.property_ids[subjects.numbers], dtype="str").where(is_seen)
-        property_ids = known.fillna(known.groupby(links.homes).transform("first")).fillna(links.table["property_id"])
-        discounted = self.config.score.asking_discount
-        table = value(subjects, trained, self.config)
-        table.insert(0, "listing_id", reading.listings["listing_id"])
-        return table.assign(
-            property_id=property_ids,
-            model_version=trained.version,
-            feature_version=trained.feature_version,
-            snapshot_id=trained.record.snapshot_id,
-            as_of=pd.to_datetime(subjects.features.day, unit="D").strftime("%Y-%m-%d"),
-            valued_at=f"{pd.Timestamp.now('UTC'):%Y-%m-%dT%H:%M:%SZ}",
-            basis=f"asking less {100 * discounted:g}%" if discounted else trained.record.basis,
-            seen_in_training=is_seen,
-        )
+        return values_table(subjects, self.trained, self.config)

@@ -1,9 +1,12 @@
 """The evidence table: every claim about a listing, with where it came from."""
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
+
+from multimodal_avm.frames import TEXT
 
 Origin = Literal["field", "rule", "ner", "photo", "proxy", "appraiser"]
 
@@ -25,17 +28,36 @@ class Claim(NamedTuple):
 
 _DTYPES = {
     "row": "int64",
-    "field": "str",
+    "field": TEXT,
     "value": "object",
     "confidence": "float64",
-    "origin": "str",
-    "column": "str",
-    "start": "Int64",
-    "end": "Int64",
-    "words": "str",
-    "photo": "str",
+    "origin": TEXT,
+    "column": TEXT,
+    "start": pd.Int64Dtype(),
+    "end": pd.Int64Dtype(),
+    "words": TEXT,
+    "photo": TEXT,
 }
 
 
 def evidence_table(claims: Iterable[Claim] = ()) -> pd.DataFrame:
-    return pd.DataFrame(list(claims), columns=Claim._fields, dtype=object).astype(_DTYPES)
+    columns = list(zip(*claims, strict=True))
+    return _table(dict(zip(Claim._fields, columns, strict=True))) if columns else _EMPTY.copy(deep=False)
+
+
+def evidence_of(**columns: Any) -> pd.DataFrame:
+    """The same from whole columns. Those that are left out are empty."""
+    nowhere = np.full(len(columns["row"]), -1)
+    return _table(
+        {name: columns[name] if name in columns else _BLANKS[name].take(nowhere, allow_fill=True) for name in _DTYPES}
+    )
+
+
+def _table(columns: dict[str, Any]) -> pd.DataFrame:
+    # Left to itself, pandas would take a column of values that are all words for text.
+    typed = {name: pd.array(columns[name], dtype=kind, copy=False) for name, kind in _DTYPES.items()}
+    return pd.DataFrame(typed | {"value": pd.Series(typed["value"], dtype=object)}, copy=False)
+
+
+_EMPTY = _table(dict.fromkeys(_DTYPES, ()))
+_BLANKS = {name: column.array for name, column in _EMPTY.items()}

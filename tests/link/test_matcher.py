@@ -5,10 +5,11 @@ import pytest
 from multimodal_avm import stored
 from multimodal_avm.ingest import parse_listings
 from multimodal_avm.link import Matcher
+from multimodal_avm.link.records import Records
 
 
 def recognise(matcher, ads):
-    return matcher.recognise(parse_listings(ads.reset_index(drop=True)), None, None)
+    return matcher.recognise(Records.of(parse_listings(ads.reset_index(drop=True)), None, None))
 
 
 @pytest.fixture(scope="module")
@@ -53,4 +54,4 @@ def test_a_forgotten_home_is_not_recognised(trained):
 def test_ads_with_no_fields_or_no_rows_are_answered(trained):
     ads, links = trained
     assert recognise(links.matcher, pd.DataFrame({"listing_id": ["a"], "address": ["Mill Lane"]}))[0].tolist() == [-1]
-    assert len(links.matcher.recognise(parse_listings(ads)[:0], [], None)[0]) == 0
+    assert len(links.matcher.recognise(Records.of(parse_listings(ads)[:0], [], None))[0]) == 0

@@ -8,6 +8,7 @@ from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.ingest import parse_listings
 from multimodal_avm.link import Matcher, merge_homes, pictures, pixels
+from multimodal_avm.link.records import Records
 from multimodal_avm.photos import read_photos
 
 
@@ -100,5 +101,5 @@ def test_a_saved_matcher_recognises_edited_photos(link, shown, tmp_path):
     links = link(first, album_of(first))
     stored.dump(links.matcher, tmp_path)
     matcher = stored.restore(Matcher, tmp_path)
-    assert (matcher.recognise(again, None, album_of(again))[0] == links.homes[:4]).all()
+    assert (matcher.recognise(Records.of(again, None, album_of(again)))[0] == links.homes[:4]).all()
     assert len(matcher.without(links.homes[:1]).gallery.cell) == len(matcher.gallery.cell) - 3

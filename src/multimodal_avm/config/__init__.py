@@ -6,11 +6,14 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError
 
+from multimodal_avm.config.backtest import BacktestConfig
 from multimodal_avm.config.base import Section
+from multimodal_avm.config.gates import GatesConfig
 from multimodal_avm.config.link import LinkConfig
 from multimodal_avm.config.model import ModelConfig, ScoreConfig
 from multimodal_avm.config.photos import PhotosConfig
 from multimodal_avm.config.read import ReadConfig
+from multimodal_avm.config.service import ServiceConfig
 from multimodal_avm.config.space import SpaceConfig
 from multimodal_avm.config.text import TextConfig
 from multimodal_avm.errors import InputError
@@ -34,6 +37,9 @@ class Config(Section):
     space: SpaceConfig = SpaceConfig()
     model: ModelConfig = ModelConfig()
     score: ScoreConfig = ScoreConfig()
+    backtest: BacktestConfig = BacktestConfig()
+    service: ServiceConfig = ServiceConfig()
+    gates: GatesConfig = GatesConfig()
 
 
 S = TypeVar("S", bound=Section)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from multimodal_avm.facts.energy_inputs import Homes, Inputs
 from multimodal_avm.facts.energy_prior import CLASS_FLOORS, SPREAD, prior_scores
+from multimodal_avm.frames import text_array
 from multimodal_avm.photos import Album
 from multimodal_avm.photos.heads import sigmoid
 from multimodal_avm.schema import GREEK_ENERGY_SCALE, LATIN_ENERGY_SCALE
@@ -23,6 +24,7 @@ MAX_HOMES = 30_000
 CHUNK = 20_000
 
 _CLASSES = (*LATIN_ENERGY_SCALE, *GREEK_ENERGY_SCALE)
+_CLASS_NAMES = text_array(_CLASSES)
 _GREEK_WORD = re.compile("[Ά-ώ]{4}")
 
 log = logging.getLogger(__name__)
@@ -79,13 +81,14 @@ class EnergyProxy:
 
     def estimate(self, facts: pd.DataFrame, prose: Prose, album: Album, listings: pd.DataFrame) -> pd.DataFrame:
         """One row a listing. The prior leaves a row empty if it has nothing to go on."""
-        homes = Homes.of(facts, prose, album, listings)
-        scores = prior_scores(homes.table) if self.inputs is None else self._scores(self.inputs, homes)
-        rows = np.flatnonzero(~np.isnan(scores))
-        greek = np.full(len(rows), bool(self.greek))
-        if self.greek is None and len(rows):
-            greek[:] = [bool(prose.texts[row] and _GREEK_WORD.search(prose.texts[row])) for row in rows]
-        return self._table(scores[rows], greek).set_axis(rows).reindex(pd.RangeIndex(len(facts)))
+        if self.inputs is None:
+            scores = prior_scores(facts.join(album.summary) if album.summary.shape[1] else facts)
+        else:
+            scores = self._scores(self.inputs, Homes.of(facts, prose, album, listings))
+        greek = np.full(len(scores), bool(self.greek))
+        if self.greek is None:
+            greek[:] = [bool(text and _GREEK_WORD.search(text)) for text in prose.texts]
+        return self._table(scores, greek)
 
     def _scores(self, inputs: Inputs, homes: Homes) -> np.ndarray:
         scores = np.zeros(len(homes.table))
@@ -95,11 +98,12 @@ class EnergyProxy:
         return scores
 
     def _table(self, scores: np.ndarray, greek: np.ndarray) -> pd.DataFrame:
-        at_least = sigmoid(self.slope * scores[:, None] + self.cuts)
+        """A row is empty where its score is."""
+        at_least, known = sigmoid(self.slope * scores[:, None] + self.cuts), ~np.isnan(scores)
 
         def quantile(share: float) -> pd.api.extensions.ExtensionArray:
             ranks = np.array(self.ranks)[(at_least < share).sum(axis=1)]
-            return pd.array(_CLASSES, dtype="str").take(ranks + len(LATIN_ENERGY_SCALE) * greek)
+            return _CLASS_NAMES.take(np.where(known, ranks + len(LATIN_ENERGY_SCALE) * greek, -1), allow_fill=True)
 
         efficient_classes = sum(rank <= EFFICIENT for rank in self.ranks)
         if 0 < efficient_classes < len(self.ranks):
@@ -110,11 +114,12 @@ class EnergyProxy:
         return pd.DataFrame(
             {
                 "energy_proxy": quantile(0.5),
-                "energy_efficient_p": efficient.round(4),
+                "energy_efficient_p": np.where(known, efficient.round(4), np.nan),
                 "energy_proxy_best": quantile((1 - RANGE) / 2),
                 "energy_proxy_worst": quantile((1 + RANGE) / 2),
-                "energy_proxy_basis": pd.Series(self.report["basis"], range(len(scores)), dtype="str"),
-            }
+                "energy_proxy_basis": text_array([self.report["basis"]]).take(known - 1, allow_fill=True),
+            },
+            copy=False,
         )
 
 

@@ -6,6 +6,8 @@ Scores are in steps of a seven-class scale, from G at 0 to A at 6. docs/energy.m
 import numpy as np
 import pandas as pd
 
+from multimodal_avm.frames import distinct_cells
+
 # Thermal rules came to most of Europe in the late 1970s, and tightened from 2002, 2010 and 2020.
 SCORE_BY_YEAR = {1950: 1.2, 1975: 1.5, 1985: 2.2, 1995: 2.7, 2005: 3.2, 2012: 4.2, 2021: 5.4}
 UNKNOWN_AGE, NEW_BUILD = 2.4, 5.0
@@ -29,13 +31,20 @@ def prior_scores(homes: pd.DataFrame) -> np.ndarray:
     """`homes` has the facts and the photos' summary. NaN where nothing speaks to a home's energy use."""
     year = homes["year_built"].to_numpy(float)
     base = np.interp(year, list(SCORE_BY_YEAR), list(SCORE_BY_YEAR.values()))
-    base[np.isnan(year) & homes["condition"].eq("new").to_numpy()] = NEW_BUILD
+    base[np.isnan(year) & (homes["condition"].array == "new")] = NEW_BUILD
     steps, told = np.zeros(len(homes)), ~np.isnan(base)
     for name in (*STEPS, *PHOTO_STEPS):
-        if name in homes and homes[name].notna().any():
-            step = homes[name].map(STEPS[name]) if name in STEPS else PHOTO_STEPS[name] * (homes[name] - 0.5)
-            told |= step.notna().to_numpy()
-            steps += step.to_numpy(float, na_value=0)
+        if name in homes and not (column := homes[name]).array.isna().all():
+            step = _steps(name, column)
+            told |= ~np.isnan(step)
+            steps += np.nan_to_num(step)
     base = np.nan_to_num(base, nan=UNKNOWN_AGE)
     # A recent building already has what these improvements add.
     return np.where(told, base + steps * np.minimum(1, (6.5 - base) / 4), np.nan)
+
+
+def _steps(name: str, column: pd.Series) -> np.ndarray:
+    if name in PHOTO_STEPS:
+        return PHOTO_STEPS[name] * (column.to_numpy(float) - 0.5)
+    codes, values = distinct_cells(column)
+    return np.array([STEPS[name].get(value, np.nan) for value in [*values, None]])[codes]

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.evidence import evidence_table
+from multimodal_avm.evidence import evidence_of, evidence_table
+from multimodal_avm.frames import distinct_cells, text_array
 from multimodal_avm.text import read_wording
 
 CONFIDENCE = 0.95
@@ -15,30 +16,37 @@ SIDE_CONFIDENCE = 0.9
 
 
 def field_evidence(listings: pd.DataFrame) -> pd.DataFrame:
-    empty = evidence_table()
-    parts = [
-        pd.DataFrame({"row": rows, "value": pd.Series(values, dtype=object)}).assign(
-            field=field, confidence=CONFIDENCE if field == column else SIDE_CONFIDENCE, origin="field", column=column
-        )
+    found = [
+        (column, *claims)
         for column in schema.FACTS
         if column in listings
-        for field, rows, values in _claims(column, listings[column])
+        for claims in _claims(column, listings[column])
     ]
-    if not parts:
-        return empty
-    return pd.concat(parts, ignore_index=True).reindex(columns=empty.columns).astype(empty.dtypes.to_dict())
+    if not found:
+        return evidence_table()
+    columns, fields, rows, values = zip(*found, strict=True)
+    part = np.arange(len(found)).repeat([len(some) for some in rows])
+    return evidence_of(
+        row=np.concatenate(rows),
+        field=text_array(fields).take(part),
+        value=np.concatenate(values, dtype=object),
+        confidence=np.where(np.equal(columns, fields), CONFIDENCE, SIDE_CONFIDENCE)[part],
+        origin=text_array(["field"]).take(0 * part),
+        column=text_array(columns).take(part),
+    )
 
 
 def _claims(column: str, cells: pd.Series) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     if column in schema.NUMERIC_FACTS:
-        rows = np.flatnonzero(cells.between(*schema.POSSIBLE[column]))
-        yield column, rows, cells.to_numpy()[rows]
+        (low, high), numbers = schema.POSSIBLE[column], cells.to_numpy()
+        rows = np.flatnonzero((numbers >= low) & (numbers <= high))
+        yield column, rows, numbers[rows]
         return
-    codes, wordings = pd.factorize(cells)
-    readings = pd.DataFrame([_read(column, wording) for wording in wordings] + [{}], dtype=object)
-    for field, values in readings.items():
-        rows = np.flatnonzero(values.notna().to_numpy()[codes])
-        yield str(field), rows, values.to_numpy()[codes[rows]]
+    codes, wordings = distinct_cells(cells)
+    readings = [_read(column, wording) for wording in wordings] + [{}]
+    for field in dict.fromkeys(field for reading in readings for field in reading):
+        rows = np.flatnonzero(np.array([field in reading for reading in readings])[codes])
+        yield field, rows, np.array([reading.get(field) for reading in readings], object)[codes[rows]]
 
 
 def _read(column: str, wording: str) -> dict[str, float | bool | str]:

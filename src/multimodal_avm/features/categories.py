@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from multimodal_avm.frames import distinct_cells, text_array
+
 _MARKS = re.compile(r"[\u0300-\u036f]")
 _HOUSE_NUMBER = re.compile(r"\b\d+[a-z]?\b")
 
@@ -23,11 +25,12 @@ class Levels:
         return cls(column, counts.index.tolist())
 
     @cached_property
-    def _index(self) -> pd.Index:
-        return pd.Index(self.names, dtype="str")
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
 
     def codes(self, cells: pd.Series) -> np.ndarray:
-        return self._index.get_indexer(keys_of(self.column, cells))
+        codes, distinct = distinct_cells(cells)
+        return np.array([*(self._positions.get(_key(self.column, cell), -1) for cell in distinct), -1])[codes]
 
 
 def look_up(tables: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
@@ -39,8 +42,8 @@ def look_up(tables: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
 
 
 def keys_of(column: str, cells: pd.Series) -> pd.Series:
-    codes, distinct = pd.factorize(cells)
-    keys = pd.array([_key(column, cell) or None for cell in distinct.tolist()], dtype="str")
+    codes, distinct = distinct_cells(cells)
+    keys = text_array([_key(column, cell) or None for cell in distinct])
     return pd.Series(keys.take(codes, allow_fill=True))
 
 

@@ -10,6 +10,7 @@ from multimodal_avm.features.categories import Levels, keys_of
 from multimodal_avm.features.inputs import AS_WORDED, OFF_THE_MAP, VAGUENESS, Inputs
 from multimodal_avm.features.numbers import NumberScaler
 from multimodal_avm.features.place import NOWHERE, Atlas
+from multimodal_avm.frames import numbers_in
 from multimodal_avm.text.ngrams import Ngrams
 
 MIN_ADS = 10  # that must have a column, a level or a modality before it is used
@@ -78,8 +79,10 @@ class Describer:
 
     def apply(self, inputs: Inputs) -> Features:
         table, rows = inputs.table, len(inputs.table)
-        cells = table.reindex(columns=self.categorical)
-        codes = {level.column: level.codes(cells[level.column]) for level in self.levels}
+        codes = {
+            level.column: level.codes(table[level.column]) if level.column in table else np.full(rows, -1)
+            for level in self.levels
+        }
         categories = np.array(list(codes.values()), np.int32).reshape(len(codes), rows).T
         values = _numbers(table, self.numeric)
         odd_area = self._area_surprise(values) < -self.area_slack
@@ -115,7 +118,7 @@ class Describer:
 
 
 def days_of(dates: pd.Series) -> np.ndarray:
-    return ((dates - pd.Timestamp(0)) // pd.Timedelta(days=1)).to_numpy(float)
+    return (dates.to_numpy().astype("datetime64[D]") - np.datetime64(0, "D")) / np.timedelta64(1, "D")
 
 
 def _varies(cells: pd.Series) -> bool:
@@ -146,5 +149,5 @@ def _common(codes: np.ndarray) -> list[int]:
 
 
 def _numbers(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
-    values = table.reindex(columns=columns).apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    values = numbers_in(table, columns)
     return np.where(np.isfinite(values), values, np.nan)

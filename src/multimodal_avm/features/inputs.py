@@ -30,15 +30,16 @@ class Inputs:
 
     @classmethod
     def of(cls, reading: Reading) -> "Inputs":
-        listings, facts = reading.listings, reading.facts.table
-        columns = {name: listings[name] for name in (*extras_of(listings), *_PLAIN) if name in listings}
-        for name, cells in facts.items():
-            known = cells.fillna(False) if name in schema.FLAGS else cells
-            columns[str(name)] = known.astype(float) if cells.dtype == "boolean" else known
+        listings, facts = reading.cells, reading.facts.table
+        columns = {name: listings[name].array for name in (*extras_of(listings), *_PLAIN) if name in listings}
+        for name in schema.FACTS:
+            cells = columns[name] = facts[name].array
+            if name in schema.FLAGS or name in schema.BOOLEAN_FACTS:
+                columns[name] = cells.to_numpy(float, na_value=0 if name in schema.FLAGS else np.nan)
         # A portal's own wording can say more than our values do: `townhouse`, or any word in a language we lack.
-        columns |= {name + AS_WORDED: listings[name] for name in schema.WORDED_FACTS if name in listings}
-        columns |= dict(reading.album.summary.items()) | {ENERGY: reading.energy[ENERGY].astype(float)}
-        columns[PROSE_AREA] = _prose_area(reading)
+        columns |= {name + AS_WORDED: listings[name].array for name in schema.WORDED_FACTS if name in listings}
+        columns |= {name: cells.array for name, cells in reading.album.summary.items()}
+        columns |= {ENERGY: reading.energy[ENERGY].to_numpy(float), PROSE_AREA: _prose_area(reading)}
         embeddings = {"text": reading.prose.embeddings, "photos": reading.album.ad_embeddings}
         return cls(pd.DataFrame(columns, copy=False), reading.prose.texts, embeddings)
 
@@ -70,9 +71,11 @@ def extras_of(listings: pd.DataFrame) -> list[str]:
 
 def _prose_area(reading: Reading) -> np.ndarray:
     """The log of the area in the prose over that in the field, where they conflict: one of them is another area."""
-    conflicts = reading.facts.conflicts
+    conflicts, ratios = reading.facts.conflicts, np.zeros(len(reading.listings))
+    if not len(conflicts):
+        return ratios
     conflicts = conflicts[conflicts["field"] == "area_m2"].sort_values("confidence", kind="stable")
     conflicts = conflicts.drop_duplicates("row", keep="last")
-    rows, ratios = conflicts["row"].to_numpy(), np.zeros(len(reading.listings))
+    rows = conflicts["row"].to_numpy()
     ratios[rows] = np.log(conflicts["value"].to_numpy(float) / reading.facts.table["area_m2"].to_numpy()[rows])
     return ratios

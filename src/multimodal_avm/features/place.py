@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.features.inputs import VAGUENESS
+from multimodal_avm.frames import numbers_in
 
 KM_A_DEGREE = 111.2
 # So far off that a home with no place is nobody's neighbour.
@@ -54,4 +55,4 @@ class Atlas:
 
 
 def _degrees(table: pd.DataFrame) -> np.ndarray:
-    return table.reindex(columns=["lat", "lon"]).to_numpy(float).T
+    return numbers_in(table, ("lat", "lon")).T

@@ -6,11 +6,16 @@ import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from multimodal_avm.frames import text_array, text_column
 
 _NOTHING = (
     *("", "-", "--", "---", "–", "—", "?", ".", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n", "none"),
@@ -33,12 +38,12 @@ class Cells:
 
     @classmethod
     def of(cls, column: pd.Series, nothing: frozenset[str] = NOTHING) -> "Cells":
-        codes, distinct = pd.factorize(as_text(column))
-        texts = pd.Series(distinct, dtype="str").str.strip()
-        said = ~texts.isin(nothing).to_numpy()
+        codes, distinct = as_text(column).array.factorize()
+        texts = pc.utf8_trim_whitespace(pa.array(distinct))
+        said = ~np.asarray(is_among(texts, nothing))
         if not said.all():
-            codes = np.append(np.where(said, said.cumsum() - 1, -1), -1)[codes]
-        return cls(texts[said].reset_index(drop=True), codes)
+            codes, texts = np.append(np.where(said, said.cumsum() - 1, -1), -1)[codes], texts.filter(said)
+        return cls(text_column(texts), codes)
 
     @property
     def filled(self) -> np.ndarray:
@@ -49,10 +54,19 @@ class Cells:
         return np.append(values, empty)[self.codes]
 
     def as_labels(self, texts: pd.Series) -> pd.Series:
-        return pd.Series(texts.astype("str").array.take(self.codes, allow_fill=True))
+        return pd.Series(as_text(texts).array.take(self.codes, allow_fill=True))
 
     def map(self, read: Callable[[str], str | None]) -> pd.Series:
-        return self.as_labels(pd.Series([read(text) for text in self.texts.tolist()], dtype="str"))
+        return self.as_labels(text_column([read(text) for text in self.texts.tolist()]))
+
+
+def is_among(texts: pa.Array, words: frozenset[str]) -> pa.Array:
+    return pc.is_in(texts, _as_arrow(words))
+
+
+@cache
+def _as_arrow(words: frozenset[str]) -> pa.Array:
+    return pa.array(words, pa.large_string())
 
 
 def sample_of(column: pd.Series) -> list[str]:
@@ -72,8 +86,8 @@ def as_text(column: pd.Series) -> pd.Series:
         return column
     if is_numeric(column) or column.dtype.kind in "bM":
         codes, distinct = pd.factorize(column)
-        return pd.Series(pd.array([text_of(value) for value in distinct], "str").take(codes, allow_fill=True))
-    return pd.Series([text_of(value) for value in column.tolist()], dtype="str")
+        return pd.Series(text_array([text_of(value) for value in distinct]).take(codes, allow_fill=True))
+    return text_column([text_of(value) for value in column.tolist()])
 
 
 def text_of(value: Any) -> str | None:

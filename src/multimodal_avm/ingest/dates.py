@@ -11,7 +11,7 @@ import pandas as pd
 from multimodal_avm.ingest.cells import Cells, fold
 
 _LANGUAGES = ("en", "el", "fr", "es", "pt", "ru", "it", "de")
-_ISO = r"[12][0-9]{3}(?:-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+ ?(?:Z|[+-][0-9:]+)?)?|[0-9]{4}T[0-9]{6}Z?)"
+_ISO = re.compile(r"[12][0-9]{3}(?:-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+ ?(?:Z|[+-][0-9:]+)?)?|[0-9]{4}T[0-9]{6}Z?)")
 _TIME = re.compile(r"[ t,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m|[πμ]\.?μ\.?)? ?(?:z|utc|gmt|[+-][\d:]+)?$")
 _THREE = re.compile(r"(\d{1,4})([-/. ]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
 _QUARTER = re.compile(r"(\d{4})[- ]?[qt]([1-4])|[qt]([1-4])[-/ ]?(\d{4})")
@@ -44,11 +44,12 @@ def read_dates(column: pd.Series, day_first: bool | None) -> Dates:
         values = pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
         return _believable(values, ~np.isnat(values), np.zeros(len(values), bool), None)
     cells = Cells.of(column)
-    iso = cells.texts.str.fullmatch(_ISO).to_numpy()
+    texts = np.array(cells.texts.tolist(), object)
+    iso = np.array([bool(_ISO.fullmatch(text)) for text in texts], bool)
     by_day = np.full(len(iso), "NaT", "datetime64[us]")
-    by_day[iso] = pd.to_datetime(cells.texts[iso], format="ISO8601", utc=True, errors="coerce").dt.tz_localize(None)
+    by_day[iso] = pd.to_datetime(texts[iso], format="ISO8601", utc=True, errors="coerce").tz_localize(None)
     by_month = by_day.copy()
-    others = [read_date(text) for text in cells.texts[~iso].tolist()]
+    others = [read_date(text) for text in texts[~iso]]
     by_day[~iso], by_month[~iso] = (np.array([pair[way] for pair in others], by_day.dtype) for way in (0, 1))
 
     no_day, no_month = np.isnat(by_day), np.isnat(by_month)
@@ -56,7 +57,7 @@ def read_dates(column: pd.Series, day_first: bool | None) -> Dates:
     either = ~no_day & ~no_month & (by_day != by_month)
     if len(shown) == 1:
         day_first = shown.pop()
-    elif not shown and day_first is None and cells.texts[either].str.match(r"\d+\.").all():
+    elif not shown and day_first is None and all(re.match(r"\d+\.", text) for text in texts[either]):
         day_first = True if either.any() else None  # Nobody writes month.day.year.
     values = np.where(no_day | (either & (day_first is False)), by_month, by_day)
     open_rows = cells.spread(either & (day_first is None), False)

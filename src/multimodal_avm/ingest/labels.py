@@ -8,14 +8,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from multimodal_avm import schema
-from multimodal_avm.ingest.cells import NOTHING, Cells, as_text
+from multimodal_avm.frames import text_column
+from multimodal_avm.ingest.cells import NOTHING, Cells, as_text, is_among
 
 URL = re.compile(r"https?://", re.IGNORECASE)
 MAX_PHOTOS_CELL = 200_000
 
-_UNTIDY = r"[^ -~]|  "
+_UNTIDY = re.compile(r"[^ -~]|  ")
+_SPLIT_POSTCODE = re.compile(r"^(\d{1,3})[ .,](\d{3})$|^(\d{3}) (\d\d)$", re.ASCII)
+_WHOLE_NUMBER = re.compile(r"^(\d+)[.,]0+$", re.ASCII)
 _YES_OR_NO = (*schema.BOOLEAN_FACTS, *schema.FLAGS)
 _NONE_IS_A_VALUE = NOTHING - {"none", "None", "NONE"}
 _BETWEEN_PHOTOS = re.compile(r"\s*[|\n]\s*|[,; ]+(?=https?://)|(?<=\.jpg|\.png|jpeg|webp)\s*[,;]\s*", re.IGNORECASE)
@@ -23,23 +28,25 @@ _BETWEEN_PHOTOS = re.compile(r"\s*[|\n]\s*|[,; ]+(?=https?://)|(?<=\.jpg|\.png|j
 
 def read_labels(name: str, column: pd.Series) -> pd.Series:
     if name in schema.PROSE or name in ("listing_id", "url"):
-        texts = as_text(column).str.strip()
+        texts = pc.utf8_trim_whitespace(pa.array(as_text(column).array))
         if name == "listing_id":
             # Our own CSV files put an apostrophe before what a spreadsheet would run.
-            return texts.str.replace(r"^'([-=+@])", r"\1", regex=True).mask(texts == "")
-        texts = texts.str.replace("\xa0", " ").str.replace("\0", "")
-        return texts.mask(texts.isin(NOTHING))
+            texts, nothing = pc.replace_substring_regex(texts, r"^'([-=+@])", r"\1"), frozenset({""})
+        else:
+            texts, nothing = pc.replace_substring(pc.replace_substring(texts, "\xa0", " "), "\0", ""), NOTHING
+        return text_column(pc.if_else(is_among(texts, nothing), None, texts))
     cells = Cells.of(column, _NONE_IS_A_VALUE if name in schema.WORDED_FACTS else NOTHING)
-    texts = cells.texts
-    if (untidy := texts.str.contains(_UNTIDY)).any():
-        texts[untidy] = [unicodedata.normalize("NFC", " ".join(t.replace("\0", " ").split())) for t in texts[untidy]]
+    return cells.map(lambda text: _label(name, text))
+
+
+def _label(name: str, text: str) -> str:
+    if _UNTIDY.search(text):
+        text = unicodedata.normalize("NFC", " ".join(text.replace("\0", " ").split()))
     if name == "postcode":
-        texts = texts.str.upper().str.replace(r"^(\d{1,3})[ .,](\d{3})$|^(\d{3}) (\d\d)$", r"\1\2\3\4", regex=True)
-    if name in ("postcode", "building_id", *_YES_OR_NO):
-        texts = texts.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
-    if name in _YES_OR_NO:
-        texts = texts.mask(texts.str.lower().isin(["true", "false"]), texts.str.lower())
-    return cells.as_labels(texts)
+        text = _SPLIT_POSTCODE.sub(r"\1\2\3\4", text.upper())
+    if name in ("postcode", "building_id") or name in _YES_OR_NO:
+        text = _WHOLE_NUMBER.sub(r"\1", text)
+    return text.lower() if name in _YES_OR_NO and text.lower() in ("true", "false") else text
 
 
 def read_photo_lists(column: pd.Series, folder: Path) -> pd.Series:

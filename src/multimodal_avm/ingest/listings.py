@@ -4,6 +4,7 @@ import logging
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
@@ -60,11 +61,14 @@ def _parse_frame(frame: pd.DataFrame, config: Config, known: Conventions | None)
     return listings
 
 
-def parse_table(table: pd.DataFrame, config: Config, known: Conventions | None) -> pd.DataFrame:
+def parse_table(
+    table: pd.DataFrame, config: Config, known: Conventions | None, row_numbers: np.ndarray | None = None
+) -> pd.DataFrame:
+    """`row_numbers` are the rows' places in their file, where the table is only part of one."""
     path = table.attrs.get("path")
     source = path or "the listings"
     try:
-        parser = Parser(table, config.read, known)
+        parser = Parser(table, config.read, known, row_numbers)
         listings = parser.parse(Path(path).parent if path else Path())
     except InputError as error:
         raise InputError(f"{source}: {error}") from error

@@ -11,12 +11,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from multimodal_avm.frames import text_column
 from multimodal_avm.ingest.cells import Cells, as_text, fold, is_numeric
 
 MAX_CELL = 200
 BARE = "#"
 OTHER_MARK = {".": ",", ",": "."}
 
+_ONLY_BARE = text_column([BARE])
 _NUMBER = re.compile(
     r"(?P<minus>(?<![\w.,])-)?(?:"
     r"(?P<grouped>[1-9]\d{0,2}(?P<gap>[.,' ])\d{3}(?:(?P=gap)\d{3})*|[1-9]\d?(?:,\d\d)+,\d{3})"
@@ -75,13 +77,14 @@ class Figures:
             return cls._bare(column.to_numpy(float, na_value=np.nan), {}, set())
         column = as_text(column)
         with suppress(pa.ArrowInvalid):
-            _read_plain(column.iloc[:100])  # A cast that fails takes as long as one that works.
+            if len(column) > 1000:  # A cast that fails takes as long as one that works.
+                _read_plain(column.iloc[:100])
             return cls._bare(*_read_plain(column))
         return cls._spelled(Cells.of(column))
 
     @classmethod
     def _bare(cls, numbers: np.ndarray, unsure: dict[str, np.ndarray], proven: set[str]) -> "Figures":
-        words = Cells(pd.Series([BARE]), -np.isnan(numbers).view(np.int8))
+        words = Cells(_ONLY_BARE, -np.isnan(numbers).view(np.int8))
         return cls(np.where(np.isinf(numbers), np.nan, numbers), words, unsure, proven)
 
     @classmethod
@@ -101,7 +104,7 @@ class Figures:
         # `1.2M` is written so in countries of either mark, and a number in a sentence proves nothing.
         proven |= {figure.proves for figure in others if figure.proves and not _LOOSE.search(figure.words)}
         unsure = {mark: cells.spread(marks == mark, False) for mark in ".," if (marks == mark).any()}
-        words = Cells(pd.Series(list(wordings), dtype="str"), cells.spread(wording, -1))
+        words = Cells(text_column(list(wordings)), cells.spread(wording, -1))
         return cls(cells.spread(numbers), words, unsure, proven)
 
     @property
@@ -124,7 +127,7 @@ class Figures:
 
 def _read_plain(column: pd.Series) -> tuple[np.ndarray, dict[str, np.ndarray], set[str]]:
     """`read_figure` for a whole column of bare numbers at once. Any other cell raises ArrowInvalid."""
-    texts = pa.chunked_array(pa.array(column, pa.large_string()))
+    texts = pa.chunked_array(pa.array(column.array))
     # Looking at all the bytes together is many times quicker than looking cell by cell.
     content = b"".join(chunk.buffers()[2] or b"" for chunk in texts.chunks)
     marks = [mark for mark in ".," if mark.encode() in content]

@@ -9,6 +9,7 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.config.read import ReadConfig
 from multimodal_avm.errors import InputError
+from multimodal_avm.frames import text_array
 from multimodal_avm.ingest import areas, coordinates, extras, floors, labels, prices
 from multimodal_avm.ingest.cells import Cells, as_text, quoted
 from multimodal_avm.ingest.columns import assign_columns
@@ -26,15 +27,17 @@ _ZERO_IS_EMPTY = ("area_m2", "lot_m2", "year_built", "renovation_year")
 class Parser:
     """One table's parsing. Apart from its conventions, nothing in a row depends on another row."""
 
-    def __init__(self, table: pd.DataFrame, config: ReadConfig, known: Conventions | None) -> None:
-        self.config, self.known = config, known
+    def __init__(
+        self, table: pd.DataFrame, config: ReadConfig, known: Conventions | None, row_numbers: np.ndarray | None = None
+    ) -> None:
+        self.config, self.known, self.row_numbers = config, known, row_numbers
         self.found = assign_columns(table, config, known)
         self.headers = {name: header for header, name in self.found.columns.items()}
         self.cells = {name: table[header] for name, header in self.headers.items()}
         self.index = table.index
         self.values: dict[str, pd.Series | np.ndarray] = {}
         self.notes: dict[str, dict[int, str]] = {schema.REJECTED: {}, schema.DOUBTS: {}}
-        for kind in table.columns.intersection(list(self.notes)):
+        for kind in filter(table.__contains__, self.notes):
             self.notes[kind] = as_text(table[kind]).replace("", None).dropna().to_dict()
 
     def parse(self, folder: Path) -> pd.DataFrame:
@@ -174,14 +177,15 @@ class Parser:
 
     def _listings(self) -> pd.DataFrame:
         order = [name for name in dict.fromkeys((*schema.COLUMNS, *self.cells)) if name in self.values]
-        listings = pd.DataFrame({name: self.values[name] for name in order}, index=self.index, copy=False)
+        columns = {name: getattr(self.values[name], "array", self.values[name]) for name in order}
         for kind, notes in self.notes.items():
-            codes = np.zeros(len(listings), int)
+            codes = np.zeros(len(self.index), int)
             codes[list(notes)] = np.arange(len(notes)) + 1
-            listings[kind] = pd.array(["", *notes.values()], "str").take(codes)
+            columns[kind] = text_array(["", *notes.values()]).take(codes)
+        listings = pd.DataFrame(columns, index=self.index, copy=False)
         if "listing_id" not in listings:
             listings.insert(0, "listing_id", labels.ids_from_rows(listings))
-        elif (unnamed := listings["listing_id"].isna()).any():
+        elif (unnamed := columns["listing_id"].isna()).any():
             listings.loc[unnamed, "listing_id"] = labels.ids_from_rows(listings[unnamed])
         return listings
 
@@ -196,8 +200,9 @@ class Parser:
     def _stop_at(self, name: str, rows: np.ndarray, doubt: str, setting: str, choices: str) -> None:
         if rows.any():
             row = int(rows.argmax())
+            number = row if self.row_numbers is None else self.row_numbers[row]
             raise InputError(
-                f"column {self.headers[name]!r}, row {row + 1}: {quoted(self.cells[name][row])} {doubt}, and nothing "
+                f"column {self.headers[name]!r}, row {number + 1}: {quoted(self.cells[name][row])} {doubt}, and nothing "
                 f"else in the file says which; set `read.{setting}` to {choices} in a config file"
             )
 
@@ -206,6 +211,8 @@ def _by_figure(name: str, figures: Figures) -> np.ndarray:
     """Counts, years and floors, whose words may stand in for a number or change it."""
     numbers = figures.read(None) if "year" in name else figures.numbers.copy()
     worded = np.flatnonzero(figures.words.codes > 0)
+    if not len(worded):
+        return numbers
     numbered, distinct = pd.factorize(numbers[worded], use_na_sentinel=False)
     codes, pairs = pd.factorize(figures.words.codes[worded] * len(distinct) + numbered)
     wordings = figures.words.texts.tolist()

@@ -1,10 +1,12 @@
 """Addresses, split into what names the street and what names the door."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
 
+from multimodal_avm.frames import distinct_cells, text_array
 from multimodal_avm.link.hashing import text_values
 
 LONGEST = 200
@@ -15,25 +17,37 @@ _DOOR = re.compile(r"\b(\d{1,4})([^\W\d]{0,2}(?: [^\W\d])?)\b")
 _NAMED = re.compile(r"[^\W\d]{4}")
 
 
-def plain(texts: pd.Series) -> pd.Series:
+class _Plainer(dict[int, str]):
+    """A table for `str.translate` that works out each character when it is first met."""
+
+    def __missing__(self, code: int) -> str:
+        letter = chr(code).lower().replace("ς", "σ")
+        is_kept = unicodedata.category(chr(code))[0] in "LNM" or letter in ",+"
+        self[code] = "" if 0x300 <= code <= 0x36F else letter if is_kept else " "
+        return self[code]
+
+
+_PLAINER = _Plainer()
+
+
+def plain(text: str) -> str:
     """Lower case with no accents, and single spaces in place of all punctuation but commas."""
-    folded = texts.astype("str").str.normalize("NFKD").str.lower().str.replace(r"[\x{300}-\x{36f}]", "", regex=True)
-    return folded.str.replace("ς", "σ").str.replace(r"[^\pL\pN\pM,+]+", " ", regex=True).str.strip(" ,")
+    return " ".join(unicodedata.normalize("NFKD", text).translate(_PLAINER).split()).strip(" ,")
 
 
 def read_addresses(addresses: pd.Series) -> tuple[pd.Series, dict[str, np.ndarray]]:
     """The addresses' words, and their `address`, `street` and `door` fields. A door is a set of numbers, as bits."""
-    codes, distinct = pd.factorize(addresses)
-    tidy = plain(pd.Series(distinct, dtype="str").str.slice(0, LONGEST))
-    parts = [_street_and_door(address) for address in tidy.tolist()]
-    words = tidy.str.replace(r"[ ,]+", " ", regex=True)
+    codes, distinct = distinct_cells(addresses)
+    tidy = [plain(address[:LONGEST]) for address in distinct]
+    parts = [_street_and_door(address) for address in tidy]
+    words = [" ".join(address.replace(",", " ").split()) for address in tidy]
     fields = {
         "address": text_values(words),
-        "street": text_values(pd.Series([street for street, _ in parts], dtype="str")),
+        "street": text_values([street for street, _ in parts]),
         "door": np.array([door or np.nan for _, door in parts], np.float64),
     }
     by_row = {name: np.append(values, np.nan)[codes] for name, values in fields.items()}
-    return words.reindex(codes).fillna("").reset_index(drop=True), by_row
+    return pd.Series(text_array([*words, ""]).take(codes)), by_row
 
 
 def _street_and_door(address: str) -> tuple[str, int]:

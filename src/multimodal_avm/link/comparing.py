@@ -113,7 +113,7 @@ class Comparer:
 
     def _both(self, name: str, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         ours, theirs = self.records, self.population.records
-        if name not in ours.fields or name not in theirs.fields:
+        if name not in ours.columns or name not in theirs.columns:
             return np.full(len(left), np.nan), np.full(len(left), np.nan)
         return ours.field(name)[left], theirs.field(name)[right]
 

@@ -1,5 +1,7 @@
 """Stable hashes and counts over whole columns. Every compared value is a float, NaN when empty."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 
@@ -16,6 +18,7 @@ def mix(bits: np.ndarray) -> np.ndarray:
     return bits ^ (bits >> 31)
 
 
+@lru_cache(4096)
 def salt(name: str) -> np.uint64:
     return np.uint64(int(digest_of(name.encode())[:16], 16))
 
@@ -44,10 +47,9 @@ def as_value(hashed: np.ndarray) -> np.ndarray:
     return (hashed >> 12).astype(np.float64)
 
 
-def text_values(texts: pd.Series) -> np.ndarray:
-    codes, distinct = pd.factorize(texts.where(texts != ""))
-    values = as_value(pd.util.hash_array(distinct.to_numpy(object), categorize=False))
-    return np.append(values, np.nan)[codes]
+def text_values(texts: list[str]) -> np.ndarray:
+    cells = np.array(texts, object)
+    return np.where(cells == "", np.nan, as_value(pd.util.hash_array(cells, categorize=False)))
 
 
 def counts(values: np.ndarray) -> np.ndarray:

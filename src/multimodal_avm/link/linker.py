@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from multimodal_avm.frames import text_column
 from multimodal_avm.link.blocking import Pairs, distinct_pairs
 from multimodal_avm.link.clusters import WITNESSES, cluster
 from multimodal_avm.link.columns import MONEY, compared_fields, identifying
@@ -83,6 +84,13 @@ def link_records(records: Records, threshold: float, past: Past) -> Linkage:
     return Linkage(homes, best[group], records.photos, group, leaders, *pairs, scorer, names, identity)
 
 
+def home_ids(records: Records, threshold: float, weights: Weights) -> np.ndarray:
+    """`link_records` for a caller that wants only the homes, and may well bring one ad."""
+    if len(records) == 1:
+        return fingerprint(records.fields, [name for name in records.fields if name not in MONEY])
+    return link_records(records, threshold, Past(weights=weights)).homes
+
+
 def _groups(records: Records, identity: list[str], old_homes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Groups of copies, split where their earlier ads are in different homes."""
     group, leaders = find_copies(records, identity)
@@ -132,8 +140,7 @@ def _home_ids(records: Records, clusters: np.ndarray, old_homes: np.ndarray) -> 
 
 
 def property_ids(homes: np.ndarray) -> pd.Series:
-    digits = np.frombuffer(homes.astype(">u8").tobytes().hex().encode(), "S16")
-    return "p" + pd.Series(digits.astype("U16"), dtype="str")
+    return text_column([f"p{home:016x}" for home in homes.tolist()])
 
 
 def split_home(

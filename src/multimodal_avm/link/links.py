@@ -78,7 +78,7 @@ def link_listings(
 
 def report_repeated_ids(listings: pd.DataFrame) -> None:
     ids = listings["listing_id"]
-    if len(repeated := ids[ids.duplicated()].unique()):
+    if len(ids) > 1 and len(repeated := ids[ids.duplicated()].unique()):
         examples = ", ".join(repr(name[:40]) for name in repeated[:5])
         log.warning("%d listing ids are repeated (%s); every row is kept", len(repeated), examples)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -20,9 +20,6 @@ from multimodal_avm.link.pictures import Gallery
 from multimodal_avm.link.records import Records
 from multimodal_avm.link.scoring import Scorer
 from multimodal_avm.link.weights import Weights
-
-if TYPE_CHECKING:
-    from multimodal_avm.photos import Album
 
 
 @dataclass
@@ -57,19 +54,17 @@ class Matcher:
     def property_ids(self) -> np.ndarray:
         return property_ids(self.home_ids).to_numpy(object)
 
-    def recognise(
-        self, listings: pd.DataFrame, texts: list[str] | None, album: "Album | None"
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def recognise(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
         """For each row on its own, the number of its trained home or -1, and the probability of its likeliest one."""
-        records = Records.of(listings.drop(columns=list(MONEY), errors="ignore"), texts, album)
         homes, chances = self._likeliest(records)
         homes[chances < self.threshold] = -1
         prints = fingerprint(records.fields, self.identity)
         for keys in (prints, combine(prints, records.field("listing"))):
             place = self._copy_keys.get_indexer(keys)
             found = place >= 0
-            homes[found] = self.copies["home"].to_numpy()[place[found]]
-            chances[found] = np.maximum(chances[found], self.copies["probability"].to_numpy()[place[found]])
+            if found.any():
+                homes[found] = self.copies["home"].to_numpy()[place[found]]
+                chances[found] = np.maximum(chances[found], self.copies["probability"].to_numpy()[place[found]])
         return homes, chances
 
     def without(self, homes: Iterable[int]) -> Self:
@@ -87,7 +82,7 @@ class Matcher:
 
     def _likeliest(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
         sketches = phrases.without(records.phrases, self.population.boilerplate)
-        kept = records.fields[[name for name in self.names if name in records.fields]]
+        kept = records.fields.take(np.flatnonzero([name in self.names for name in records.fields]), axis=1)
         records = Records(kept, records.addresses, sketches, self.gallery.identify(records.photos))
         found = []
         for index, (keys, rows) in zip(self._indexes, blocking_keys(records, self.names), strict=True):
@@ -95,10 +90,12 @@ class Matcher:
             found.append((asker if rows is None else rows[asker], right))
         scorer = Scorer(Comparer(records, self.population), self.weights, self.ads)
         left, right = scorer.sift(*distinct_pairs(found))
+        homes, chances = np.full(len(records), -1), np.zeros(len(records))
+        if not len(left):
+            return homes, chances
         judged = scorer.judge(left, right)
         order = np.lexsort((-judged, left))
         best = order[firsts(left[order])]
-        homes, chances = np.full(len(records), -1), np.zeros(len(records))
         homes[left[best]], chances[left[best]] = self.homes[right[best]], np.maximum(judged[best], 0)
         return homes, chances
 

@@ -78,6 +78,8 @@ def without(sketches: np.ndarray, boilerplate: np.ndarray) -> np.ndarray:
 
 def _places(sketches: np.ndarray, phrases: np.ndarray) -> np.ndarray:
     """Where these phrases are in the flattened sketches. A table of their low bits rules out most places quickly."""
+    if not sketches.size:
+        return np.zeros(0, int)
     flat, maybe = sketches.ravel(), np.zeros(_LOW_BITS + 1, bool)
     maybe[phrases & _LOW_BITS] = True
     places = np.flatnonzero(maybe[flat & _LOW_BITS])

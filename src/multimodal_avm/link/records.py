@@ -1,12 +1,15 @@
 """Ads as the matcher sees them: numbers and hashes that depend on nothing but the ad itself."""
 
+import re
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
+from multimodal_avm.frames import distinct_cells, text_array
 from multimodal_avm.link import phrases
 from multimodal_avm.link.addresses import plain, read_addresses
 from multimodal_avm.link.hashing import as_value, combine, text_values
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
 OTHER_NUMBER, OTHER_WORD = "number:", "word:"
 WORDS = ("deal", "currency", "postcode", "district", "building_id", *schema.WORDED_FACTS)
 METRES_A_DEGREE = 111_195
-_MADE_UP_ID = "ad-[0-9a-f]{16}"
+_MADE_UP_ID = re.compile("ad-[0-9a-f]{16}")
 
 
 @dataclass
@@ -32,19 +35,19 @@ class Records:
     def of(cls, listings: pd.DataFrame, texts: list[str] | None, album: "Album | None") -> Self:
         count, photos = len(listings), Photos.of(album)
         values = _values(listings)
-        words = pd.Series("", pd.RangeIndex(count), "str")
+        words = text_array([""]).take(np.zeros(count, int))
         if "address" in listings:
             words, parts = read_addresses(listings["address"])
             values |= parts
         sketches = np.zeros((count, 0), np.uint32)
         if texts and any(texts):
             sketches, values["numerals"] = phrases.sketch(texts)
-            values["text"] = text_values(pd.Series(texts, dtype="str"))
+            values["text"] = text_values(texts)
         if len(photos.row):
             total = np.zeros(count, np.uint64)
             np.add.at(total, photos.row, photos.digest)
             values["photos"] = np.where(total > 0, as_value(total), np.nan)
-        return cls(pd.DataFrame(values, pd.RangeIndex(count)), words.to_frame("words"), sketches, photos)
+        return cls(pd.DataFrame(values, pd.RangeIndex(count)), pd.DataFrame({"words": words}), sketches, photos)
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
@@ -73,8 +76,13 @@ class Records:
         table, addresses = (frame.take(rows).reset_index(drop=True) for frame in (self.fields, self.addresses))
         return type(self)(table, addresses, self.phrases[rows], replace(self.photos.take(kept), row=moved[kept]))
 
+    @cached_property
+    def columns(self) -> dict[str, np.ndarray]:
+        """`fields`, which pandas is slow to hand out."""
+        return {str(name): column.to_numpy() for name, column in self.fields.items()}
+
     def field(self, name: str) -> np.ndarray:
-        return self.fields[name].to_numpy() if name in self.fields else np.full(len(self), np.nan)
+        return self.columns[name] if name in self.columns else np.full(len(self), np.nan)
 
     def cell(self, metres: float, shifted: bool = False) -> np.ndarray:
         """The number of each ad's square on a grid."""
@@ -106,18 +114,19 @@ def _values(listings: pd.DataFrame) -> dict[str, np.ndarray]:
             values[name] = _word_values(listings[name])
         elif name in (*schema.COLUMNS, schema.REJECTED, schema.DOUBTS):
             continue
-        elif pd.api.types.is_float_dtype(listings[name]):
-            values[f"{OTHER_NUMBER}{name}"] = listings[name].to_numpy(np.float64)
+        elif (column := listings[name]).dtype.kind == "f":
+            values[f"{OTHER_NUMBER}{name}"] = column.to_numpy(np.float64)
         else:
-            values[f"{OTHER_WORD}{name}"] = _word_values(listings[name])
+            values[f"{OTHER_WORD}{name}"] = _word_values(column)
     source = _word_values(listings["source"]) if "source" in listings else np.full(len(listings), np.nan)
-    listing = as_value(combine(source, text_values(listings["listing_id"])))
+    ids = listings["listing_id"].tolist()
+    listing = as_value(combine(source, text_values(ids)))
     # Negative where the id was made from the row, and so is no evidence of its own.
-    return values | {"listing": np.where(listings["listing_id"].str.fullmatch(_MADE_UP_ID), -listing, listing)}
+    return values | {"listing": np.where([bool(_MADE_UP_ID.fullmatch(name)) for name in ids], -listing, listing)}
 
 
 def _word_values(column: pd.Series) -> np.ndarray:
-    codes, distinct = pd.factorize(column)
+    codes, distinct = distinct_cells(column)
     # A trailing minus is part of an energy class.
-    words = plain(pd.Series(distinct).astype("str").str.replace(r"-$", "minus", regex=True)).str.replace(" ", "")
+    words = [plain(re.sub(r"-\Z", "minus", str(word))).replace(" ", "") for word in distinct]
     return np.append(text_values(words), np.nan)[codes]

@@ -30,9 +30,9 @@ class Discounts:
                 discounts.variances[flag] = spread_of(parts[-1] - discounts.gaps[flag][-1]) ** 2
         return discounts
 
-    def of(self, table: pd.DataFrame, homes: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
+    def of(self, table: pd.DataFrame, homes: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Each ad's discount by flag, and the variance that it adds. `homes` is -1 for a home new to the model."""
-        gaps, variances = pd.DataFrame(index=table.index), np.zeros(len(table))
+        gaps, variances = {}, np.zeros(len(table))
         without_own = np.where(homes >= 0, homes % 2, -1)
         for flag, rows in _by_first_flag(table, list(self.gaps)):
             gaps[flag] = rows * np.array(self.gaps[flag])[without_own]
@@ -44,6 +44,6 @@ def _by_first_flag(table: pd.DataFrame, flags: list[str]) -> Iterator[tuple[str,
     """Discounts don't add up: a life annuity has a sitting tenant too."""
     taken = np.zeros(len(table), bool)
     for flag in flags:
-        rows = (table[flag] == 1).to_numpy() & ~taken
+        rows = (table[flag].to_numpy() == 1) & ~taken
         taken |= rows
         yield flag, rows

@@ -32,16 +32,14 @@ class Ignorance:
             costs[name] = float(np.mean((blind - whole) ** 2))
         return cls(costs)
 
-    def of(self, inputs: Inputs) -> pd.DataFrame:
+    def of(self, inputs: Inputs) -> dict[str, np.ndarray]:
         """For each ad, the variance that each thing it lacks adds."""
         costs = {name: rows * self.costs[name] for name, rows in _lacks(inputs, list(self.costs)).items()}
-        table = pd.DataFrame(costs, index=inputs.table.index)
-        if COORDINATES in table and VAGUENESS in inputs.table:  # geocoded: as bad as no coordinates from a km out
-            vague = inputs.table[VAGUENESS].fillna(1).clip(upper=1)
-            table[COORDINATES] = self.costs[COORDINATES] * vague
-        if PLACE in table and COORDINATES in table:
-            table[COORDINATES] *= table[PLACE] == 0
-        return table
+        if COORDINATES in costs and VAGUENESS in inputs.table:  # geocoded: as bad as no coordinates from a km out
+            costs[COORDINATES] = self.costs[COORDINATES] * np.fmin(inputs.table[VAGUENESS].to_numpy(float), 1)
+        if PLACE in costs and COORDINATES in costs:
+            costs[COORDINATES] *= costs[PLACE] == 0
+        return costs
 
 
 def _channels(describer: Describer, valuer: Valuer) -> list[str]:
@@ -61,10 +59,13 @@ def _columns_of(name: str) -> list[str]:
 
 
 def _lacks(inputs: Inputs, names: list[str]) -> dict[str, np.ndarray]:
+    table = inputs.table
+
     def lacks(name: str) -> np.ndarray:
         if name in inputs.embeddings:
             return np.isnan(inputs.embeddings[name][:, :1]).all(axis=1)
-        return inputs.table.reindex(columns=_columns_of(name)).isna().all(axis=1).to_numpy()
+        gaps = [table[column].array.isna() for column in _columns_of(name) if column in table]
+        return np.all(gaps, axis=0) if gaps else np.ones(len(table), bool)
 
     return {name: lacks(name) for name in names}
 

@@ -15,7 +15,7 @@ from multimodal_avm.model.cleaning import flagged_out
 from multimodal_avm.model.index import Adjustment, MarketIndex, shrunk
 from multimodal_avm.model.intervals import Intervals, scores_of
 from multimodal_avm.model.likelihood import spread_of, trust_from
-from multimodal_avm.model.scope import verdicts
+from multimodal_avm.model.scope import REFUSED, verdicts
 from multimodal_avm.model.trained import Trained, digest
 from multimodal_avm.model.valuation import Subjects
 
@@ -30,7 +30,7 @@ def recalibrate(trained: Trained, listings: pd.DataFrame, encoders: Encoders) ->
     config = config.model_copy(update={"read": config.read.model_copy(update=market)})
     ads = listings[choose_market(listings, config).left_out == ""].reset_index(drop=True)
     subjects = Subjects.of(ads, trained, encoders)
-    rows = _usable(subjects, ads, trained, config)
+    rows = usable_rows(subjects, ads, trained, config)
     if len(rows) < MIN_HOMES:
         source = listings.attrs.get("path", "the listings")
         raise InputError(
@@ -57,19 +57,17 @@ def recalibrate(trained: Trained, listings: pd.DataFrame, encoders: Encoders) ->
         valuer=replace(valuer, intervals=Intervals(valuer.intervals.shape, np.concatenate([scores, old]), None)),
         adjustment=adjustment,
         scope=replace(scope, last_day=float(np.fmax(scope.last_day, pd.Series(homes.day).max()))),
-        record=replace(trained.record, notes=[note]),
+        record=replace(trained.record, notes=[note], recalibrated_on=ads["listing_id"].tolist()),
         version=digest(trained.version, errors),
     )
 
 
-def _usable(subjects: Subjects, ads: pd.DataFrame, trained: Trained, config: Config) -> np.ndarray:
+def usable_rows(subjects: Subjects, ads: pd.DataFrame, trained: Trained, config: Config) -> np.ndarray:
     """One ad a home, the latest, among those that the model would value and whose price is an ordinary one."""
     reading = subjects.reading
     homes = link_listings(ads, reading.prose.texts, reading.album, config).homes
-    status = verdicts(list(trained.scope.objections(reading, subjects.inputs, subjects.features)), len(ads))["status"]
-    rows = np.flatnonzero(
-        status.isin(["valued", "review"]) & (flagged_out(reading.facts.table, homes, trained.scope.deal) == "")
-    )
+    gravity = verdicts(list(trained.scope.objections(reading, subjects.inputs, subjects.features)), len(ads))[0]
+    rows = np.flatnonzero((gravity < REFUSED) & (flagged_out(reading.facts.table, homes, trained.scope.deal) == ""))
     rows = rows[np.argsort(-subjects.features.day[rows], kind="stable")]
     return rows[np.unique(homes[rows], return_index=True)[1]]
 

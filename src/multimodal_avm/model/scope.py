@@ -14,10 +14,12 @@ from multimodal_avm.facts.reading import Reading
 from multimodal_avm.features.arrays import Features
 from multimodal_avm.features.describer import MIN_ADS
 from multimodal_avm.features.inputs import OFF_THE_MAP, Inputs
+from multimodal_avm.frames import distinct_cells
 from multimodal_avm.model.cleaning import flags_for
 from multimodal_avm.model.index import YEAR
 
 STATUSES = ("valued", "review", "refused", "rejected")
+REFUSED = STATUSES.index("refused")
 NOT_HOMES = ("land", "commercial", "garage")
 REVIEW_KM, REFUSE_KM = 1, 15  # at the least; further where the training homes are themselves far apart
 REFUSE_SIZE = 2.5  # times beyond the smallest or largest training home
@@ -27,7 +29,7 @@ MAX_PLACES = 200_000
 class Objection(NamedTuple):
     status: Literal["review", "refused", "rejected"]
     rows: np.ndarray
-    reasons: str | pd.Series | list[str]
+    reasons: str | list[str]
 
 
 @dataclass
@@ -58,10 +60,9 @@ class Scope:
     def objections(self, reading: Reading, inputs: Inputs, homes: Features) -> Iterator[Objection]:
         yield from _unread(reading)
         yield from self._other_market(reading)
-        yield from self._sizes(reading.facts.table["area_m2"], homes)
+        yield from self._sizes(reading.facts.table["area_m2"].to_numpy(), homes)
         if OFF_THE_MAP in inputs.table:
-            reasons = inputs.table[OFF_THE_MAP]
-            yield _where("review", reasons != "", reasons[reasons != ""])
+            yield _where_said("review", inputs.table[OFF_THE_MAP])
         if len(self.places):
             km = np.where(np.isnan(homes.vagueness), 0, self._map.query(homes.place)[0])
             far = km > max(REFUSE_KM, 4 * self.spacing_km)
@@ -74,57 +75,69 @@ class Scope:
         listings, facts = reading.listings, reading.facts.table
         for name, ours, word in (("deal", self.deal, "for"), ("currency", self.currency, "in")):
             if ours and name in listings:
-                other = listings[name].notna() & (listings[name] != ours)
-                yield _where(
-                    "refused", other, f"the ad is {word} " + listings[name][other] + f"; the model is {word} {ours}"
-                )
-        claims = reading.facts.evidence
-        stated = claims["row"][claims["chosen"] & (claims["field"] == "property_type") & (claims["origin"] == "field")]
-        for kind in NOT_HOMES:
-            rows = (facts["property_type"] == kind).to_numpy()
-            # Prose names the shop downstairs too, so only the portal's own field is reason enough to refuse.
-            is_sure = np.isin(np.arange(len(rows)), stated) & (kind not in self.kinds)
+                said = listings[name].array
+                rows = np.flatnonzero(~said.isna() & (said != ours))
+                reasons = [f"the ad is {word} {theirs}; the model is {word} {ours}" for theirs in said.take(rows)]
+                yield Objection("refused", rows, reasons)
+        codes, kinds = distinct_cells(facts["property_type"])
+        for kind in (kind for kind in NOT_HOMES if kind in kinds):
+            rows = codes == kinds.index(kind)
+            is_sure = np.isin(np.arange(len(rows)), _with_stated_type(reading)) & (kind not in self.kinds)
             yield _where("refused", rows & is_sure, f"not a home: {kind}")
             yield _where("review", rows & ~is_sure, f"may not be a home: {kind}")
         for flag, meaning in flags_for(self.deal).items():
-            yield _where("review", facts[flag].fillna(False), meaning)
+            yield _where("review", facts[flag].to_numpy(bool, na_value=False), meaning)
 
-    def _sizes(self, stated: pd.Series, homes: Features) -> Iterator[Objection]:
+    def _sizes(self, stated: np.ndarray, homes: Features) -> Iterator[Objection]:
         if not self.areas:
             return
         least, low, high, greatest = self.areas
-        said = stated.map("area_m2: {:g} m²".format, na_action="ignore").astype("str")
-        yield _where(
-            "review", homes.odd_area, said[homes.odd_area] + " is too small for the rest of the ad, and was not used"
-        )
-        area = stated.where(~homes.odd_area)
+        area = np.where(homes.odd_area, np.nan, stated)
         beyond = (area < least / REFUSE_SIZE) | (area > greatest * REFUSE_SIZE)
-        for status, rows in (("refused", beyond), ("review", ~beyond & ((area < low) | (area > high)))):
-            yield _where(status, rows, said[rows] + f" is outside the model's range, {low:.0f} to {high:.0f} m²")
+        outside = f"is outside the model's range, {low:.0f} to {high:.0f} m²"
+        for status, rows, fault in (
+            ("review", homes.odd_area, "is too small for the rest of the ad, and was not used"),
+            ("refused", beyond, outside),
+            ("review", ~beyond & ((area < low) | (area > high)), outside),
+        ):
+            yield _where(status, rows, [f"area_m2: {said:g} m² {fault}" for said in stated[rows]])
+
+
+def _with_stated_type(reading: Reading) -> pd.Series:
+    """Prose names the shop downstairs too, so only the portal's field or an appraiser is reason enough to refuse."""
+    claims = reading.facts.evidence
+    is_stated = claims["chosen"] & (claims["field"] == "property_type") & claims["origin"].isin(("field", "appraiser"))
+    return claims["row"][is_stated]
 
 
 def _unread(reading: Reading) -> Iterator[Objection]:
-    for status, column in (("rejected", schema.REJECTED), ("review", schema.DOUBTS)):
-        causes = reading.listings[column]
-        yield _where(status, causes != "", causes[causes != ""])
+    yield _where_said("rejected", reading.listings[schema.REJECTED])
+    yield _where_said("review", reading.listings[schema.DOUBTS])
     refusals, skipped, conflicts = reading.prose.refusals, reading.album.skipped, reading.facts.conflicts
     yield Objection("rejected", np.array(list(refusals), int), list(refusals.values()))
-    skipped = skipped.groupby("row").head(3)
-    yield Objection(
-        "review", skipped["row"].to_numpy(), "skipped the photo " + skipped["path"] + ": " + skipped["cause"]
-    )
-    areas = conflicts[conflicts["field"] == "area_m2"].drop_duplicates("row")
-    yield Objection(
-        "review", areas["row"].to_numpy(), [f"area_m2: the prose says {area:g} m²" for area in areas["value"]]
-    )
+    if len(skipped):
+        skipped = skipped.groupby("row").head(3)
+        reasons = "skipped the photo " + skipped["path"] + ": " + skipped["cause"]
+        yield Objection("review", skipped["row"].to_numpy(), reasons.tolist())
+    if len(conflicts):
+        areas = conflicts[conflicts["field"] == "area_m2"].drop_duplicates("row")
+        yield Objection(
+            "review", areas["row"].to_numpy(), [f"area_m2: the prose says {area:g} m²" for area in areas["value"]]
+        )
 
 
-def _where(status: str, rows: np.ndarray | pd.Series, reasons: str | pd.Series | list[str]) -> Objection:
+def _where(status: str, rows: np.ndarray, reasons: str | list[str]) -> Objection:
     return Objection(status, np.flatnonzero(rows), reasons)  # type: ignore[arg-type]
 
 
-def verdicts(objections: list[Objection], count: int) -> pd.DataFrame:
-    """Each row's gravest status, with every reason for that status."""
+def _where_said(status: str, reasons: pd.Series) -> Objection:
+    said = np.array(reasons.tolist(), object)
+    return _where(status, said != "", said[said != ""].tolist())
+
+
+def verdicts(objections: list[Objection], count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's gravest status, as its position in STATUSES, and every reason for that status."""
+    objections = [objection for objection in objections if len(objection.rows)]
     gravity, reasons = np.zeros(count, int), np.full(count, "", object)
     for status, rows, _ in objections:
         gravity[rows] = np.maximum(gravity[rows], STATUSES.index(status))
@@ -132,4 +145,4 @@ def verdicts(objections: list[Objection], count: int) -> pd.DataFrame:
         for row, reason in zip(rows, [why] * len(rows) if isinstance(why, str) else why, strict=True):
             if gravity[row] == STATUSES.index(status):
                 reasons[row] += f"; {reason}" if reasons[row] else reason
-    return pd.DataFrame({"status": np.array(STATUSES)[gravity], "reason": reasons}, dtype="str")
+    return gravity, reasons

@@ -21,7 +21,9 @@ from multimodal_avm.model.ignorance import Ignorance
 from multimodal_avm.model.index import Adjustment
 from multimodal_avm.model.lessons import Lessons
 from multimodal_avm.model.modalities import judge_modalities
+from multimodal_avm.model.provenance import Provenance
 from multimodal_avm.model.scope import Scope
+from multimodal_avm.model.sketches import sketches_of
 from multimodal_avm.model.trained import Record, Trained, digest
 from multimodal_avm.model.trees import trees_device
 from multimodal_avm.model.validation import train_valuer
@@ -34,13 +36,16 @@ WINSORISED = "winsorised: far from what like homes cost"
 log = logging.getLogger(__name__)
 
 
-def train(listings: pd.DataFrame, config: Config) -> Trained:
-    conventions, device, encoders = conventions_of(listings), trees_device(config, len(listings)), Encoders(config)
+def train(listings: pd.DataFrame, config: Config, learned: tuple[Lessons, Encoders] | None = None) -> Trained:
+    """`learned` spares a caller that has already read these ads a second reading."""
+    conventions, device = conventions_of(listings), trees_device(config, len(listings))
     city = load_city(config.model.space) if config.model.space else None
-    lessons = Lessons.of(listings, encoders)
+    encoders = learned[1] if learned else Encoders(config)
+    lessons = learned[0] if learned else Lessons.of(listings, encoders)
     homes, market = lessons.homes, lessons.market
 
     inputs = lessons.inputs().in_city(city, config.space)
+    sketches = sketches_of(inputs.embeddings, config.seed)
     describer, features = _described(inputs)
     deflator = Deflator.read(config.model.cpi, features.day)
     log_prices = np.log(homes["price"].to_numpy()) - deflator.at(features.day)
@@ -64,6 +69,7 @@ def train(listings: pd.DataFrame, config: Config) -> Trained:
         (homes["listing_id"][features.odd_area], "area_m2", "emptied: too small for the rest of the ad"),
         (homes["listing_id"][held_out.homes[gross_errors(held_out.errors) & ~held_out.later]], "price", WINSORISED),
     )
+    reach = valuer.intervals.reach(config.score.level)
     record = Record(
         basis=_basis(market.deal, conventions.columns, config),
         snapshot_id=digest(log_prices, features.numbers, features.place, features.day),
@@ -74,9 +80,11 @@ def train(listings: pd.DataFrame, config: Config) -> Trained:
         dropped=conventions.dropped | lessons.ignored,
         modalities=modalities,
         validation=held_out.method,
-        figures=held_out.figures(valuer.intervals.reach(config.score.level)),
+        figures=held_out.figures(reach),
         member_errors=dict(zip(MEMBERS, held_out.member_errors, strict=True)),
         changes=pd.concat([lessons.changes, changes], ignore_index=True),
+        provenance=Provenance.of(listings, config),
+        held_out=held_out.table(homes["price"].to_numpy(), reach),
     )
     feature_version = digest(describer.number_columns, describer.categorical, encoders.text_spec, encoders.photo_spec)
     shown = homes.reindex(columns=["listing_id", "property_id", "date", "price", "lat", "lon"])
@@ -102,6 +110,7 @@ def train(listings: pd.DataFrame, config: Config) -> Trained:
         record=record,
         feature_version=feature_version,
         version=digest(record.snapshot_id, feature_version, held_out.errors),
+        sketches=sketches,
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
+import pandas as pd
 
 from multimodal_avm.config import Config
 from multimodal_avm.encoders.runtime import map_ahead, thread_count
@@ -42,6 +43,13 @@ class HeldOut:
     @property
     def member_errors(self) -> list[float]:
         return (100 * np.abs(self.by_member[self.decisive]).mean(axis=0)).tolist()
+
+    def table(self, prices: np.ndarray, reach: float) -> pd.DataFrame:
+        """The values behind `figures`, by the home's row."""
+        rows, spreads = self.homes[self.decisive], reach * self.spreads[self.decisive]
+        value = prices[rows] * np.exp(-self.errors[self.decisive])
+        low, high = value * np.exp(spreads * [-1, 1]).T
+        return pd.DataFrame({"row": rows, "value": value, "low": low, "high": high})
 
     def figures(self, reach: float) -> dict[str, float]:
         errors, spreads = self.errors[self.decisive], self.spreads[self.decisive]

@@ -13,8 +13,10 @@ from multimodal_avm.facts.reading import Reading
 from multimodal_avm.features.arrays import Features
 from multimodal_avm.features.describer import Describer
 from multimodal_avm.features.inputs import NEVER_EMPTY, Inputs
+from multimodal_avm.frames import text_array
+from multimodal_avm.link.records import Records
 from multimodal_avm.model.index import YEAR
-from multimodal_avm.model.scope import Objection, verdicts
+from multimodal_avm.model.scope import REFUSED, STATUSES, Objection, verdicts
 from multimodal_avm.model.trained import Trained
 
 ONE_DEVIATION = 0.6827
@@ -28,6 +30,7 @@ class Subjects:
     """Ads made ready for the value model."""
 
     reading: Reading
+    records: Records
     inputs: Inputs
     features: Features  # dated as they are to be valued
     numbers: np.ndarray  # the matcher's number for a home that training saw, else -1
@@ -35,24 +38,36 @@ class Subjects:
 
     @classmethod
     def of(cls, listings: pd.DataFrame, trained: Trained, encoders: Encoders) -> "Subjects":
-        unread = ["price", *trained.ignored, *["photos"] * (trained.photo_encoder is None)]
-        reading = trained.reader.read(listings.drop(columns=unread, errors="ignore"), encoders)
+        reading = trained.reader.read(readable(listings, trained), encoders)
         inputs, as_of = Inputs.of(reading), encoders.config.score.as_of
-        own = inputs.table.get("date", pd.Series(pd.NaT, inputs.table.index, "datetime64[us]"))
-        latest = pd.to_datetime(trained.scope.last_day, unit="D")
-        inputs.table["date"] = pd.Timestamp(as_of) if as_of else own.fillna(latest)
+        if as_of or "date" not in inputs.table or inputs.table["date"].hasnans:
+            own = inputs.table.get("date", pd.Series(pd.NaT, inputs.table.index, "datetime64[us]"))
+            latest = pd.to_datetime(trained.scope.last_day, unit="D")
+            inputs.table["date"] = pd.Timestamp(as_of) if as_of else own.fillna(latest)
         inputs = inputs.in_city(trained.city, encoders.config.space)
         features = trained.describer.apply(inputs)
-        numbers = trained.matcher.recognise(reading.listings, reading.prose.texts, reading.album)[0]
+        records = Records.of(reading.listings, reading.prose.texts, reading.album)
+        numbers = trained.matcher.recognise(records)[0]
         folds = trained.valuer.folds_of(np.where(numbers >= 0, trained.positions[numbers], -1))
-        return cls(reading, inputs, features, numbers, folds)
+        return cls(reading, records, inputs, features, numbers, folds)
+
+
+def readable(listings: pd.DataFrame, trained: Trained) -> pd.DataFrame:
+    """The columns that scoring may look at."""
+    unread = {"price", *trained.ignored, *["photos"] * (trained.photo_encoder is None)}
+    listings = listings.take(np.flatnonzero([name not in unread for name in listings]), axis=1)
+    listings.attrs = {}  # pandas would copy them at every step
+    return listings
 
 
 def outside_the_fits(trained: Trained, subjects: Subjects) -> pd.DataFrame:
     """What is added to the valuer's log prices: each flag's discount, and the date's inflation and recalibration."""
-    days, zones = subjects.features.day, subjects.features.zone
     discounts = trained.discounts.of(subjects.inputs.table, subjects.numbers)[0]
-    return discounts.assign(date=trained.deflator.at(days) + trained.adjustment.at(days, zones))
+    return pd.DataFrame(discounts | {"date": _dating(trained, subjects.features)})
+
+
+def _dating(trained: Trained, features: Features) -> np.ndarray:
+    return trained.deflator.at(features.day) + trained.adjustment.at(features.day, features.zone)
 
 
 def value(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
@@ -65,35 +80,43 @@ def value(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
 
     # Calibration saw no ads that lack what training had, no dates far ahead and no discounted flags.
     lacks = trained.ignorance.of(subjects.inputs)
-    lacking = lacks.to_numpy().sum(1)
+    lacking = sum(lacks.values(), np.zeros(len(features)))
     years_ahead = np.nan_to_num(features.day - trained.scope.last_day - DRIFT_FREE_DAYS).clip(min=0) / YEAR
-    unseen = lacking + DRIFT_A_YEAR**2 * years_ahead + trained.discounts.of(subjects.inputs.table, subjects.numbers)[1]
+    discounts, discounting = trained.discounts.of(subjects.inputs.table, subjects.numbers)
+    unseen = lacking + DRIFT_A_YEAR**2 * years_ahead + discounting
     bounds = np.hypot(bounds, NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(unseen)[:, None]) * [-1, 1]
-    fsd = np.sqrt(deviation**2 + unseen)
 
     objections = [
         *trained.scope.objections(subjects.reading, subjects.inputs, features),
-        *_too_little(subjects, trained.describer, lacks, deviation),
+        *_too_little(subjects, trained.describer, lacks, np.flatnonzero(lacking > deviation**2 / 2)),
     ]
-    table = verdicts(objections, len(features))
-    middles += outside_the_fits(trained, subjects).to_numpy().sum(1) + np.log1p(-config.score.asking_discount)
-    middles[table["status"].isin(["refused", "rejected"])] = np.nan
-    table["value"], table["low"], table["high"] = np.exp([middles, *(middles + bounds.T)])
-    table["fsd"] = np.where(np.isnan(middles), np.nan, fsd.round(4))
-    table["confidence"] = pd.cut(table["fsd"], [-1, *CONFIDENCE.values()], labels=list(CONFIDENCE)).astype("str")
-    return table
+    gravity, reasons = verdicts(objections, len(features))
+    is_valued = gravity < REFUSED
+    middles += sum(discounts.values(), _dating(trained, features)) + np.log1p(-config.score.asking_discount)
+    middles[~is_valued] = np.nan
+    fsd = np.where(is_valued, np.sqrt(deviation**2 + unseen).round(4), np.nan)
+    grades = np.where(is_valued, np.searchsorted(list(CONFIDENCE.values()), fsd), -1)
+    columns = {
+        "status": text_array(STATUSES).take(gravity),
+        "reason": text_array(reasons),
+        "value": np.exp(middles),
+        "low": np.exp(middles + bounds[:, 0]),
+        "high": np.exp(middles + bounds[:, 1]),
+        "fsd": fsd,
+        "confidence": text_array(list(CONFIDENCE)).take(grades, allow_fill=True),
+    }
+    return pd.DataFrame(columns, copy=False)
 
 
 def _too_little(
-    subjects: Subjects, describer: Describer, lacks: pd.DataFrame, deviation: np.ndarray
+    subjects: Subjects, describer: Describer, lacks: dict[str, np.ndarray], scant: np.ndarray
 ) -> list[Objection]:
     features = subjects.features
     has_modality = [abs(matrix).sum(axis=1) > 0 for matrix in features.vectors.values()]
-    stated = ~np.isin(describer.numeric, NEVER_EMPTY)
+    stated = np.array([name not in NEVER_EMPTY for name in describer.numeric], bool)
     known = [(~features.gaps & stated).any(1), (features.categories >= 0).any(1), features.vagueness >= 0]
     blank = np.flatnonzero(~np.column_stack([*known, *has_modality]).any(axis=1))
-    scant = np.flatnonzero(lacks.to_numpy().sum(1) > deviation**2 / 2)
-    worst = lacks.columns[lacks.to_numpy()[scant].argmax(1)] if len(scant) else []
+    worst = np.array(list(lacks))[np.argmax([costs[scant] for costs in lacks.values()], 0)] if len(scant) else []
     return [
         Objection("refused", blank, "too little is known: the ad has nothing that the model uses"),
         Objection("review", scant, [f"too little is known: no {name}" for name in worst]),

@@ -104,8 +104,11 @@ def in_batches(rows: np.ndarray) -> list[np.ndarray]:
 
 
 def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
-    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+    with one_blas_thread():
+        if len(items := list(items)) < 2:  # starting a thread takes as long as valuing a home
+            return list(map(work, items))
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(work, items))
 
 
 def one_blas_thread() -> AbstractContextManager:
