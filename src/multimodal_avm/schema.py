@@ -33,7 +33,10 @@ GREEK_ENERGY_SCALE = ("Α+", "Α", "Β+", "Β", "Γ", "Δ", "Ε", "Ζ", "Η")
 LATIN_ENERGY_SCALE = ("A+", "A", "B", "B-", "C", "D", "E", "F", "G")
 
 NUMBERS = ("price", "lat", "lon", *NUMERIC_FACTS)
-COLUMNS = (*IDENTITY, "date", "price", "currency", "deal", *FACTS, *PLACE, *PROSE, "photos")
+# What an appraiser says of a row, as a JSON object: a value for each field, and lists under the keys below.
+CORRECTED = "_appraisers_word"
+STRUCK, ADDED, SAME, APART = "_struck", "_added", "_same", "_apart"
+COLUMNS = (*IDENTITY, "date", "price", "currency", "deal", *FACTS, *PLACE, *PROSE, "photos", CORRECTED)
 
 # What reading found wrong with a row, in words, or "". A rejected row gets no value; a doubted one is `review`.
 REJECTED = "_rejected"

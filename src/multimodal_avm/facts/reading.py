@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from multimodal_avm.encoders import Encoders
+from multimodal_avm.facts.corrections import appraiser_evidence, corrected_cells
 from multimodal_avm.facts.energy import EnergyProxy
 from multimodal_avm.facts.fields import field_evidence
 from multimodal_avm.facts.resolve import Facts, resolve
@@ -15,11 +16,16 @@ from multimodal_avm.text import Prose, ProseReader, learn_prose, read_prose
 
 @dataclass
 class Reading:
-    listings: pd.DataFrame
+    listings: pd.DataFrame  # as the ads have them, which is what reposts and training homes are recognised by
     prose: Prose
     album: Album
     facts: Facts
     energy: pd.DataFrame
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """The listings as an appraiser has corrected them."""
+        return corrected_cells(self.listings, self.facts.evidence)
 
 
 @dataclass
@@ -34,7 +40,8 @@ class Reader:
         prose = read_prose(listings, encoders, self.prose)
         album = read_photos(listings, encoders, self.photos)
         facts = _resolved(listings, field_evidence(listings), prose.evidence, album.evidence)
-        return Reading(listings, prose, album, facts, self.energy.estimate(facts.table, prose, album, listings))
+        cells = corrected_cells(listings, facts.evidence)
+        return Reading(listings, prose, album, facts, self.energy.estimate(facts.table, prose, album, cells))
 
     @classmethod
     def learn(cls, listings: pd.DataFrame, encoders: Encoders) -> tuple["Reader", Reading, Links]:
@@ -50,15 +57,16 @@ class Reader:
             album.skipped = skipped
         facts = _resolved(listings, fields, prose.evidence, album.evidence)
         links = link_listings(listings, prose.texts, album, encoders.config)
-        proxy = EnergyProxy.fit(facts.table, prose, album, listings, links.homes, seed)
-        energy = proxy.estimate(facts.table, prose, album, listings)
+        cells = corrected_cells(listings, facts.evidence)
+        proxy = EnergyProxy.fit(facts.table, prose, album, cells, links.homes, seed)
+        energy = proxy.estimate(facts.table, prose, album, cells)
         if len(proxy.held_out):
             energy.loc[proxy.held_out.index] = proxy.held_out
         return cls(prose_reader, heads, proxy), Reading(listings, prose, album, facts, energy), links
 
 
 def _resolved(listings: pd.DataFrame, *evidence: pd.DataFrame) -> Facts:
-    return resolve(pd.concat(evidence, ignore_index=True), len(listings))
+    return resolve(pd.concat([*evidence, *appraiser_evidence(listings)], ignore_index=True), len(listings))
 
 
 def _without(photos: pd.Series, broken: set[str]) -> list[list[str]]:

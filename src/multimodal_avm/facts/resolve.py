@@ -40,7 +40,9 @@ def resolve(evidence: pd.DataFrame, rows: int) -> Facts:
         winners, losers = claims[first], claims[~first & (confidence[claims] >= CONFLICT_FROM)]
         table[field] = _column(field, rows, row[winners], value[winners])
         chosen[winners] = True
-        conflict[losers] = _differ(field, value[winners[np.searchsorted(row[winners], row[losers])]], value[losers])
+        beaten_by = winners[np.searchsorted(row[winners], row[losers])]
+        is_open = rank[beaten_by] < RANKS["appraiser"]  # an appraiser's word settles a conflict
+        conflict[losers[is_open]] = _differ(field, value[beaten_by[is_open]], value[losers[is_open]])
     return Facts(pd.DataFrame(table, copy=False), evidence.assign(chosen=chosen, conflict=conflict))
 
 

@@ -1,5 +1,7 @@
 """A person's word that two listings are the same home or different ones. It outranks every weight and veto."""
 
+import json
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +17,8 @@ from multimodal_avm.link.records import Records
 from multimodal_avm.ops.store import Store
 
 COLUMNS = ("listing_id_a", "listing_id_b", "decision")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -40,19 +44,50 @@ def read_decisions(path: Path, config: Config) -> list[Decision]:
 
 
 def decide(store: Store, decisions: list[Decision]) -> None:
-    """A decision replaces an earlier one on the same two listings."""
+    """A decision replaces an earlier one on the same two listings, made here or in a review."""
+    follow_reviews(store)
     for decision in decisions:
         one, other = (_latest_ad(store, name) for name in (decision.one, decision.other))
         if one["listing"] == other["listing"]:
             raise InputError(f"{decision.one!r} and {decision.other!r} are one listing")
-        values = (*sorted((one["listing"], other["listing"])), decision.same)
-        if not store.database.execute("SELECT 1 FROM decision WHERE (one, other, same) = (?, ?, ?)", values).fetchone():
-            store.database.execute("INSERT OR REPLACE INTO decision (one, other, same) VALUES (?, ?, ?)", values)
-        if decision.same:
-            ads = store.ads_in("number, home", [one["home"], other["home"]])
-            store.set_column("home", ads["number"].to_numpy(), np.full(len(ads), ads["home"].iloc[0]))
-            store.set_column("probability", np.array([one["number"], other["number"]]), np.ones(2))
+        _record(store, one, other, decision.same)
     keep_apart(store)
+
+
+def follow_reviews(store: Store) -> None:
+    """Take up each join and split of `mavm audit`, and each undoing of one, as soon as the store holds both ads."""
+    query = """SELECT c.number, c.action, c.value, a.listing_id, a.source, b.listing_id, b.source
+               FROM correction c JOIN reviewed a ON a.number = c.ad JOIN reviewed b ON b.number = c.other
+               WHERE c.number NOT IN (SELECT correction FROM followed) ORDER BY c.number"""
+    for number, action, same, *names in store.database.execute(query).fetchall():
+        where = "listing_id = ? AND coalesce(source, '') = ?"
+        sides = [store.ads("number, listing, home", where, *name).to_dict("records") for name in (names[:2], names[2:])]
+        if not all(sides) or sides[0][-1]["listing"] == sides[1][-1]["listing"]:
+            continue
+        store.database.execute("SAVEPOINT review")
+        try:
+            made = _record(store, sides[0][-1], sides[1][-1], json.loads(same))
+            keep_apart(store)
+        except InputError as contradiction:
+            store.database.execute("ROLLBACK TO review")
+            log.warning("a review's decision was not followed: %s", contradiction)
+            made = None
+        if action == "undo":  # the homes are as they were, and nobody has decided that they must be
+            store.database.execute("DELETE FROM decision WHERE number = ?", (made,))
+        store.database.execute("INSERT INTO followed VALUES (?, ?)", (number, made))
+        store.database.execute("RELEASE review")
+
+
+def _record(store: Store, one: dict, other: dict, same: bool) -> int:
+    values = (*sorted((one["listing"], other["listing"])), same)
+    query = "SELECT number FROM decision WHERE (one, other, same) = (?, ?, ?)"
+    if not store.database.execute(query, values).fetchone():
+        store.database.execute("INSERT OR REPLACE INTO decision (one, other, same) VALUES (?, ?, ?)", values)
+    if same:
+        ads = store.ads_in("number, home", [one["home"], other["home"]])
+        store.set_column("home", ads["number"].to_numpy(), np.full(len(ads), ads["home"].iloc[0]))
+        store.set_column("probability", np.array([one["number"], other["number"]]), np.ones(2))
+    return store.database.execute(query, values).fetchone()[0]
 
 
 def keep_apart(store: Store) -> None:

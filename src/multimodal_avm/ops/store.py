@@ -1,6 +1,6 @@
-"""The store: one SQLite file that remembers ads, their homes and people's decisions from night to night.
+"""The store: one SQLite file that remembers ads, their homes, their values and people's decisions from night to night.
 
-It holds numbers, hashes and homes' addresses: no prose, no contact, and no photo large enough to show a face.
+It holds no contact and no photo large enough to show a face. Its only prose is masked, in the prediction log.
 """
 
 import io
@@ -21,27 +21,19 @@ from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.link.pictures import Photos
 from multimodal_avm.link.records import Records
 from multimodal_avm.link.weights import Weights
+from multimodal_avm.ops.store_format import STEPS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = len(STEPS)
 APPLICATION_ID = int.from_bytes(b"mavm")
 WAIT_SECONDS = 60
 BATCH_ADS = 20_000
-_TABLES = (
-    """ad (number INTEGER PRIMARY KEY, listing_id TEXT NOT NULL, source TEXT, date TEXT, listing REAL NOT NULL,
-       version INTEGER NOT NULL, home INTEGER NOT NULL, probability REAL NOT NULL, digests TEXT NOT NULL)""",
-    # What is compared, by column, as a night's run reads all of it. A batch holds the ads numbered `first` to `last`.
-    "batch (first INTEGER PRIMARY KEY, last INTEGER NOT NULL, fields BLOB NOT NULL, arrays BLOB NOT NULL)",
-    "weights (ads INTEGER NOT NULL, learned TEXT NOT NULL)",
-    "decision (number INTEGER PRIMARY KEY AUTOINCREMENT, one REAL, other REAL, same INTEGER, UNIQUE (one, other))",
-    "erased (id_digest TEXT PRIMARY KEY)",
-)
 
 
 class Store:
-    """A `with` block is one transaction: all of it is kept, or none."""
+    """A `with` block is one transaction: all of it is kept, or none. One that is only `reading` waits for no run."""
 
-    def __init__(self, path: str | Path, create: bool = False) -> None:
-        self.path, self._create = Path(path), create
+    def __init__(self, path: str | Path, create: bool = False, reading: bool = False) -> None:
+        self.path, self._create, self._reading = Path(path), create, reading
 
     def __enter__(self) -> Self:
         if self._create:
@@ -54,7 +46,8 @@ class Store:
             raise self._explained(error) from error
         try:
             self.database.execute("PRAGMA secure_delete = ON")
-            self.database.execute("BEGIN IMMEDIATE")
+            is_current = self.database.execute("PRAGMA user_version").fetchone() == (FORMAT_VERSION,)
+            self.database.execute("BEGIN" if self._reading and is_current else "BEGIN IMMEDIATE")
             self._check_format()
         except BaseException as error:
             self.__exit__(type(error), error, None)
@@ -124,7 +117,7 @@ class Store:
     def erase(self, listing_id: str) -> list[str]:
         """Leave only a marker of every ad with this id, and give the digests of their texts and photos."""
         ads = self.ads("number, listing, digests", "listing_id = ?", listing_id)
-        if ads.empty and not self.is_erased(pd.Series([listing_id]))[0]:
+        if not self._erase_reviews(listing_id) and ads.empty and not self.is_erased(pd.Series([listing_id]))[0]:
             raise InputError(f"{self.path}: it holds no listing {listing_id!r}")
         for number, listing, _ in ads.itertuples(index=False):
             query = "SELECT first, last FROM batch WHERE ? BETWEEN first AND last"
@@ -132,9 +125,23 @@ class Store:
             held, records = self._batch(first)
             self._put_batch(first, last, held[held != number], records.take(np.flatnonzero(held != number)))
             self.database.execute("DELETE FROM decision WHERE ? IN (one, other)", (listing,))
-        self.database.execute("DELETE FROM ad WHERE listing_id = ?", (listing_id,))
+        for table in ("ad", "prediction"):
+            self.database.execute(f"DELETE FROM {table} WHERE listing_id = ?", (listing_id,))
         self.database.execute("INSERT OR IGNORE INTO erased VALUES (?)", (digest_of(listing_id.encode()),))
         return sorted({digest for digests in ads["digests"] for digest in digests.split()})
+
+    def _erase_reviews(self, listing_id: str) -> bool:
+        """Its trail, under any id that it has had, and what other homes' trails say of it. True if there was any."""
+        own = """SELECT number FROM reviewed
+                 WHERE listing_id = :id OR marks IN (SELECT marks FROM reviewed WHERE listing_id = :id AND travels)"""
+        statements = (
+            # Another home's logged inputs quote the comparables that were struck or added.
+            """UPDATE prediction SET inputs = NULL WHERE instr(inputs, :id) AND listing_id IN
+               (SELECT listing_id FROM reviewed JOIN correction ON ad = reviewed.number WHERE other_id = :id)""",
+            f"DELETE FROM correction WHERE other_id = :id OR ad IN ({own}) OR other IN ({own})",
+            f"DELETE FROM reviewed WHERE number IN ({own})",
+        )
+        return sum(self.database.execute(statement, {"id": listing_id}).rowcount for statement in statements) > 0
 
     def _batch(self, first: int) -> tuple[np.ndarray, Records]:
         query = "SELECT fields, arrays FROM batch WHERE first = ?"
@@ -156,16 +163,16 @@ class Store:
         query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         application, version, tables = self.database.execute(query).fetchone()
         if (application, tables) == (0, 0):
-            for table in _TABLES:
-                self.database.execute(f"CREATE TABLE {table}")
-            for column in ("listing_id", "home"):
-                self.database.execute(f"CREATE INDEX ad_{column} ON ad ({column})")
-            self.database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            self.database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            version = 0
         elif application != APPLICATION_ID:
             raise InputError(f"{self.path}: a database, but not a store of ads")
-        elif version != FORMAT_VERSION:
-            raise InputError(f"{self.path}: a store of format {version}; this release reads format {FORMAT_VERSION}")
+        elif not 1 <= version <= FORMAT_VERSION:
+            raise InputError(f"{self.path}: a store of format {version}; this release reads up to {FORMAT_VERSION}")
+        if version < FORMAT_VERSION:
+            for statement in (statement for step in STEPS[version:] for statement in step):
+                self.database.execute(statement)
+            self.database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            self.database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def _explained(self, error: sqlite3.Error) -> MavmError:
         if getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY":

@@ -1,0 +1,1 @@
+"""Appraisers' reviews: what to look at, what they said, and what follows from it."""

@@ -1,0 +1,121 @@
+"""The trail: everything that appraisers have done, in order. Entries are only ever added; an undo is one too."""
+
+import json
+from collections import defaultdict
+from dataclasses import astuple, dataclass, fields, replace
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import pandas as pd
+
+from multimodal_avm import schema
+from multimodal_avm.facts.corrections import wording_of
+from multimodal_avm.ops.review.identity import Identities
+from multimodal_avm.ops.store import Store
+from multimodal_avm.text.privacy import redact
+
+Action = Literal["accept", "correct", "reject", "strike", "add", "join", "split", "sign", "finish", "undo"]
+ON_FACTS, ON_PAIRS = ("accept", "correct", "reject"), ("join", "split")
+
+
+@dataclass(frozen=True)
+class Entry:
+    action: Action
+    field: str = ""
+    value: Any = None
+    was: Any = None  # what the program had read, or valued the home at
+    origin: str = ""  # of that reading
+    stated: str | None = None  # the ad's own cell at the time
+    other_id: str | None = None  # the comparable or the repost that it is about
+    undoes: int | None = None  # a step
+    # The journal fills in the rest.
+    who: str = ""
+    at: str = ""
+    why: str = ""
+    ad: int = 0
+    other: int | None = None
+    step: int = 0  # shared by what was done at one go, and is undone at one go
+    number: int = 0
+
+
+_COLUMNS = [field.name for field in fields(Entry)]
+
+
+class Journal:
+    """The entries about one file's ads, by row."""
+
+    def __init__(self, listings: pd.DataFrame) -> None:
+        self.listings, self.identities = listings, Identities(listings)
+        self._start_again()
+
+    def catch_up(self, store: Store) -> set[int]:
+        """Read what is new in the store, from any process, and give the rows that it is about."""
+        (erasures,) = store.database.execute("SELECT count(*) FROM erased").fetchone()
+        touched = set()
+        if erasures != self.erasures:
+            touched = set(self.entries)
+            self._start_again()
+            self.erasures = erasures
+        for ad, row in self.identities.find(store, self._last_ad):
+            self.rows_of[ad].append(row)
+        (self._last_ad,) = store.database.execute("SELECT coalesce(max(number), 0) FROM reviewed").fetchone()
+        query = f"SELECT {', '.join(_COLUMNS)} FROM correction WHERE number > ? ORDER BY number"
+        for action, field, value, was, *rest in store.database.execute(query, (self.last,)):
+            entry = Entry(action, field, json.loads(value), json.loads(was), *rest)
+            self.last = entry.number
+            for row in {*self.rows_of.get(entry.ad, ()), *self.rows_of.get(entry.other or 0, ())}:
+                self.entries[row] = [*self.entries.get(row, ()), entry]
+                touched.add(row)
+        return touched
+
+    def append(
+        self, store: Store, row: int, entries: list[Entry], who: str, why: str, other_row: int | None = None
+    ) -> None:
+        """One step. Call `catch_up` once the store has kept it."""
+        (step,) = store.database.execute(
+            "SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = 'correction'"
+        ).fetchone()
+        ad, now, why = self.identities.keep(store, row), f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", redact(why)
+        other = None if other_row is None else self.identities.keep(store, other_row)
+        insert = f"INSERT INTO correction ({', '.join(_COLUMNS[:-1])}) VALUES ({', '.join('?' * (len(_COLUMNS) - 1))})"
+        for entry in entries:
+            entry = replace(entry, ad=entry.ad or ad, other=entry.other or other, step=step, who=who, at=now, why=why)
+            packed = replace(entry, value=json.dumps(entry.value), was=json.dumps(entry.was))
+            store.database.execute(insert, astuple(packed)[:-1])
+
+    def live(self, row: int) -> list[Entry]:
+        entries = self.entries.get(row, ())
+        undone = {entry.undoes for entry in entries}
+        return [entry for entry in entries if entry.action != "undo" and entry.step not in undone]
+
+    def facts(self, row: int) -> dict[str, Entry]:
+        """The last word on each field. An acceptance lapses if the ad has since come to state something else."""
+        last = {entry.field: entry for entry in self.live(row) if entry.action in ON_FACTS}
+        return {field: e for field, e in last.items() if e.action != "accept" or not self.is_outdated(row, e)}
+
+    def is_outdated(self, row: int, entry: Entry) -> bool:
+        return self.stated(row, entry.field) not in (entry.stated, None)
+
+    def stated(self, row: int, field: str) -> str | None:
+        cell = self.listings[field].iat[row] if field in self.listings else None
+        return None if pd.isna(cell) else wording_of(cell)
+
+    def latest(self, row: int, action: Action) -> Entry | None:
+        return next((entry for entry in reversed(self.live(row)) if entry.action == action), None)
+
+    def version(self, row: int) -> int:
+        """It grows with every entry about the row."""
+        return self.entries[row][-1].number if row in self.entries else 0
+
+    def word_on(self, row: int) -> dict[str, Any]:
+        """Facts and comparables, as `with_corrections` takes them."""
+        word = {field: entry.value for field, entry in self.facts(row).items()}
+        for action, key in (("strike", schema.STRUCK), ("add", schema.ADDED)):
+            if values := [entry.value for entry in self.live(row) if entry.action == action]:
+                word[key] = values
+        return word
+
+    def _start_again(self) -> None:
+        self.entries: dict[int, list[Entry]] = {}
+        self.rows_of: dict[int, list[int]] = defaultdict(list)
+        self.last = self._last_ad = self.erasures = 0
