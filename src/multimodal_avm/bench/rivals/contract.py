@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from multimodal_avm.bench.rivals.table import AREA
+from multimodal_avm.bench.rivals.table import AREA, DEGREES, places_of
 from multimodal_avm.errors import MavmError
 
 # A setting's choices as a list, or its (low, high), which is searched on a log scale where low is above zero.
 Space: TypeAlias = dict[str, list[Any] | tuple[float, float]]
 
 MIN_HOMES = 20
+MAPPED_HOMES = 2000
 TAIL_DEVIATIONS = 3.5 * 1.4826  # Iglewicz and Hoaglin's modified z-score, in median absolute deviations
 LEAST_TAIL = np.log(3)
 
@@ -83,3 +84,16 @@ def winsorised(X: pd.DataFrame, y: np.ndarray) -> np.ndarray:
 def check_size(X: pd.DataFrame, most: int) -> None:
     if len(X) > most:
         raise CannotRun(f"its method takes up to {most:,} homes, and there are {len(X):,}")
+
+
+def placed_rows(X: pd.DataFrame) -> np.ndarray:
+    """For a rival that learns from homes with coordinates alone."""
+    placed = places_of(X)[1]
+    if placed.sum() < max(MIN_HOMES, len(X) / 2):
+        raise CannotRun(f"it needs coordinates for most homes, and {placed.sum():,} of {len(X):,} have them")
+    return placed
+
+
+def map_of(homes: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:
+    points = homes[DEGREES].assign(value=values).dropna()
+    return points.iloc[:: len(points) // MAPPED_HOMES + 1].reset_index(drop=True)

@@ -29,9 +29,9 @@ class Learner(Rival):
                 raise CannotRun("these homes have no open data to leave out; `model.space` adds it")
             X = X.drop(columns=territorial)
         self.encoding_, matrix = Encoding.learn(X, y, self.seed, self.takes_gaps)
-        self.regressor_ = self.train(self._seeded(), matrix, y)
+        self.regressor_ = self.train(self._seeded(), X, matrix, y)
 
-    def train(self, regressor: Any, matrix: np.ndarray, y: np.ndarray) -> Any:
+    def train(self, regressor: Any, X: pd.DataFrame, matrix: np.ndarray, y: np.ndarray) -> Any:
         regressor.fit(matrix, y)
         return regressor
 
@@ -42,12 +42,7 @@ class Learner(Rival):
         return {f"regressor__{name}": choices for name, choices in (self.ranges or {}).items()}
 
     def findings(self) -> Findings:
-        gains, sources = getattr(self.regressor_, "feature_importances_", None), self.encoding_.sources
-        if np.shape(gains) != (len(sources),) or not np.sum(gains):
-            return Findings()
-        shares = pd.Series(gains, sources, float).groupby(level=0).sum()
-        shares = (100 * shares / shares.sum()).nlargest(SHOWN_COLUMNS).rename_axis("column")
-        return Findings({"The columns that it leans on most": shares.reset_index(name="share_percent")})
+        return importances(self.regressor_, self.encoding_.sources)
 
     def _seeded(self) -> Any:
         """A fresh copy. Seeds and thread counts that its maker left open are ours, in a pipeline's steps too."""
@@ -57,3 +52,12 @@ class Learner(Rival):
             if value is None and (name := path.rpartition("__")[2]) in ours:
                 regressor.set_params(**{path: ours[name]})
         return regressor
+
+
+def importances(regressor: Any, sources: list[str]) -> Findings:
+    gains = getattr(regressor, "feature_importances_", np.zeros(0))
+    if np.shape(gains) != (len(sources),) or not np.sum(gains):
+        return Findings()
+    shares = pd.Series(gains, sources, float).groupby(level=0).sum()
+    shares = (100 * shares / shares.sum()).nlargest(SHOWN_COLUMNS).rename_axis("column")
+    return Findings({"The columns that it leans on most": shares.reset_index(name="share_percent")})

@@ -6,7 +6,7 @@
 | `district`, and every other category | Pandas categories; NaN where unknown, or new since training |
 | `lat`, `lon`, `place:east`, `place:north` | Degrees, and km from the market's centre. Absent if it has no places |
 | `date` | Days since 1970. Absent if the market has no dates |
-| `text:0`…, `photos:0`…, `ngrams:0`… | The centred embeddings, and the n-grams' main components; 0 where an ad has none |
+| `text:0`…, `photos:0`…, `ngrams:0`… | Centred embeddings, and the n-grams' main components; 0 where an ad has none |
 """
 
 import re
@@ -102,6 +102,12 @@ def places_of(X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Each home's km east and north, and whether it has them."""
     places = X.reindex(columns=PLACE).to_numpy(float)
     return places, ~np.isnan(places).any(axis=1)
+
+
+def ages_of(X: pd.DataFrame, undated_year: float) -> pd.Series:
+    """In years, at each ad's date."""
+    years = (1970 + X.reindex(columns=[DATE])[DATE] / 365.25).fillna(undated_year)
+    return (years - X["year_built"]).clip(lower=0)
 
 
 def _ngrams(describer: Describer, features: Features) -> sparse.csr_array:
