@@ -40,7 +40,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, text):
 @given(st.lists(st.lists(st.text('ab,;"\n é', max_size=6).map("x{}x".format), min_size=2, max_size=2), min_size=1))
 def test_any_cells_written_as_csv_read_back(rows):
     text = pd.DataFrame(rows, columns=["title", "description"]).to_csv(index=False)
-    assert read_delimited(text.encode()).to_numpy().tolist() == rows
+    assert next(read_delimited(iter([text.encode()]))).to_numpy().tolist() == rows
 
 
 def test_a_broken_row_is_rejected_and_takes_no_other_with_it(read):

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Generator, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from pyarrow import csv as arrow_csv
 
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
+from multimodal_avm.ingest.blocks import in_whole_rows
 from multimodal_avm.ingest.headers import candidates
 from multimodal_avm.ingest.layout import HEAD_ROWS, MAX_COLUMNS, NOTE, find_header
 
@@ -27,20 +28,35 @@ Record = tuple[list[str], int, bool]
 """Its cells, the line after it, and whether its quotes are in order."""
 
 
-def read_delimited(content: bytes) -> pd.DataFrame:
-    """`content` is valid UTF-8."""
+def read_delimited(blocks: Iterator[bytes]) -> Iterator[pd.DataFrame]:
     csv.field_size_limit(MAX_CELL)
-    head = _lines(content[:_HEAD].decode(errors="ignore"))
+    opening = b""
+    while len(opening) < _HEAD and (block := next(blocks, None)) is not None:
+        opening += block
+    head = _lines(opening[:_HEAD].decode(errors="ignore"))
     separator, headers, start = max((_try(head, separator) for separator in _SEPARATORS), key=lambda t: t[0])[1:]
     if len(headers) > MAX_COLUMNS:
         raise InputError(f"more than {MAX_COLUMNS} columns")
-    offset = len("".join(head[:start]).encode())
-    body = memoryview(content)[offset:]
-    table = _read_quickly(body, content.find(b'"', offset) >= 0, separator, headers)
-    if table is None:
-        records = _records(_lines(str(body, "utf-8")), separator)
-        table = _fitted(((row, cells, sound) for row, (cells, _, sound) in enumerate(records)), headers)
-    return table.set_axis([*headers, schema.REJECTED][: table.shape[1]], axis=1)
+    body = chain([opening[len("".join(head[:start]).encode()) :]], blocks)
+    for table in in_whole_rows(body, lambda content, goes_on: _read(content, goes_on, separator, headers)):
+        yield table.set_axis([*headers, schema.REJECTED][: table.shape[1]], axis=1)
+
+
+def _read(content: bytes, goes_on: bool, separator: str, headers: list[str]) -> tuple[pd.DataFrame, int]:
+    if (table := _read_quickly(content, separator, headers)) is not None:
+        return table, len(content)
+    end = _end_outside_quotes(content) if goes_on else 0
+    if end and (table := _read_quickly(content[:end], separator, headers)) is not None:
+        return table, end
+    lines = _lines(content.decode())
+    records = list(_records(lines, separator, goes_on))
+    table = _fitted(((row, cells, sound) for row, (cells, _, sound) in enumerate(records)), headers)
+    return table, len("".join(lines[: records[-1][1] if records else 0]).encode())
+
+
+def _end_outside_quotes(content: bytes) -> int:
+    quotes, ends = (np.flatnonzero(np.frombuffer(content, np.uint8) == ord(mark)) for mark in '"\n')
+    return int(ends[np.searchsorted(quotes, ends) % 2 == 0].max(initial=-1)) + 1
 
 
 def _lines(text: str) -> list[str]:
@@ -56,7 +72,7 @@ def _try(head: list[str], separator: str) -> tuple[tuple[float, ...], str, list[
     return (recognised, len(headers) > 1, sum(fitting) / max(len(fitting), 1), len(headers)), separator, headers, start
 
 
-def _records(lines: list[str], separator: str) -> Iterator[Record]:
+def _records(lines: list[str], separator: str, goes_on: bool = False) -> Iterator[Record]:
     start = 0
     while start < len(lines):
         rest = (lines[n] for n in range(start, len(lines)))
@@ -66,6 +82,8 @@ def _records(lines: list[str], separator: str) -> Iterator[Record]:
                 start = first + reader.line_num
                 yield cells, start, True
         except csv.Error:
+            if goes_on and first + reader.line_num == len(lines):
+                return  # The quote may close in the next block.
             start = yield from _mend(lines, start, first + reader.line_num, separator)
 
 
@@ -81,11 +99,12 @@ def _mend(lines: list[str], start: int, stop: int, separator: str) -> Generator[
     return stop
 
 
-def _read_quickly(body: memoryview, has_quotes: bool, separator: str, headers: list[str]) -> pd.DataFrame | None:
+def _read_quickly(body: bytes, separator: str, headers: list[str]) -> pd.DataFrame | None:
     """Arrow's reader, or None where it would misread stray quotes without a word."""
     gap = re.escape(separator).replace("\\\t", "\\t")
     cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {gap}\r\n][^{gap}\r\n]*)?)'
     in_order = rf"\A{cell}(?:[{gap}\r\n]{cell})*\z"
+    has_quotes = b'"' in body
     if has_quotes and not pc.match_substring_regex(pa.scalar(body, pa.large_binary()), in_order).as_py():
         return None
     names, odd = [str(position) for position in range(len(headers))], {}

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,22 +44,48 @@ def find_header(rows: Sequence[Sequence[Any]]) -> tuple[int, int]:
 
 def tidy(table: pd.DataFrame) -> pd.DataFrame:
     """The table with one distinct name a column, and only the rows that are ads."""
-    if table.shape[1] > MAX_COLUMNS:
+    return next(tidy_pieces([table.set_axis(range(table.shape[1]), axis=1)], table.columns))
+
+
+def tidy_pieces(pieces: Iterable[pd.DataFrame], columns: Collection[Any]) -> Iterator[pd.DataFrame]:
+    """The same for a table in pieces, whose columns are numbered. They may be gone through several times."""
+    if len(columns) > MAX_COLUMNS:
         raise InputError(f"more than {MAX_COLUMNS} columns")
-    headers = [" ".join((text_of(header) or "").replace("\ufeff", "").split()) for header in table.columns]
-    table = table.set_axis(range(len(headers)), axis=1).reset_index(drop=True)
+    written = [" ".join((text_of(header) or "").replace("\ufeff", "").split()) for header in columns]
+
+    headers, ads = _ads(pieces, written)
+    names = _names(headers, lambda: _ads(pieces, written)[1])
+    return (piece[list(names)].set_axis(list(names.values()), axis=1) for piece in ads)
+
+
+def _ads(pieces: Iterable[pd.DataFrame], headers: list[str]) -> tuple[list[str], Iterator[pd.DataFrame]]:
+    """The headers with their units, and the pieces without the rows that are no ads."""
+    rest = (_filled(piece, headers) for piece in pieces)
+    first, named = next(rest), headers
+    while len(first) < 2 and (more := next(rest, None)) is not None:
+        first = pd.concat([first, more], ignore_index=True)
+    if len(first) < 2:
+        return headers, iter([first])
+    if _is_units(units := _texts(first, 0, headers), _texts(first, 1, headers)):
+        named = [_with_unit(header, unit) for header, unit in zip(headers, units, strict=True)]
+        first = first.iloc[1:].reset_index(drop=True)
+
+    def without_total(last: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        for piece in filter(len, rest):
+            yield last
+            last = piece
+        yield last.iloc[:-1] if _is_total(_texts(last, -1, headers), pieces, named) else last
+
+    return named, without_total(first)
+
+
+def _filled(table: pd.DataFrame, headers: list[str]) -> pd.DataFrame:
+    """Without empty rows and repeated headers."""
+    table = table.reset_index(drop=True)
     kept = ~_rows_that(table, lambda _, cells: cells.str.fullmatch(_BLANK) | cells.isna())
-    kept &= ~_rows_that(table, lambda n, cells: cells.fillna("").str.strip() == _repeated(headers[n])) | (
-        len(headers) < 2
-    )
-    positions = np.flatnonzero(kept)
-    if len(positions) > 1:
-        first, second, last = (_texts(table, positions[at], headers) for at in (0, 1, -1))
-        if _is_units(first, second):
-            headers = [_with_unit(header, unit) for header, unit in zip(headers, first, strict=True)]
-            kept[positions[0]] = False
-        kept[positions[-1]] = not _is_total(last, table, headers)
-    return _named(table if kept.all() else table[kept].reset_index(drop=True), headers)
+    if len(headers) > 1:
+        kept &= ~_rows_that(table, lambda n, cells: cells.fillna("").str.strip() == _repeated(headers[n]))
+    return table if kept.all() else table[kept].reset_index(drop=True)
 
 
 def _recognised(row: list[str]) -> int:
@@ -104,23 +130,25 @@ def _with_unit(header: str, unit: str) -> str:
     return f"{header} ({unit.strip('()[]')})" if takes_one and _is_unit(unit) else header
 
 
-def _is_total(row: list[str], table: pd.DataFrame, headers: list[str]) -> bool:
+def _is_total(row: list[str], pieces: Iterable[pd.DataFrame], headers: list[str]) -> bool:
     at, label = next(((at, cell) for at, cell in enumerate(row) if cell), (0, ""))
     # A renovation can be `total`, and a condition `average`.
     is_a_value = candidates(headers[at]).keys() & {"renovation", "condition"}
-    return bool(_TOTAL.fullmatch(fold(label))) and not is_a_value and (table[at] == label).sum() <= 1
+    is_a_label = bool(_TOTAL.fullmatch(fold(label))) and not is_a_value
+    return is_a_label and sum((piece[at] == label).sum() for piece in pieces) <= 1
 
 
-def _named(table: pd.DataFrame, headers: list[str]) -> pd.DataFrame:
+def _names(headers: list[str], ads: Callable[[], Iterator[pd.DataFrame]]) -> dict[int, str]:
+    """A name for the position of each column that does not merely repeat another."""
     names: dict[int, str] = {}
     firsts: dict[str, int] = {}
     seen: Counter[str] = Counter()
     for position, header in enumerate(headers):
         first = firsts.setdefault(key_of(header) if 0 in candidates(header).values() else header, position)
-        if header and first != position and as_text(table[position]).equals(as_text(table[first])):
+        if header and first != position and all(as_text(p[position]).equals(as_text(p[first])) for p in ads()):
             continue
         if first != position and 0 in candidates(header).values():
             raise InputError(f"columns {first + 1} and {position + 1} are both {header!r}, and differ; rename one")
         seen[header] += 1
         names[position] = f"Unnamed: {position}" if not header else header + f" ({seen[header]})" * (seen[header] > 1)
-    return table[list(names)].set_axis(list(names.values()), axis=1)
+    return names

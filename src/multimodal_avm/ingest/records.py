@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from itertools import chain, count
 from typing import Any
 
 import pandas as pd
 
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
+from multimodal_avm.ingest.blocks import in_whole_rows
 from multimodal_avm.ingest.cells import text_of
 from multimodal_avm.ingest.headers import candidates, key_of
 from multimodal_avm.ingest.layout import MAX_COLUMNS, NOTE
@@ -15,37 +17,45 @@ from multimodal_avm.ingest.layout import MAX_COLUMNS, NOTE
 MAX_DEPTH = 20
 
 
-def read_json(content: bytes) -> pd.DataFrame:
+def read_json(blocks: Iterator[bytes]) -> Iterator[pd.DataFrame]:
+    content = b"".join(blocks)
     try:
         document = json.loads(content)
     except json.JSONDecodeError as error:
         if error.msg == "Extra data" and content.lstrip().startswith(b"{"):
-            return read_json_lines(content)
+            return read_json_lines(iter([content]))
         raise InputError(f"not JSON: {error}") from error
     except (RecursionError, ValueError) as error:
         raise InputError("the JSON is nested too deeply, or has a number of thousands of digits") from error
-    return table_of([_row(item, f"item {number}") for number, item in enumerate(_ads_in(document), 1)])
+    return iter([table_of([row_of(item, f"item {number}") for number, item in enumerate(_ads_in(document), 1)])])
 
 
-def read_json_lines(content: bytes) -> pd.DataFrame:
-    if content.lstrip().startswith(b"["):
-        return read_json(content)
-    rows = []
-    for number, line in enumerate(map(bytes.decode, content.splitlines()), 1):
-        try:
-            rows += [] if NOTE.match(line) else [_row(json.loads(line), f"line {number}")]
-        except (ValueError, RecursionError):
-            rows.append({schema.REJECTED: f"line {number} is not JSON"})
-    return table_of(rows)
-
-
-def table_of(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    """Keys that differ only in spelling share a column."""
+def read_json_lines(blocks: Iterator[bytes]) -> Iterator[pd.DataFrame]:
+    """A later piece has the columns of the earlier ones, and then any new."""
+    first, numbers = next(blocks), count(1)
+    if first.lstrip().startswith(b"["):
+        return read_json(chain([first], blocks))
     spellings: dict[str, str] = {}
+
+    def read(content: bytes, _: bool) -> tuple[pd.DataFrame, int]:
+        rows = []
+        for line, number in zip(map(bytes.decode, content.splitlines()), numbers, strict=False):
+            try:
+                rows += [] if NOTE.match(line) else [row_of(json.loads(line), f"line {number}")]
+            except (ValueError, RecursionError):
+                rows.append({schema.REJECTED: f"line {number} is not JSON"})
+        return table_of(rows, spellings), len(content)
+
+    return in_whole_rows(chain([first], blocks), read)
+
+
+def table_of(rows: list[dict[str, Any]], spellings: dict[str, str] | None = None) -> pd.DataFrame:
+    """Keys that differ only in spelling share a column. `spellings` carries the columns from call to call."""
+    spellings = {} if spellings is None else spellings
     names = {key: spellings.setdefault(key_of(key), key) for key in {key: None for row in rows for key in row}}
     if len(spellings) > MAX_COLUMNS:
         raise InputError(f"more than {MAX_COLUMNS} different keys")
-    if len(spellings) < len(names):
+    if any(key != name for key, name in names.items()):
         rows = [{names[key]: value for key, value in row.items()} for row in rows]
     return pd.DataFrame(rows, columns=list(spellings.values()), dtype=object)
 
@@ -104,7 +114,7 @@ def _feature(feature: Any) -> Any:
     return feature
 
 
-def _row(item: Any, place: str) -> dict[str, Any]:
+def row_of(item: Any, place: str) -> dict[str, Any]:
     if not isinstance(item, dict):
         return {schema.REJECTED: f"{place} is not a JSON object"}
     try:

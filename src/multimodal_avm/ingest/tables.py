@@ -1,6 +1,8 @@
-"""Opens a file of any format as a table of cells, not yet parsed."""
+"""Opens a file of any format as a table of cells, not yet parsed: whole, or piece by piece."""
 
-import codecs
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -8,72 +10,102 @@ import pyarrow as pa
 
 from multimodal_avm.config.read import ReadConfig
 from multimodal_avm.errors import InputError
+from multimodal_avm.ingest.blocks import NoAdsError, utf8_blocks
 from multimodal_avm.ingest.delimited import read_delimited
 from multimodal_avm.ingest.layout import tidy
 from multimodal_avm.ingest.records import read_json, read_json_lines
 
 MAX_BYTES = 8 * 2**30
+PARQUET_ROWS = 50_000
+STANDARD_INPUT = Path("-")
 
 _TEXT = dict.fromkeys((".csv", ".tsv", ".txt"), read_delimited)
 _TEXT |= {".json": read_json, ".geojson": read_json, ".jsonl": read_json_lines, ".ndjson": read_json_lines}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_READ_WHOLE = (*_WORKBOOKS, ".json", ".geojson", ".xml")
+EXTENSIONS = (*_TEXT, *_WORKBOOKS, ".parquet", ".xml")
 
 
 def read_table(path: Path, config: ReadConfig) -> pd.DataFrame:
-    try:
-        if path.is_dir():
-            raise InputError("a folder, not a file of ads")
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"larger than {MAX_BYTES >> 30} GB; split it")
-        table = tidy(_read(path, config))
+    with naming(path):
+        _check_size(path)
+        pieces = list(raw_pieces(path, config))
+        table = tidy(joined(pieces)) if pieces else pd.DataFrame()
         if table.empty:
-            raise InputError("it holds no ads")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+            raise NoAdsError("it holds no ads")
     table.attrs = {"path": str(path)}
     return table
 
 
-def _read(path: Path, config: ReadConfig) -> pd.DataFrame:
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Puts the file's name to whatever goes wrong in reading it."""
+    name = "standard input" if path == STANDARD_INPUT else path
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror or error}") from error
+    except InputError as error:
+        raise type(error)(f"{name}: {error}") from error
+
+
+def raw_pieces(path: Path, config: ReadConfig) -> Iterator[pd.DataFrame]:
+    """The rows as they are in the file. A piece may lack the last columns of another."""
     suffix = path.suffix.lower()
+    if path == STANDARD_INPUT:
+        yield from read_json_lines(utf8_blocks(sys.stdin.buffer, config.encoding))
+        return
+    if path.is_dir():
+        raise InputError("a folder, not a file of ads")
+    if not path.stat().st_size and path.is_file() and suffix in EXTENSIONS:
+        raise NoAdsError("it is empty")
+    if suffix in _READ_WHOLE:
+        _check_size(path)
     if suffix in _TEXT:
-        return _TEXT[suffix](_as_utf8(path, config.encoding))
-    if suffix == ".parquet":
-        return _read_parquet(path)
-    if suffix in _WORKBOOKS:
+        with path.open("rb") as file:
+            yield from _TEXT[suffix](utf8_blocks(file, config.encoding))
+    elif suffix == ".parquet":
+        yield from _read_parquet(path)
+    elif suffix in _WORKBOOKS:
         from multimodal_avm.ingest.workbooks import read_workbook
 
-        return read_workbook(path, config.sheet)
-    if suffix == ".xml":
+        yield read_workbook(path, config.sheet)
+    elif suffix == ".xml":
         from multimodal_avm.ingest.kyero import read_kyero
 
-        return read_kyero(path)
-    raise InputError(f"the extension must be one of {', '.join((*_TEXT, *_WORKBOOKS, '.parquet', '.xml'))}")
+        yield read_kyero(path)
+    else:
+        raise InputError(f"the extension must be one of {', '.join(EXTENSIONS)}")
 
 
-def _as_utf8(path: Path, encoding: str) -> bytes:
-    advice = 'save it as UTF-8, or set `read.encoding` (such as "cp1252", "cp1253" or "utf-16") in a config file'
-    content = path.read_bytes()
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line} is not {encoding} text; {advice}") from error
-    if "\0" in text[:4]:
-        raise InputError(f"it is not {encoding} text; {advice}")
-    if not text[:1000].strip("\ufeff \t\r\n"):
-        raise InputError("it is empty")
-    return (content if encoding == "utf-8" else text.encode()).removeprefix(codecs.BOM_UTF8)
+def joined(pieces: list[pd.DataFrame]) -> pd.DataFrame:
+    if len(pieces) == 1:
+        return pieces[0]
+    headers = max((piece.columns for piece in pieces), key=len)
+    return pd.concat([widened(piece, len(headers)) for piece in pieces], ignore_index=True).set_axis(headers, axis=1)
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def widened(piece: pd.DataFrame, width: int) -> pd.DataFrame:
+    """With columns by position, as headers can repeat, and empty ones up to this width."""
+    piece = piece.set_axis(range(piece.shape[1]), axis=1)
+    for position in range(piece.shape[1], width):
+        piece[position] = pd.Series(None, piece.index, "str")
+    return piece
+
+
+def _check_size(path: Path) -> None:
+    if path != STANDARD_INPUT and path.stat().st_size > MAX_BYTES:
+        raise InputError(f"larger than {MAX_BYTES >> 30} GB; split it")
+
+
+def _read_parquet(path: Path) -> Iterator[pd.DataFrame]:
     from pyarrow import parquet
 
     try:
-        table = parquet.ParquetFile(path).read().flatten()
-        columns = [name for name in table.column_names if not name.startswith("__index_level_")]
-        return table.select(columns).to_pandas(ignore_metadata=True, integer_object_nulls=True)
+        with parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+            for batch in file.iter_batches(PARQUET_ROWS):
+                table = pa.Table.from_batches([batch]).flatten()
+                columns = [name for name in table.column_names if not name.startswith("__index_level_")]
+                yield table.select(columns).to_pandas(ignore_metadata=True, integer_object_nulls=True)
     except (pa.ArrowException, KeyError) as error:
         raise InputError(f"not a Parquet file that can be read: {error}") from error

@@ -7,6 +7,7 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
 from multimodal_avm.errors import InputError
+from multimodal_avm.ingest.blocks import NoAdsError
 from multimodal_avm.ingest.layout import HEAD_ROWS, find_header
 
 MAX_UNPACKED = 4 * 2**30
@@ -29,7 +30,7 @@ def read_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
         raise InputError(f"not a workbook that can be read: {error}") from error
     found = {name: find_header(rows[:HEAD_ROWS]) for name, rows in sheets.items() if rows}
     if not found:
-        raise InputError("it is empty")
+        raise NoAdsError("it is empty")
     most = max(recognised for _, recognised in found.values())
     best = [name for name, (_, recognised) in found.items() if recognised == most]
     if len(best) > 1:

@@ -2,6 +2,9 @@
 
 import datetime as dt
 import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.errors import InputError
-from multimodal_avm.files import atomic
+from multimodal_avm.files import atomic, naming_a_full_disk
 from multimodal_avm.ingest.cells import text_of
 
 FORMATS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
@@ -20,6 +23,8 @@ _NUMBER = r"[-+]?[0-9]+(?:\.[0-9]+)?"
 # Where the list separator is `;`, a spreadsheet splits our lines there, whatever the quotes.
 _FORMULA_WITHIN = r'([;\t\r\n][ "]*)([=@]|[-+][^ \n]*[(|!])'
 
+Write = Callable[[pd.DataFrame], None]
+
 
 def check_output(path: str | Path) -> None:
     if Path(path).suffix.lower() not in FORMATS:
@@ -29,26 +34,98 @@ def check_output(path: str | Path) -> None:
 
 
 def write_table(frame: pd.DataFrame, path: str | Path) -> None:
+    with table_writer(Path(path)) as write:
+        write(frame)
+
+
+@contextmanager
+def table_writer(path: Path) -> Iterator[Write]:
+    """Takes a table in one or more parts with the same columns. The file appears when the block succeeds."""
     check_output(path)
-    suffix = Path(path).suffix.lower()
-    if suffix == ".xlsx" and len(frame) > MAX_SHEET_ROWS:
-        raise InputError(f"{path}: a sheet holds at most {MAX_SHEET_ROWS:,} rows; write CSV or Parquet")
-    frame = frame.copy(deep=False)
-    frame.attrs = {}
-    with atomic(Path(path)) as scratch:
-        if suffix == ".parquet":
-            _by_column(frame, _one_type).to_parquet(scratch, index=False)
-        elif suffix == ".xlsx":
-            _write_sheet(frame, scratch)
-        elif suffix in (".json", ".jsonl"):
-            options = {"force_ascii": False, "date_format": "iso", "double_precision": 15}
-            frame.to_json(scratch, orient="records", lines=suffix == ".jsonl", **options)
-        else:
-            headers = _inert(pd.Series(frame.columns, dtype="str")).tolist()
+    suffix, rows = path.suffix.lower(), 0
+    writer = {".parquet": _parquet, ".xlsx": _sheet, ".json": _json, ".jsonl": _json}.get(suffix, _delimited)
+    with atomic(path) as scratch, writer(scratch, suffix) as add:
+
+        def write(frame: pd.DataFrame) -> None:
+            nonlocal rows
+            if (rows := rows + len(frame)) > MAX_SHEET_ROWS and suffix == ".xlsx":
+                raise InputError(f"{path}: a sheet holds at most {MAX_SHEET_ROWS:,} rows; write CSV or Parquet")
+            frame = frame.copy(deep=False)
+            frame.attrs = {}
+            with naming_a_full_disk(path):
+                add(frame)
+
+        yield write
+
+
+@contextmanager
+def _delimited(path: Path, suffix: str) -> Iterator[Write]:
+    with path.open("w", encoding="utf-8", newline="") as file:
+
+        def add(frame: pd.DataFrame) -> None:
+            headers = not file.tell() and _inert(pd.Series(frame.columns, dtype="str")).tolist()
             separator = "\t" if suffix == ".tsv" else ","
-            _by_column(frame, _for_csv).to_csv(
-                scratch, sep=separator, header=headers, index=False, lineterminator="\r\n"
-            )
+            _by_column(frame, _for_csv).to_csv(file, sep=separator, header=headers, index=False, lineterminator="\r\n")
+
+        yield add
+
+
+@contextmanager
+def _json(path: Path, suffix: str) -> Iterator[Write]:
+    as_lines = suffix == ".jsonl"
+    with path.open("w", encoding="utf-8", newline="") as file:
+
+        def add(frame: pd.DataFrame) -> None:
+            if len(frame):
+                options = {"force_ascii": False, "date_format": "iso", "double_precision": 15}
+                text = frame.to_json(orient="records", lines=as_lines, **options)
+                file.write(text if as_lines else "," * (file.tell() > 1) + text[1:-1])
+
+        file.write("" if as_lines else "[")
+        yield add
+        file.write("" if as_lines else "]")
+
+
+@contextmanager
+def _parquet(path: Path, _: str) -> Iterator[Write]:
+    from pyarrow import Table, parquet
+
+    writer = None
+    with ExitStack() as stack:
+
+        def add(frame: pd.DataFrame) -> None:
+            nonlocal writer
+            table = Table.from_pandas(_by_column(frame, _one_type), writer and writer.schema, preserve_index=False)
+            writer = writer or stack.enter_context(parquet.ParquetWriter(path, table.schema))
+            writer.write_table(table)
+
+        yield add
+
+
+@contextmanager
+def _sheet(path: Path, _: str) -> Iterator[Write]:
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm", "remove_timezone": True}
+    book = Workbook(path, options | {"tmpdir": path.parent})
+    sheet, rows = book.add_worksheet(), count(1)
+    sheet.freeze_panes(1, 0)
+
+    def add(frame: pd.DataFrame) -> None:
+        if not sheet.dim_rowmax:
+            _write_row(sheet, 0, frame.columns)
+        for cells, row in zip(frame.itertuples(index=False), rows, strict=False):
+            _write_row(sheet, row, cells)
+
+    try:
+        yield add
+        book.close()
+    except FileCreateError as error:
+        raise error.args[0] from error
+    finally:
+        with suppress(OSError):
+            sheet.row_data_fh.close()
 
 
 def _by_column(frame: pd.DataFrame, change: Any) -> pd.DataFrame:
@@ -75,21 +152,14 @@ def _inert(texts: pd.Series) -> pd.Series:
     return texts.mask(live, "'" + texts).str.replace(_FORMULA_WITHIN, r"\1'\2", regex=True)
 
 
-def _write_sheet(frame: pd.DataFrame, path: Path) -> None:
-    from xlsxwriter import Workbook
-
-    options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm", "remove_timezone": True}
-    with Workbook(path, options) as book:
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        for row, cells in enumerate([frame.columns, *frame.itertuples(index=False)]):
-            for position, cell in enumerate(cells):
-                if isinstance(cell, bool | np.bool_):
-                    sheet.write_boolean(row, position, bool(cell))
-                elif isinstance(cell, int | float | np.number) and np.isfinite(cell):
-                    sheet.write_number(row, position, cell)
-                elif isinstance(cell, dt.date) and cell is not pd.NaT:
-                    sheet.write_datetime(row, position, cell)
-                elif text := text_of(cell):
-                    # The library would write `<r>…</r>` into the sheet as markup.
-                    sheet.write_string(row, position, re.sub("^<r>", " <r>", text))
+def _write_row(sheet: Any, row: int, cells: Iterable[Any]) -> None:
+    for position, cell in enumerate(cells):
+        if isinstance(cell, bool | np.bool_):
+            sheet.write_boolean(row, position, bool(cell))
+        elif isinstance(cell, int | float | np.number) and np.isfinite(cell):
+            sheet.write_number(row, position, cell)
+        elif isinstance(cell, dt.date) and cell is not pd.NaT:
+            sheet.write_datetime(row, position, cell)
+        elif text := text_of(cell):
+            # The library would write `<r>…</r>` into the sheet as markup.
+            sheet.write_string(row, position, re.sub("^<r>", " <r>", text))
