@@ -1,9 +1,10 @@
 """The text and photo encoders, behind one interface on any device."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from multimodal_avm.config import Config
+from multimodal_avm.encoders.encoder import CacheUse
 from multimodal_avm.encoders.photo import PhotoEncoder
 from multimodal_avm.encoders.runtime import Runtime
 from multimodal_avm.encoders.spec import PHOTO_PRESETS, TEXT_PRESETS, EncoderSpec, model_folder, model_settings
@@ -17,6 +18,11 @@ class Encoders:
     config: Config
     text_spec: EncoderSpec | None = None
     photo_spec: EncoderSpec | None = None
+    cache_use: CacheUse = "keep"
+
+    def unrecorded(self) -> "Encoders":
+        """For altered copies of an ad, which `forget` could never find in the cache."""
+        return replace(self, cache_use="read")
 
     @cached_property
     def runtime(self) -> Runtime:
@@ -31,7 +37,7 @@ class Encoders:
         if self.text_spec is None:
             name, window = TEXT_PRESETS[self.preset]
             self.text_spec = EncoderSpec.find(self.config.text.encoder or name, window)
-        return TextEncoder(self.text_spec, self.runtime)
+        return TextEncoder(self.text_spec, self.runtime, self.cache_use)
 
     @cached_property
     def photo(self) -> PhotoEncoder:
@@ -40,4 +46,4 @@ class Encoders:
             name = self.config.photos.encoder or name
             tuned_at = model_settings(model_folder(name)).get("photo_size")
             self.photo_spec = EncoderSpec.find(name, self.config.photos.size or tuned_at or side)
-        return PhotoEncoder(self.photo_spec, self.runtime)
+        return PhotoEncoder(self.photo_spec, self.runtime, self.cache_use)

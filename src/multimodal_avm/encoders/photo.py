@@ -8,11 +8,11 @@ from itertools import islice
 import numpy as np
 from PIL import Image
 
-from multimodal_avm.encoders.cache import Cache, Entry, digest_of
+from multimodal_avm.encoders.cache import Entry, digest_of
+from multimodal_avm.encoders.encoder import Encoder
 from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
 from multimodal_avm.encoders.prepared import PHOTO_RECIPE
-from multimodal_avm.encoders.runtime import Backend, Runtime, map_ahead
-from multimodal_avm.encoders.spec import EncoderSpec
+from multimodal_avm.encoders.runtime import Backend, load_backend, map_ahead
 from multimodal_avm.errors import PhotoError
 from multimodal_avm.progress import track
 
@@ -34,14 +34,12 @@ class _Opened:
     pixels: np.ndarray | None  # None when the entry came from the cache, and is whole
 
 
-class PhotoEncoder:
-    def __init__(self, spec: EncoderSpec, runtime: Runtime) -> None:
-        self.spec, self.runtime = spec, runtime
-        self._cache = Cache(f"{PHOTO_RECIPE}-{spec.key}-{runtime.device}-{runtime.precision}")
+class PhotoEncoder(Encoder):
+    recipe = PHOTO_RECIPE
 
     @cached_property
     def backend(self) -> Backend:
-        return self.runtime.backends.photo_backend(self.spec, self.runtime)
+        return load_backend("photo", self.spec, self.runtime)
 
     def load(self) -> None:
         """Download, prepare and load now, rather than on first use."""
@@ -61,7 +59,7 @@ class PhotoEncoder:
                 embeddings = self.backend([photo.pixels for photo in new.values() if photo.pixels is not None])
                 for photo, embedding in zip(new.values(), embeddings, strict=True):
                     made[photo.digest] = photo.entry | {"embedding": embedding / max(np.linalg.norm(embedding), 1e-9)}
-                self._cache.put(made)
+                self._keep(made)
             for item in chunk:
                 if isinstance(item, PhotoError):
                     yield item
@@ -72,7 +70,7 @@ class PhotoEncoder:
         try:
             content = photo_bytes(path)
             digest = digest_of(content)
-            if cached := self._cache.get([digest]):
+            if cached := self._recall([digest]):
                 return _Opened(digest, cached[digest], None)
             image = decode_photo(content, self.spec.size)
         except PhotoError as error:

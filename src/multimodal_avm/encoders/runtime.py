@@ -6,14 +6,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
-from types import ModuleType
 from typing import Literal, TypeVar
 
 import numpy as np
 
 from multimodal_avm.config import Config
+from multimodal_avm.encoders.spec import EncoderSpec
 from multimodal_avm.errors import InputError
 
 T = TypeVar("T")
@@ -39,14 +39,16 @@ class Runtime:
         return cls("cuda" if on_gpu else "cpu", precision, thread_count(config))
 
     @property
-    def backends(self) -> ModuleType:
-        """The module with this runtime's `text_backend` and `photo_backend`."""
-        return import_module(f"multimodal_avm.encoders.{'onnx' if self.precision == 'int8' else 'torch'}_backend")
-
-    @property
     def chunk(self) -> int:
         """How many items to take at a time: enough to keep the device busy, and few enough to show progress."""
         return 256 if self.device == "cuda" else 16 * self.threads
+
+
+@lru_cache(4)
+def load_backend(kind: Literal["text", "photo"], spec: EncoderSpec, runtime: Runtime) -> Backend:
+    """The latest few stay loaded, so that models with the same encoders share them."""
+    engine = "onnx" if runtime.precision == "int8" else "torch"
+    return getattr(import_module(f"multimodal_avm.encoders.{engine}_backend"), f"{kind}_backend")(spec, runtime)
 
 
 def thread_count(config: Config) -> int:

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from tokenizers import Tokenizer
 
-from multimodal_avm.encoders.cache import Cache, Entry, digest_of
+from multimodal_avm.encoders.cache import Entry, digest_of
+from multimodal_avm.encoders.encoder import Encoder
 from multimodal_avm.encoders.prepared import TEXT_RECIPE, text_tokenizer
-from multimodal_avm.encoders.runtime import Backend, Runtime
+from multimodal_avm.encoders.runtime import Backend, load_backend
 from multimodal_avm.encoders.spec import EncoderSpec
 from multimodal_avm.progress import track
 
@@ -33,22 +34,25 @@ def text_digest(text: str) -> str:
     return digest_of(text.encode())
 
 
-class TextEncoder:
-    def __init__(self, spec: EncoderSpec, runtime: Runtime) -> None:
-        self.spec, self.runtime = spec, runtime
-        self._cache = Cache(f"{TEXT_RECIPE}-{spec.key}-{runtime.device}-{runtime.precision}")
+@lru_cache(2)
+def _tokenizer(spec: EncoderSpec) -> Tokenizer:
+    tokenizer = Tokenizer.from_file(str(text_tokenizer(spec)))
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    tokenizer.encode_special_tokens = True  # `<s>` in an ad is text
+    return tokenizer
+
+
+class TextEncoder(Encoder):
+    recipe = TEXT_RECIPE
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        tokenizer = Tokenizer.from_file(str(text_tokenizer(self.spec)))
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        tokenizer.encode_special_tokens = True  # `<s>` in an ad is text
-        return tokenizer
+        return _tokenizer(self.spec)
 
     @cached_property
     def backend(self) -> Backend:
-        return self.runtime.backends.text_backend(self.spec, self.runtime)
+        return load_backend("text", self.spec, self.runtime)
 
     def load(self) -> None:
         """Download, prepare and load now, rather than on first use."""
@@ -61,10 +65,10 @@ class TextEncoder:
     def _stream(self, texts: Sequence[str]) -> Iterator[EncodedText]:
         for start in range(0, len(texts), self.runtime.chunk):
             chunk = [(text_digest(text), text) for text in texts[start : start + self.runtime.chunk]]
-            entries = self._cache.get(digest for digest, _ in chunk)
+            entries = self._recall(digest for digest, _ in chunk)
             if new := {digest: text for digest, text in chunk if digest not in entries}:
                 made = dict(zip(new, self._encode_new(list(new.values())), strict=True))
-                self._cache.put(made)
+                self._keep(made)
                 entries |= made
             yield from (EncodedText(**entries[digest]) for digest, _ in chunk)
 

@@ -1,7 +1,8 @@
 """Reads every photo of a table of ads, once."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.photo import THUMBNAIL_SIDE, EncodedPhoto
 from multimodal_avm.errors import PhotoError
 from multimodal_avm.evidence import evidence_table
+from multimodal_avm.frames import text_array
 from multimodal_avm.photos.heads import OUTPUTS, PhotoHeads, head_inputs, heads_of
 from multimodal_avm.photos.summary import ad_means, copy_shares, embedding_weights, photo_evidence, summarise
 from multimodal_avm.photos.verdicts import chances, verdicts
@@ -19,6 +21,8 @@ MAX_PHOTOS_AN_AD = 1000
 NAMED_IN_LOG = 20
 
 log = logging.getLogger(__name__)
+
+Found = tuple[int, str, EncodedPhoto]  # its row and path first
 
 
 @dataclass
@@ -38,19 +42,13 @@ class Album:
 def read_photos(listings: pd.DataFrame, encoders: Encoders, heads: PhotoHeads | None = None) -> Album:
     """Without `heads`, those that come with the encoder are used, or else the prompted model gives the verdicts."""
     found, skipped = _encode(listings, encoders)
-    rows = np.array([row for row, _, _ in found], np.int64)
-    seen = [photo for _, _, photo in found]
-    photos = pd.DataFrame(
-        {
-            "row": rows,
-            "path": pd.Series([path for _, path, _ in found], dtype="str"),
-            "digest": pd.Series([photo.digest for photo in seen], dtype="str"),
-            "aspect": np.array([photo.aspect for photo in seen], np.float64),
-        }
-    )
     if not found:
-        return _empty_album(photos, skipped, len(listings))
-    embeddings, thumbnails = _stacked(seen)
+        no_summary = pd.DataFrame(index=pd.RangeIndex(len(listings)))
+        no_embeddings = np.zeros((len(listings), 0), np.float32)
+        return replace(_empty_album(), summary=no_summary, ad_embeddings=no_embeddings, skipped=skipped)
+    photos = _photo_table(found)
+    rows = photos["row"].to_numpy()
+    embeddings, thumbnails = _stacked([photo for _, _, photo in found])
     heads = heads or heads_of(encoders.photo.spec)
     if heads is None and encoders.config.photos.teacher:
         heads, logits = _ask_teacher(photos["path"].tolist(), encoders)
@@ -71,7 +69,7 @@ def prompted_model(encoders: Encoders) -> Encoders:
     return Encoders(encoders.config.model_copy(update={"photos": PhotosConfig(size=None)}))
 
 
-def _encode(listings: pd.DataFrame, encoders: Encoders) -> tuple[list[tuple[int, str, EncodedPhoto]], pd.DataFrame]:
+def _encode(listings: pd.DataFrame, encoders: Encoders) -> tuple[list[Found], pd.DataFrame]:
     wanted, skipped = [], []
     for row, listed in enumerate(listings["photos"].tolist() if "photos" in listings else ()):
         if len(listed):
@@ -80,7 +78,7 @@ def _encode(listings: pd.DataFrame, encoders: Encoders) -> tuple[list[tuple[int,
             skipped += [(row, path, f"its ad has over {MAX_PHOTOS_AN_AD} photos") for path in paths[MAX_PHOTOS_AN_AD:]]
     paths = list(dict.fromkeys(path for _, path in wanted))
     encoded = dict(zip(paths, encoders.photo.encode(paths), strict=True)) if paths else {}
-    distinct: dict[tuple[int, str], tuple[int, str, EncodedPhoto]] = {}
+    distinct: dict[tuple[int, str], Found] = {}
     for row, path in wanted:
         if isinstance(photo := encoded[path], PhotoError):
             skipped.append((row, path, str(photo)))
@@ -90,8 +88,22 @@ def _encode(listings: pd.DataFrame, encoders: Encoders) -> tuple[list[tuple[int,
         log.warning("skipped the photo %s: %s", path, cause)
     if len(skipped) > NAMED_IN_LOG:
         log.warning("skipped %d more photos", len(skipped) - NAMED_IN_LOG)
+    return [distinct[key] for key in sorted(distinct)], _skipped_table(skipped) if skipped else _empty_album().skipped
+
+
+def _photo_table(found: list[Found]) -> pd.DataFrame:
+    columns = {
+        "row": np.array([row for row, _, _ in found], np.int64),
+        "path": text_array([path for _, path, _ in found]),
+        "digest": text_array([photo.digest for _, _, photo in found]),
+        "aspect": np.array([photo.aspect for _, _, photo in found], np.float64),
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _skipped_table(skipped: list[tuple[int, str, str]]) -> pd.DataFrame:
     table = pd.DataFrame(sorted(skipped), columns=["row", "path", "cause"])
-    return [distinct[key] for key in sorted(distinct)], table.astype({"row": "int64", "path": "str", "cause": "str"})
+    return table.astype({"row": "int64", "path": "str", "cause": "str"})
 
 
 def _stacked(photos: list[EncodedPhoto]) -> tuple[np.ndarray, np.ndarray]:
@@ -110,15 +122,17 @@ def _ask_teacher(paths: list[str], encoders: Encoders) -> tuple[PhotoHeads, np.n
     return heads, logits
 
 
-def _empty_album(photos: pd.DataFrame, skipped: pd.DataFrame, ads: int) -> Album:
+@cache
+def _empty_album() -> Album:
+    """Made once, as its tables take longer to make than a plain ad takes to value."""
     logits = np.zeros((0, len(OUTPUTS)))
     return Album(
-        photos=photos.assign(weight=np.zeros(0)).join(verdicts(logits)),
+        photos=_photo_table([]).assign(weight=np.zeros(0)).join(verdicts(logits)),
         embeddings=np.zeros((0, 0), np.float32),
         thumbnails=np.zeros((0, THUMBNAIL_SIDE, THUMBNAIL_SIDE), np.uint8),
         logits=logits,
-        summary=pd.DataFrame(index=pd.RangeIndex(ads)),
-        ad_embeddings=np.zeros((ads, 0), np.float32),
+        summary=pd.DataFrame(),
+        ad_embeddings=np.zeros((0, 0), np.float32),
         evidence=evidence_table(),
-        skipped=skipped,
+        skipped=_skipped_table([]),
     )

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,12 @@ from multimodal_avm.encoders.photo import PhotoEncoder, encoder_input
 from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
 from multimodal_avm.errors import PhotoError
 from multimodal_avm.files import atomic
-from multimodal_avm.photos.cam import GradCam
 from multimodal_avm.photos.heads import INDOORS, OUTPUTS, ROOM_OF_SCENE, PhotoHeads
 from multimodal_avm.photos.privacy import safe_to_show
 from multimodal_avm.progress import track
+
+if TYPE_CHECKING:
+    from multimodal_avm.photos.cam import GradCam
 
 # For each head: its cue, the column of its verdict, and the words for no and yes.
 DRAWN = {
@@ -65,6 +68,8 @@ def write_overlays(
 
     `value_directions` has, for each row, the gradient of its ad's log value by the ad's embedding.
     """
+    from multimodal_avm.photos.cam import GradCam  # it imports torch
+
     cam = GradCam(encoder)
     for position, verdict in enumerate(track(table.to_dict("records"), "Drawing overlays", len(table))):
         asked = questions(verdict, heads)
@@ -83,18 +88,25 @@ def write_overlays(
                 picture.save(scratch, quality=88)
 
 
-def overlays(cam: GradCam, path: str, asked: Mapping[str, Question]) -> dict[str, Image.Image]:
+def overlays(cam: "GradCam", path: str, asked: Mapping[str, Question]) -> dict[str, Image.Image]:
     """The photo, with people and vehicles blurred, under each question's map: red speaks for it, blue against."""
     content = photo_bytes(path)
-    pixels = np.array(encoder_input(decode_photo(content, cam.side), cam.side))
-    heats = cam.maps(pixels, np.stack([direction for _, direction in asked.values()]))
+    heats = heat_maps(cam, content, np.stack([direction for _, direction in asked.values()]))
+    photo = shown_photo(content)
+    return {head: painted(photo, heat, asked[head][0]) for head, heat in zip(asked, heats, strict=True)}
+
+
+def heat_maps(cam: "GradCam", content: bytes, directions: np.ndarray) -> np.ndarray:
+    return cam.maps(np.array(encoder_input(decode_photo(content, cam.side), cam.side)), directions)
+
+
+def shown_photo(content: bytes) -> Image.Image:
     photo = decode_photo(content, LONGEST_SIDE)
     photo.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    photo = safe_to_show(photo)
-    return {head: _painted(photo, heat, asked[head][0]) for head, heat in zip(asked, heats, strict=True)}
+    return safe_to_show(photo)
 
 
-def _painted(photo: Image.Image, heat: np.ndarray, caption: str) -> Image.Image:
+def painted(photo: Image.Image, heat: np.ndarray, caption: str = "") -> Image.Image:
     heat = np.asarray(Image.fromarray(heat / max(np.quantile(np.abs(heat), 0.98), 1e-12)).resize(photo.size))[..., None]
     grey = np.asarray(photo.convert("L"))[..., None]  # so that a red sofa is not taken for heat
     cover = 0.65 * ((np.abs(heat) - 0.2) / 0.8).clip(0, 1)

@@ -62,14 +62,19 @@ def mask_ad(title: str, description: str) -> MaskedAd:
 
 
 def prose_rows(listings: pd.DataFrame) -> np.ndarray:
-    return np.flatnonzero(listings[[name for name in PROSE if name in listings]].notna().any(axis=1))
+    has_prose = np.zeros(len(listings), bool)
+    for name in PROSE:
+        if name in listings:
+            has_prose |= ~listings[name].array.isna()
+    return np.flatnonzero(has_prose)
 
 
 def masked_ads(listings: pd.DataFrame) -> tuple[dict[int, MaskedAd], dict[int, str]]:
     """The ads that have prose, by row, and why any row's text was refused."""
     rows = prose_rows(listings)
     columns = (
-        listings[name].iloc[rows].fillna("").tolist() if name in listings else [""] * len(rows) for name in PROSE
+        listings[name].array[rows].to_numpy(object, na_value="") if name in listings else [""] * len(rows)
+        for name in PROSE
     )
     ads, refusals = {}, {}
     for row, title, description in zip(rows.tolist(), *columns, strict=True):

@@ -1,0 +1,25 @@
+"""What the text and photo encoders have in common: a spec, a runtime, and their entries in the cache."""
+
+from collections.abc import Iterable, Mapping
+from typing import ClassVar, Literal
+
+from multimodal_avm.encoders.cache import Cache, Entry
+from multimodal_avm.encoders.runtime import Runtime
+from multimodal_avm.encoders.spec import EncoderSpec
+
+CacheUse = Literal["keep", "read", "ignore"]
+
+
+class Encoder:
+    recipe: ClassVar[str]
+
+    def __init__(self, spec: EncoderSpec, runtime: Runtime, cache_use: CacheUse = "keep") -> None:
+        self.spec, self.runtime, self.cache_use = spec, runtime, cache_use
+        self._cache = Cache(f"{self.recipe}-{spec.key}-{runtime.device}-{runtime.precision}")
+
+    def _recall(self, digests: Iterable[str]) -> dict[str, Entry]:
+        return {} if self.cache_use == "ignore" else self._cache.get(digests)
+
+    def _keep(self, entries: Mapping[str, Entry]) -> None:
+        if entries and self.cache_use == "keep":
+            self._cache.put(entries)
