@@ -12,6 +12,7 @@ def _model_folder(reference: Path | None) -> Path | None:
     return reference and resolve(reference)
 
 
+ALARM = 3  # the exit code of a job that is done, and found something that needs a person
 _MODEL = "A folder written by `mavm train`, or REGISTRY@production."
 
 Ads = Annotated[Path, typer.Argument(metavar="ADS", help="A file of ads.", show_default=False)]

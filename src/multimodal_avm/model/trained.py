@@ -108,7 +108,7 @@ class Trained:
             version=digest(self.version, "without", numbers),
         )
 
-    def save(self, folder: Path, card: str, sheet: str = "") -> None:
+    def save(self, folder: Path, card: str, sheet: str) -> None:
         check_model_target(folder)
         with atomic(folder) as scratch:
             stored.dump(self, scratch)
@@ -157,6 +157,11 @@ class Manifest:
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             raise InputError(f"{folder}: the model is damaged: {MANIFEST} can't be read") from error
         raise InputError(f"{folder}: the model has format {found} and this version reads up to {FORMAT}; upgrade")
+
+    @property
+    def contents(self) -> str:
+        """Unlike the version, it tells apart two models that differ only in a setting such as the level."""
+        return digest(sorted(self.checksums.items()))
 
     def verify(self, folder: Path) -> None:
         for name in dict.fromkeys((stored.STATE, stored.ARRAYS, *self.checksums)):

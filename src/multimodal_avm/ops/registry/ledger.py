@@ -1,14 +1,30 @@
 """A registry's one file of record. It is replaced whole, so a reader needs no lock and a kill leaves the old one."""
 
+import getpass
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
+from uuid import uuid4
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from multimodal_avm.errors import InputError
 
 FORMAT = 1
-LEDGER, MODELS = "registry.json", "models"
+LEDGER, MODELS, TRIALS = "registry.json", "models", "trials"
+
+
+class Signature(NamedTuple):
+    who: str
+    why: str
+
+    @classmethod
+    def of(cls, who: str | None, why: str) -> "Signature":
+        """`who` is the user who is logged in, unless it is given."""
+        try:
+            return cls((who or "").strip() or getpass.getuser(), why.strip())
+        except (KeyError, OSError) as error:
+            raise InputError("this user has no name; say who you are with --who") from error
 
 
 class Entry(BaseModel):
@@ -27,7 +43,14 @@ class Trial(BaseModel):
 
     number: int
     share: float  # of the ads that get its values: 0 for a shadow
-    name: str  # of the file of its evidence
+    name: str = Field(default_factory=lambda: uuid4().hex)
+
+    def __str__(self) -> str:
+        return f"canary, {100 * self.share:g}%" if self.share else "shadow"
+
+    @property
+    def evidence(self) -> Path:
+        return Path(TRIALS, f"{Path(self.name).name}.parquet")
 
     @property
     def stage(self) -> Literal["shadow", "canary"]:
@@ -40,27 +63,27 @@ class Event(BaseModel):
     number: int
     who: str
     why: str
-    gates: str = ""
+    gates: str
 
 
-class Ledger(BaseModel):
+class _Versioned(BaseModel):
     format: int = FORMAT
-    models: list[Entry] = []
-    promoted: list[int] = []  # the last is in production; a rollback returns to the one before
-    trial: Trial | None = None
-    events: list[Event] = []
+
+
+class Ledger(_Versioned):
+    models: list[Entry]
+    promoted: list[int]  # the last is in production; a rollback returns to the one before
+    trial: Trial | None
+    events: list[Event]
 
     @classmethod
     def read(cls, registry: Path) -> "Ledger":
-        class Header(BaseModel):
-            format: int
-
         if not (registry / LEDGER).is_file():
             cause = f"not a registry: it has no {LEDGER}" if registry.exists() else "no such registry"
             raise InputError(f"{registry}: {cause}")
         content = (registry / LEDGER).read_bytes()
         try:
-            if (found := Header.model_validate_json(content).format) > FORMAT:
+            if (found := _Versioned.model_validate_json(content).format) > FORMAT:
                 raise InputError(
                     f"{registry}: the registry has format {found} and this version reads up to {FORMAT}; upgrade"
                 )
@@ -68,14 +91,31 @@ class Ledger(BaseModel):
         except ValidationError as error:
             raise InputError(f"{registry}: the registry is damaged: {LEDGER} can't be read") from error
 
+    def __str__(self) -> str:
+        on_trial = f", and model {self.trial.number} on trial ({self.trial})" if self.trial else ""
+        return f"model {self.promoted[-1]} is in production{on_trial}" if self.promoted else "nothing is in production"
+
     @property
     def stages(self) -> dict[str, int]:
         on_trial = {self.trial.stage: self.trial.number} if self.trial else {}
         return ({"production": self.promoted[-1]} if self.promoted else {}) | on_trial
 
+    @property
+    def next_number(self) -> int:
+        return max((entry.number for entry in self.models), default=0) + 1
+
+    def note(self, action: str, number: int, signature: Signature, gates: str = "") -> None:
+        at = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        self.events.append(Event(at=at, action=action, number=number, gates=gates, **signature._asdict()))
+
+    def end_trial(self, signature: Signature, gates: str = "") -> None:
+        if self.trial:
+            self.note(f"rolled back from {self.trial.stage}", self.trial.number, signature, gates)
+        self.trial = None
+
     def find(self, name: str | int, registry: Path) -> Entry:
         """By stage, `latest`, number or model version."""
-        named = self.stages | {"latest": max((entry.number for entry in self.models), default=0)}
+        named = self.stages | {"latest": self.next_number - 1}
         wanted = str(named.get(str(name).lower(), name))
         for entry in reversed(self.models):
             if wanted in (str(entry.number), entry.version):

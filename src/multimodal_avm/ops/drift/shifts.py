@@ -1,0 +1,108 @@
+"""Two samples of one input, compared: how far apart they are (PSI, KS), and how likely that is by chance."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+BINS = 10
+MAX_LABELS, MIN_LABEL = 20, 20  # a label needs so many training homes to have a bin of its own
+EMPTY, OTHER, NEW = "(empty)", "(other)", "(new)"
+
+
+@dataclass
+class Shift:
+    name: str
+    kind: str  # column, energy proxy or embedding
+    chance: float  # of so large a difference between two samples of one market
+    psi: float | None = None
+    ks: float | None = None
+    distance: float | None = None  # between two mean embeddings, over a home's usual distance from the mean
+    before: float | str | None = None  # the median, or the label whose share changed most
+    now: float | str | None = None
+    filled: tuple[float, float] = (1, 1)  # the share of homes that have it, before and now
+    shares: dict[str, tuple[float, float]] = field(default_factory=dict)  # of each bin, before and now
+    drifted: bool = False
+
+
+def number_shift(name: str, kind: str, before: np.ndarray, now: np.ndarray) -> Shift:
+    known = [values[~np.isnan(values)] for values in (before, now)]
+    edges, labels = _bins(known[0])
+    counts = [
+        [*np.bincount(np.searchsorted(edges, values), minlength=len(labels)), len(whole) - len(values)]
+        for values, whole in zip(known, (before, now), strict=True)
+    ]
+    shift = _shift(name, kind, pd.DataFrame(counts, columns=[*labels, EMPTY]))
+    shift.before, shift.now = (float(np.median(values)) if len(values) else None for values in known)
+    if min(map(len, known)) > 1:
+        test = stats.ks_2samp(*known, method="asymp")
+        shift.ks, shift.chance = float(test.statistic), min(1.0, 2 * min(shift.chance, float(test.pvalue)))
+    return shift
+
+
+def label_shift(name: str, before: pd.Series, now: pd.Series, taught: np.ndarray) -> Shift:
+    """A label is new if no other training home has it; `taught` marks the homes of `now` that are among them."""
+    counts = before.value_counts()
+    common = counts[counts >= MIN_LABEL].index[:MAX_LABELS]
+
+    def binned(labels: pd.Series, own: np.ndarray | int) -> pd.Series:
+        others = labels.map(counts).astype(float).fillna(0) - own
+        rest = np.where(labels.isna(), EMPTY, np.where(others > 0, OTHER, NEW))
+        return labels.where(labels.isin(common), rest).value_counts()
+
+    table = pd.DataFrame([binned(before, 1), binned(now, taught)]).reindex(columns=[*common, OTHER, NEW, EMPTY])
+    shift = _shift(name, "column", table.fillna(0))
+    label, shares = max(shift.shares.items(), key=lambda item: abs(item[1][1] - item[1][0]))
+    shift.before, shift.now = (f"{label} {share:.0%}" for share in shares)
+    return shift
+
+
+def presence_shift(name: str, before: tuple[int, int], now: tuple[int, int]) -> Shift:
+    """Of the counts of homes with a modality and without."""
+    shift = _shift(name, "embedding", pd.DataFrame([before, now], columns=["given", EMPTY]))
+    shift.before, shift.now = (f"given {share:.0%}" for share in shift.filled)
+    return shift
+
+
+def mean_shift(name: str, offsets: np.ndarray, spread: float, homes: int) -> Shift:
+    """`offsets` are new embeddings less the mean of `homes` training ones, which lay about `spread` from it.
+
+    By chance, the mean offset's squared length is a weighted sum of chi-squares, which Box's (1954) one stands in for.
+    """
+    mean, scale = offsets.mean(axis=0), 1 / len(offsets) + 1 / homes
+    covariance = np.cov(offsets.T)
+    own = float(np.trace(covariance))
+    freedom = own**2 / float((covariance**2).sum()) if own > 1e-9 else 1.0
+    expected = max(own, spread**2) * scale
+    chance = float(stats.chi2.sf(freedom * (mean @ mean) / expected, freedom))
+    return Shift(name, "embedding", chance, distance=float(np.sqrt(max(mean @ mean - expected, 0)) / spread))
+
+
+def _bins(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Deciles, by their upper ends. Tied ones are merged, and the last bin is never empty."""
+    if not len(values):
+        return np.zeros(0), ["any"]
+    edges = np.unique(np.quantile(values, np.arange(1, BINS) / BINS, method="lower"))
+    edges = np.unique(np.append(edges[edges < values.max()], [] if edges[0] < values.max() else _below_top(values)))
+    names = [f"{edge:.6g}" for edge in edges]
+    return edges, [*(f"≤ {name}" for name in names), f"> {names[-1]}" if names else "any"]
+
+
+def _below_top(values: np.ndarray) -> float:
+    lower = values[values < values.max()]
+    return float(lower.max() if len(lower) else values.max())
+
+
+def _shift(name: str, kind: str, table: pd.DataFrame) -> Shift:
+    """From two rows of counts. Each bin gets Fisher's exact test, which holds however few homes it has."""
+    table = table.loc[:, table.sum() > 0]
+    counts = table.to_numpy(float)
+    totals = counts.sum(axis=1, keepdims=True)
+    urn = (int(totals.sum()), counts.sum(axis=0).astype(int), int(totals[1, 0]))
+    tails = np.minimum(stats.hypergeom.cdf(counts[1], *urn), stats.hypergeom.sf(counts[1] - 1, *urn))
+    before, now = (counts + 0.5) / (totals + 0.5 * counts.shape[1])  # an empty bin would make PSI infinite
+    shares = {str(label): (float(a), float(b)) for label, a, b in zip(table, *(counts / totals), strict=True)}
+    empty = shares.get(EMPTY, (0.0, 0.0))
+    chance, psi = min(1.0, 2 * len(tails) * float(tails.min())), float((now - before) @ np.log(now / before))
+    return Shift(name, kind, chance, psi, filled=(1 - empty[0], 1 - empty[1]), shares=shares)
