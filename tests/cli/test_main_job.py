@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -29,7 +30,7 @@ def test_score_gives_every_row_in_order(work, mavm):
     options = "--explain", "--level", 90, "--comparables", work / "comparables.csv"
     done = mavm("score", work / "model", work / "new.csv", "--out", work / "values.parquet", *options)
     values = pd.read_parquet(work / "values.parquet")
-    assert done.stdout == ""
+    assert json.loads(done.stdout)["statuses"]["rejected"] == 1
     assert list(values)[: len(COLUMNS) + 1] == [*COLUMNS, "base_value"]
     assert values["listing_id"].tolist() == generate_homes(40, seed=1)["listing_id"].tolist()
     assert (values["status"] == "rejected").tolist() == [row == 2 for row in range(40)]

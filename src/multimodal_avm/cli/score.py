@@ -1,20 +1,37 @@
 """`mavm score`"""
 
+import json
 import logging
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from multimodal_avm.cli.options import Ads, ConfigFile, FetchPhotos, Model, OutTable, Preset, Threads
-from multimodal_avm.errors import InputError, TooManyRejectedError
+from multimodal_avm.cli.options import (
+    Cluster,
+    ConfigFile,
+    FetchPhotos,
+    ModelReference,
+    OutTable,
+    Preset,
+    StoreFile,
+    Threads,
+)
+
+ALARM = 3
 
 log = logging.getLogger(__name__)
 
 
 def score(
-    model: Model,
-    ads: Ads,
+    model: ModelReference,
+    ads: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="ADS...", help="Files, folders or patterns; - for JSON Lines on standard input.", show_default=False
+        ),
+    ],
     out: OutTable,
     explain: Annotated[bool, typer.Option("--explain", help="Add effects, in money, that sum to the value.")] = False,
     comparables: Annotated[Path | None, typer.Option(help="Also write each home's comparables.")] = None,
@@ -24,36 +41,31 @@ def score(
     max_rejected: Annotated[
         float | None, typer.Option(min=0, help="Exit 3 past this many unreadable rows; below 1, a share of the rows.")
     ] = None,
+    allow_missing: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Don't exit 3 when the ads lack this column or modality.")
+    ] = None,
+    store: StoreFile = None,
+    cluster: Cluster = None,
     fetch_photos: FetchPhotos = False,
     config: ConfigFile = None,
     preset: Preset = None,
     threads: Threads = None,
 ) -> None:
-    """Value every ad of a file."""
-    from multimodal_avm.avm import AVM
+    """Value every ad, and print a summary as JSON. A killed run goes on from where it was when it is run again."""
     from multimodal_avm.config import load_config
-    from multimodal_avm.ingest import check_output, read_listings, write_table
+    from multimodal_avm.ops.batch.run import Order, score_ads
+    from multimodal_avm.ops.batch.summary import Tolerance
 
-    paths = [path.resolve() for path in (ads, out, comparables) if path]
-    if len(set(paths)) < len(paths):
-        raise InputError("ADS, --out and --comparables must be different files")
-    for path in paths[1:]:
-        check_output(path)
     given = {"level": level / 100 if level and level > 1 else level, "as_of": as_of, "asking_discount": asking_discount}
     settings = load_config(
         config, preset=preset, threads=threads, score=given, read={"fetch_photos": fetch_photos or None}
     )
-    avm = AVM.load(model, settings)
-    listings = read_listings(ads, settings, avm.trained.conventions)
-    values = avm.explain(listings) if explain else avm.value(listings)
-    write_table(values, out)
-    if comparables:
-        write_table(avm.comparables(listings), comparables)
-
-    counts = values["status"].value_counts()
-    log.info("wrote %s: %s", out, ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "no ads")
-    rejected = counts.get("rejected", 0)
-    if max_rejected is not None and rejected > (max_rejected * len(values) if max_rejected < 1 else max_rejected):
-        raise TooManyRejectedError(
-            f"{ads}: {rejected:,} of {len(values):,} rows were rejected; {out} gives the reasons"
-        )
+    tolerance = Tolerance(max_rejected, tuple(allow_missing or ()))
+    summary = score_ads(Order(model, ads, out, explain, comparables, store, cluster, tolerance), settings)
+    counts = [f"{count:,} {status}" for status, count in summary.statuses.items() if count]
+    log.info("wrote %s: %s", out, ", ".join(counts) or "no ads")
+    for alarm in summary.alarms:
+        log.error("alarm: %s", alarm)
+    typer.echo(json.dumps(asdict(summary)))
+    if summary.alarms:
+        raise typer.Exit(ALARM)

@@ -1,5 +1,6 @@
 """Links a file of ads with all those that a store has seen before."""
 
+import json
 import logging
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,7 @@ from multimodal_avm.link.linker import Linkage, Past, link_records, property_ids
 from multimodal_avm.link.links import link_table, pair_table, report_repeated_ids
 from multimodal_avm.link.merge import merge_ads, photo_choice
 from multimodal_avm.link.records import Records
-from multimodal_avm.ops.decisions import keep_apart
+from multimodal_avm.ops.decisions import follow_reviews, keep_apart
 from multimodal_avm.ops.store import Store
 from multimodal_avm.photos import Album
 
@@ -36,7 +37,7 @@ class Night:
     earlier: int
 
     def table(self) -> pd.DataFrame:
-        stored = self._stored()
+        stored = _stored(self.store, self.versions).loc[self.versions]
         homes = stored["home"].to_numpy(np.int64).view(np.uint64)
         return link_table(self.listings["listing_id"], homes, stored["probability"].to_numpy(np.float64))
 
@@ -47,7 +48,7 @@ class Night:
 
     def homes(self) -> pd.DataFrame:
         """The file's homes. Their earlier ads count towards the prices, the area and the sources."""
-        homes = self._stored()["home"].to_numpy(np.int64)
+        homes = _stored(self.store, self.versions).loc[self.versions]["home"].to_numpy(np.int64)
         past = self.store.ads_in("number, listing_id, source, date, version, home", np.unique(homes))
         past = past[~past["version"].isin(self.versions)]
         ads, versions = self.listings, self.versions
@@ -61,17 +62,42 @@ class Night:
         numbers = np.unique(homes, return_inverse=True)[1]
         return merge_ads(ads, numbers, property_ids(homes), versions, photo_choice(self.album, self.pictures))
 
-    def _stored(self) -> pd.DataFrame:
-        wanted = pd.Series(self.versions).to_json(orient="values")
-        stored = self.store.ads("version, home, probability", "version IN (SELECT value FROM json_each(?))", wanted)
-        return stored.set_index("version").loc[self.versions]
-
 
 def link_night(store: Store, listings: pd.DataFrame, texts: list[str], album: Album, config: Config) -> Night:
     report_repeated_ids(listings)
-    records, dates = Records.of(listings, texts, album), _dates(listings)
+    records = Records.of(listings, texts, album)
+    versions = _versions(listings, records)
+    linkage, earlier = _add(store, listings, records, versions, content_digests(texts, album), config)
+    picture_of = dict(zip(linkage.photos.digest.tolist(), linkage.photos.picture.tolist(), strict=True))
+    pictures = np.array([picture_of[digest] for digest in records.photos.digest.tolist()], np.uint64)
+    return Night(store, listings, album, versions, pictures, linkage, earlier)
+
+
+def stored_homes(
+    store: Store, listings: pd.DataFrame, records: Records, digests: list[str], config: Config
+) -> np.ndarray:
+    """`link_night` for a caller that wants only the homes. If no ad is new, nothing is compared."""
+    versions = _versions(listings, records)
+    if not np.isin(versions, _stored(store, versions).index).all():
+        _add(store, listings, records, versions, digests, config)
+    follow_reviews(store)
+    return _stored(store, versions).loc[versions, "home"].to_numpy(np.int64).view(np.uint64)
+
+
+def _versions(listings: pd.DataFrame, records: Records) -> np.ndarray:
     content = fingerprint(records.fields, list(records.fields))
-    versions = combine(content, pd.util.hash_array(dates.fillna("").to_numpy(object))).view(np.int64)
+    return combine(content, pd.util.hash_array(_dates(listings).fillna("").to_numpy(object))).view(np.int64)
+
+
+def _stored(store: Store, versions: np.ndarray) -> pd.DataFrame:
+    wanted = "version IN (SELECT value FROM json_each(?))"
+    return store.ads("version, home, probability", wanted, json.dumps(versions.tolist())).set_index("version")
+
+
+def _add(
+    store: Store, listings: pd.DataFrame, records: Records, versions: np.ndarray, digests: list[str], config: Config
+) -> tuple[Linkage, int]:
+    """Links and stores the new ads. Gives the linkage of the earlier ads and those, and how many are earlier."""
     past = store.ads("number, version, home, probability")
     distinct, rows = np.unique(versions, return_index=True)
     rows = rows[~np.isin(distinct, past["version"].to_numpy(np.int64))]
@@ -86,7 +112,7 @@ def link_night(store: Store, listings: pd.DataFrame, texts: list[str], album: Al
         if linkage.scorer.weights is not weights:
             store.set_weights(total, linkage.scorer.weights)
         new = listings.reindex(columns=["listing_id", "source"]).assign(
-            date=dates, listing=records.field("listing"), version=versions, digests=_digests(texts, album)
+            date=_dates(listings), listing=records.field("listing"), version=versions, digests=digests
         )
         new = new.take(rows).assign(home=linkage.homes[earlier:].view(np.int64))
         added = replace(everything, photos=linkage.photos).take(np.arange(earlier, total))
@@ -95,9 +121,7 @@ def link_night(store: Store, listings: pd.DataFrame, texts: list[str], album: Al
         store.set_column("probability", numbers[likelier], linkage.probability[likelier])
         keep_apart(store)
     log.info("%d ads are new to the store, which now holds %d", len(rows), total)
-    picture_of = dict(zip(linkage.photos.digest.tolist(), linkage.photos.picture.tolist(), strict=True))
-    pictures = np.array([picture_of[digest] for digest in records.photos.digest.tolist()], np.uint64)
-    return Night(store, listings, album, versions, pictures, linkage, earlier)
+    return linkage, earlier
 
 
 def _dates(listings: pd.DataFrame) -> pd.Series:
@@ -105,7 +129,7 @@ def _dates(listings: pd.DataFrame) -> pd.Series:
     return pd.Series(np.datetime_as_string(dates.to_numpy(), "s"), listings.index, "str").where(dates.notna())
 
 
-def _digests(texts: list[str], album: Album) -> list[str]:
+def content_digests(texts: list[str], album: Album) -> list[str]:
     """What each ad has put in the encoders' cache, or will when it is valued."""
     digests = [digest_of(text.encode()) if text else "" for text in texts]
     for row, digest in zip(album.photos["row"].tolist(), album.photos["digest"].tolist(), strict=True):

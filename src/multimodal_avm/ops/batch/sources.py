@@ -1,0 +1,122 @@
+"""The ads that a run is given, as files, folders, patterns or standard input, in windows of a fixed number of rows."""
+
+import glob
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm import avm
+from multimodal_avm.config import Config
+from multimodal_avm.errors import InputError
+from multimodal_avm.ingest import Conventions
+from multimodal_avm.ingest.blocks import NoAdsError
+from multimodal_avm.ingest.stream import stream_listings
+from multimodal_avm.ingest.tables import EXTENSIONS, STANDARD_INPUT
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Window:
+    listings: pd.DataFrame
+    files: np.ndarray  # each row's
+
+
+@dataclass
+class Sources:
+    files: list[Path]
+    is_single: bool  # one file by its own name: what is wrong with it stops the run
+    empty: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)  # why
+
+    @classmethod
+    def of(cls, given: list[Path], outputs: list[Path]) -> "Sources":
+        """In the order given, and by name within a folder or a pattern."""
+        files: dict[Path, Path] = {}
+        for name in given:
+            for output in outputs:
+                if _would_hold(name, output):
+                    raise InputError(f"{output}: it would be among the ads in {name}; write it somewhere else")
+            for path in _files_in(name):
+                files.setdefault(path.resolve(), path)
+        return cls(list(files.values()), len(given) == 1 and not given[0].is_dir() and not _is_pattern(given[0]))
+
+    def windows(self, config: Config, known: Conventions, scratch: Path) -> Iterator[Window]:
+        """Where a window ends depends on nothing but the number of rows before it."""
+        waiting: list[tuple[pd.DataFrame, Path]] = []
+        room = avm.ROWS_AT_A_TIME
+        for path in self.files:
+            for piece in self._pieces(path, config, known, scratch):
+                while len(piece) >= room:
+                    yield _joined([*waiting, (piece.iloc[:room], path)])
+                    waiting, piece, room = [], piece.iloc[room:], avm.ROWS_AT_A_TIME
+                if len(piece):
+                    waiting.append((piece, path))
+                    room -= len(piece)
+        if waiting:
+            yield _joined(waiting)
+
+    def _pieces(self, path: Path, config: Config, known: Conventions, scratch: Path) -> Iterator[pd.DataFrame]:
+        pieces = stream_listings(path, config, known, scratch)
+        try:
+            yield next(pieces)
+        except NoAdsError as error:
+            self.empty.append(str(error))
+        except InputError as error:
+            if self.is_single:
+                raise
+            log.warning("passed over %s", error)
+            self.unreadable.append(str(error))
+        yield from pieces
+
+
+def _is_pattern(name: Path) -> bool:
+    return not name.exists() and any(mark in str(name) for mark in "*?[")
+
+
+def _files_in(name: Path) -> list[Path]:
+    if name == STANDARD_INPUT or not (name.is_dir() or _is_pattern(name)):
+        if name != STANDARD_INPUT and not name.exists():
+            raise InputError(f"{name}: No such file or directory")
+        return [name]
+    if scraped := _scraped(name):
+        return [scraped]
+    if name.is_dir():
+        # A text file in a folder is more likely a note than a table.
+        found = [path for path in name.iterdir() if path.suffix.lower() != ".txt"]
+    else:
+        found = [Path(path) for path in glob.glob(str(name), recursive=True)]  # noqa: PTH207
+    tables = [path for path in found if path.suffix.lower() in EXTENSIONS and path.is_file()]
+    return sorted(path for path in tables if not path.name.startswith((".", "~$", "_")))
+
+
+def _scraped(folder: Path) -> Path | None:
+    """The table of ads, among the others that `mavm scrape` writes."""
+    from multimodal_avm.ingest.web.harvest import LISTINGS, PAGES
+
+    return folder / LISTINGS if (folder / PAGES).is_file() else None
+
+
+def _would_hold(name: Path, output: Path) -> bool:
+    """Whether a later run would take the output for ads, and then write over it."""
+    if output.suffix.lower() not in EXTENSIONS:
+        return False
+    if not _is_pattern(name):
+        return name.resolve() == output.resolve().parent and _scraped(name) in (None, name / output.name)
+    above, is_deep, below = str(name).partition("**")
+    if not is_deep:
+        return output.resolve().match(str(name.resolve()))
+    return output.resolve().is_relative_to(Path(above).resolve()) and output.match(PurePath(below).name or "*")
+
+
+def _joined(parts: list[tuple[pd.DataFrame, Path]]) -> Window:
+    listings = pd.concat([piece for piece, _ in parts], ignore_index=True)
+    if "photos" in listings and not all("photos" in piece for piece, _ in parts):
+        listings["photos"] = [paths if isinstance(paths, list) else [] for paths in listings["photos"].tolist()]
+    listings.attrs = parts[0][0].attrs
+    names = np.array([str(path) for _, path in parts], object)
+    return Window(listings, names.repeat([len(piece) for piece, _ in parts]))
