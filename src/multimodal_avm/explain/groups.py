@@ -1,6 +1,7 @@
 """The things a person can name, and which of them each input belongs to."""
 
 import re
+from functools import lru_cache
 
 from multimodal_avm import schema
 from multimodal_avm.features.inputs import AS_WORDED, ENERGY, PROSE_AREA
@@ -15,7 +16,7 @@ _MEMBERS = {
     "energy": ("energy_class", ENERGY, "heating", "heating_fuel", "windows", "glazing", "insulation"),
     "photos": ("photos",),
     "wording": ("words", "letters", "text"),
-    "comparables": ("correction", "doubt"),
+    "comparables": ("doubt", "correction"),  # how few are alike; those that an appraiser struck or added
     "market_date": ("date",),
     "other": (),
 }
@@ -34,6 +35,7 @@ _HINTS = {
 }
 
 
+@lru_cache(4096)
 def group_of(name: str) -> str:
     """The group of a column, or of one of the model's summaries."""
     name = name.removesuffix(AS_WORDED)

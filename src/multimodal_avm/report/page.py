@@ -62,7 +62,7 @@ def svg(axes: "Axes", description: str) -> Markup:
             each.get_xticklabels(), each.get_yticklabels()
         for text in figure.findobj(Text):  # a `$` in a user's column name is no formula
             text.set_parse_math(text.get_text().startswith("$\\mathdefault{"))
-        figure.savefig(drawn, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        figure.savefig(drawn, format="svg", dpi=170, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     width, height = figure.get_size_inches() * 72
     opening = Markup('<svg class="plot" viewBox="0 0 {:g} {:g}" role="img" aria-label="{}">')
     content = drawn.getvalue().partition("<svg")[2].partition(">")[2]

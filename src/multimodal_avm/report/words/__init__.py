@@ -40,7 +40,8 @@ class Words:
     def fact(self, column: str) -> str:
         """The name of a fact or other input. A user's own column keeps its header."""
         column = column.removesuffix(AS_WORDED)
-        return self.table["facts"].get(column, column.replace("_", " "))
+        own = column.removeprefix("space_").removesuffix("_m2").replace("_", " ")
+        return self.table["facts"].get(column, own[:1].upper() + own[1:])
 
     def value(self, column: str, value: Any) -> str:
         if pd.isna(value):
@@ -86,6 +87,15 @@ class Words:
         size = round(abs(100 * float(share)), decimals)
         written = numbers.format_decimal(size, "#,##0" + f".{'0' * decimals}" * (decimals > 0), self.locale)
         return f"{_sign(share if size else 0, signed)}{written}%"
+
+    def distance(self, km: float | None) -> str:
+        if km is None:
+            return NOTHING
+        return (
+            self("units.m", number=self.number(round(1000 * km, -1)))
+            if km < 1
+            else self("units.km", number=self.number(km, 1))
+        )
 
     def date(self, day: str | datetime.date | None) -> str:
         if day is None or pd.isna(day):

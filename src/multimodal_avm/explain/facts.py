@@ -1,0 +1,79 @@
+"""One home's facts, each with every claim about it."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from multimodal_avm import schema
+from multimodal_avm.explain.groups import GROUPS, group_of
+from multimodal_avm.explain.passages import Piece, pieces
+from multimodal_avm.explain.plain import Cell, plain
+from multimodal_avm.facts.reading import Reading
+from multimodal_avm.features.describer import Describer
+from multimodal_avm.features.inputs import AS_WORDED, ENERGY, extras_of
+from multimodal_avm.ingest.carried import carried
+from multimodal_avm.text.privacy import redact
+
+
+@dataclass
+class Source:
+    origin: str  # as in the evidence table
+    value: Cell
+    confidence: float | None = None
+    chosen: bool = True
+    conflict: bool = False
+    column: str | None = None
+    start: int | None = None
+    end: int | None = None
+    words: str | None = None
+    photo: str | None = None
+
+
+@dataclass
+class Fact:
+    field: str
+    value: Cell  # None where an appraiser rejected it
+    group: str
+    is_used: bool  # whether the model reads it
+    sources: list[Source]  # the one that decided comes first
+
+
+def facts_of(reading: Reading, describer: Describer) -> list[Fact]:
+    """By group: the schema's facts, the file's other columns that the model reads, and the estimated energy class."""
+    claims = reading.facts.evidence.sort_values(["chosen", "confidence"], ascending=False, kind="stable")
+    sources: dict[str, list[Source]] = {field: [] for field in schema.FACTS}
+    for claim in claims.drop(columns="row").to_dict("records"):
+        field = claim.pop("field")
+        sources[field].append(
+            Source(**{str(name): plain(cell) for name, cell in claim.items()} | {"value": _shown(claim["value"])})
+        )
+
+    cells, corrected = reading.cells.iloc[0], carried(reading.listings).get(0, {})
+    used = {name.removesuffix(AS_WORDED) for name in (*describer.numeric, *describer.categorical)}
+    for name in ("district", "postcode", *extras_of(reading.listings)):
+        if name in used and pd.notna(cells.get(name)):
+            sources[name] = [Source("appraiser" if name in corrected else "field", _shown(cells[name]))]
+    facts = [
+        Fact(name, of[0].value, group_of(name), name in used, of) for name, of in sources.items() if of and of[0].chosen
+    ]
+    energy = reading.energy.iloc[0]
+    # The prior has nothing but the age to go on in a plain table, and says nothing that the year does not.
+    if pd.notna(estimate := energy["energy_proxy"]) and (
+        reading.prose.texts[0] or energy["energy_proxy_basis"] != "prior"
+    ):
+        facts.append(Fact("energy_proxy", estimate, "energy", ENERGY in used, [Source("proxy", estimate)]))
+    return sorted(facts, key=lambda fact: GROUPS.index(fact.group))
+
+
+def marked_prose(reading: Reading, facts: list[Fact]) -> dict[str, list[Piece]]:
+    """The title and the description, unless they were too long to read."""
+    ad, spans = reading.listings.iloc[0], [(fact.field, source) for fact in facts for source in fact.sources]
+    return {
+        column: pieces(ad[column], [(s.start, s.end, field) for field, s in spans if s.column == column and s.end])  # type: ignore[misc]
+        for column in schema.PROSE
+        if pd.notna(ad.get(column)) and not reading.prose.refusals
+    }
+
+
+def _shown(cell: object) -> Cell:
+    return redact(cell) if isinstance(cell, str) else plain(cell)

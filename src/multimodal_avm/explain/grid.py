@@ -1,0 +1,109 @@
+"""One home's comparables as an appraiser lays them out: what each is like, and each adjustment to its price."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.config import Config
+from multimodal_avm.explain.blend import splitter_of
+from multimodal_avm.explain.comparables import most_alike, shifts_of
+from multimodal_avm.explain.effects import by_group, in_money
+from multimodal_avm.explain.plain import Cell, plain
+from multimodal_avm.explain.units import stated
+from multimodal_avm.explain.worth import worth_of
+from multimodal_avm.features.arrays import Features
+from multimodal_avm.features.describer import Describer
+from multimodal_avm.model.trained import Trained
+from multimodal_avm.model.valuation import Subjects
+
+COMPARED = ("property_type", "district", "year_built", "floor", "rooms", "bedrooms", "renovation", "condition")
+MAX_AROUND = 1500
+
+_CELLS = ("listing_id", "property_id", "date", "price", "area_m2", "km", "east", "north", "likeness", "adjusted_price")
+
+
+@dataclass
+class Comparable:
+    listing_id: str
+    property_id: str | None
+    date: str | None
+    price: float
+    area_m2: float | None
+    km: float | None
+    east: float | None  # km from the subject
+    north: float | None
+    likeness: float  # from 0 to 1
+    adjusted_price: float
+    added: bool = True  # by an appraiser, and so without the rest
+    facts: dict[str, Cell] = field(default_factory=dict)  # those of COMPARED that the model kept of it
+    bounds: dict[str, str] = field(default_factory=dict)  # ≤ or ≥, where it kept only a bound of an extreme number
+    adjustments: dict[str, float] = field(default_factory=dict)  # by group, in money, from the price to the adjusted
+
+
+def comparables_grid(subject: Subjects, count: int, trained: Trained, config: Config) -> list[Comparable]:
+    table = most_alike(subject, count, trained, config)
+    table = table.assign(**_offsets(subject, table, trained))
+    grid = [Comparable(**{name: plain(row[name]) for name in _CELLS}) for row in table.to_dict("records")]
+    own = table[table["home"] >= 0]  # these come first
+    if len(own):
+        facts = _facts(trained.describer, trained.valuer.market[own["home"].to_numpy()])
+        money = in_money(_adjustments(subject, own, trained), own["adjusted_price"].to_numpy())[1]
+        for other, known, (_, adjustments) in zip(grid, facts, money.iterrows(), strict=False):
+            (other.facts, other.bounds), other.adjustments, other.added = known, adjustments.to_dict(), False
+    return grid
+
+
+def homes_around(subject: Subjects, trained: Trained, km: float) -> list[list[float]]:
+    """Where the training homes within `km` lie, east and north of the subject."""
+    market = trained.valuer.market
+    offsets = market.place[market.vagueness >= 0] - subject.features.place
+    near = np.unique(offsets[np.abs(offsets).max(axis=1) <= km].round(3), axis=0)
+    return near[:: len(near) // MAX_AROUND + 1].tolist()
+
+
+def _offsets(subject: Subjects, table: pd.DataFrame, trained: Trained) -> dict[str, np.ndarray]:
+    places, atlas = trained.valuer.market.place[table["home"]], trained.describer.atlas
+    if atlas:
+        places = np.where(table[["home"]] < 0, atlas.project(table), places)
+    offsets = np.where(table[["km"]].notna(), places - subject.features.place, np.nan).round(4)
+    return {"east": offsets[:, 0], "north": offsets[:, 1]}
+
+
+def _adjustments(subject: Subjects, table: pd.DataFrame, trained: Trained) -> pd.DataFrame:
+    """In logs: what the process makes of the subject, less what it makes of each comparable."""
+    fold, homes, splitter = int(subject.folds[0]), table["home"].to_numpy(), splitter_of(trained)
+    fit, others = trained.valuer.fits[fold], trained.valuer.market[homes]
+
+    def logs_of(features: Features, worth: dict[str, np.ndarray]) -> np.ndarray:
+        rest = splitter.ledger.enter(area_m2=fit.baseline.size(features), date=fit.baseline.level(features), **worth)
+        return splitter.without_proxy(splitter.of_fields(fold, features), features) + rest
+
+    parts = fit.process.parts(subject.features)
+    own = logs_of(subject.features, {name: parts[name] for name in fit.process.directions})
+    logs = splitter.ledger.frame(own - logs_of(others, worth_of(fit, homes)))
+    for name, shift in shifts_of(subject, trained).iloc[0].items():
+        logs[name] = logs.get(name, 0) + shift
+    logs["date"] -= trained.deflator.at(others.day)
+    groups = by_group(logs)
+    # What is left is the pull of a comparable's own price on the process, which is nearly all on its own spot.
+    left = np.log(table["adjusted_price"] / table["price"]) - groups.sum(axis=1)
+    group = "location" if groups["location"].any() else "other"
+    return groups.assign(**{group: groups.get(group, 0) + left})
+
+
+def _facts(describer: Describer, homes: Features) -> list[tuple[dict[str, Cell], dict[str, str]]]:
+    numbers, scaler = stated(describer, homes), describer.scaler
+    bounds = np.select([np.isclose(numbers, scaler.low), np.isclose(numbers, scaler.high)], ["≤", "≥"], "")
+    levels = {
+        level.column: np.array([*level.names, None], object)[codes]
+        for level, codes in zip(describer.levels, homes.categories.T, strict=True)
+        if level.column in COMPARED
+    }
+    return [
+        (
+            {name: plain(row[name]) for name in COMPARED if pd.notna(row.get(name))},
+            {name: str(mark) for name, mark in zip(numbers, marks, strict=True) if mark and name in COMPARED},
+        )
+        for row, marks in zip(numbers.assign(**levels).to_dict("records"), bounds, strict=True)
+    ]

@@ -1,0 +1,66 @@
+"""An ad's prose in pieces: its sentences, and the spans that state facts. Offsets are into the cell as written."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+from multimodal_avm.text.cleaning import clean
+from multimodal_avm.text.privacy import REMOVED, private_spans
+from multimodal_avm.text.traced import Span
+
+_STOP = re.compile(r"\n|[.!?;…]++[\"»”)]?+ ?|[。！？]")
+_ABBREVIATION = re.compile(r"(?<![\w.²])[^\W\d_]{1,3}\Z")
+_UNITS = {"τμ", "μ", "m", "м", "ft", "km", "χλμ", "км"}
+
+
+@dataclass
+class Piece:
+    text: str
+    fields: list[str]  # the facts that these words state
+
+
+def sentences(cell: str) -> list[Span]:
+    """A line break ends one too, as ads are often lists."""
+    cleaned = clean(cell)
+    text = cleaned.text
+    edges = [0, *(stop.end() for stop in _STOP.finditer(text) if _ends_sentence(text, stop)), len(text)]
+    spans = ((start, start + len(text[start:end].rstrip())) for start, end in pairwise(edges))
+    return [cleaned.original_span(start, end) for start, end in spans if any(map(str.isalpha, text[start:end]))]
+
+
+def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
+    following = text[stop.end() : stop.end() + 2]
+    if stop[0][0] in "\n。！？":
+        return True
+    if following[:1].islower() or not following.strip():
+        return False
+    if not stop[0].endswith(" "):  # a space left out, unlike the point in `2.5` or `Ε.Ο.`
+        return following.istitle() and following.isalpha() and text[max(stop.start() - 3, 0) : stop.start()].islower()
+    short = _ABBREVIATION.search(text, max(stop.start() - 4, 0), stop.start()) if stop[0] == ". " else None
+    # `St. John` and `ул. Ленина`, but not `by the sea. It`.
+    return not (short and short[0] not in _UNITS and (len(short[0]) < 3 or short[0].istitle()))
+
+
+def pieces(cell: str, marks: list[tuple[int, int, str]]) -> list[Piece]:
+    """The whole cell without its contacts, cut wherever a mark (start, end, field) begins or ends."""
+    private = private_spans(cell)
+    edges = sorted({0, len(cell), *(edge for mark in marks for edge in mark[:2])})
+    found = [
+        Piece(shown(cell, span, private), sorted({field for start, end, field in marks if start <= span[0] < end}))
+        for span in pairwise(edges)
+    ]
+    return [piece for piece in found if piece.text]
+
+
+def shown(cell: str, span: Span, private: list[Span]) -> str:
+    """A span of the cell. Contacts are found in the whole cell, since a cut could hide one from the finder."""
+    return "".join(_outside(cell, *span, private))
+
+
+def _outside(cell: str, start: int, end: int, private: list[Span]) -> Iterator[str]:
+    for first, last in private:
+        if first < end and last > start:
+            yield cell[start:first] + REMOVED * (first >= start)
+            start = last
+    yield cell[start:end]

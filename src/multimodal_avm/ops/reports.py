@@ -1,0 +1,43 @@
+"""The two reports of `mavm explain`, from a model and a file."""
+
+import logging
+from pathlib import Path
+
+import pandas as pd
+
+from multimodal_avm.avm import AVM
+from multimodal_avm.errors import InputError
+from multimodal_avm.explain.dossier import full_dossier
+from multimodal_avm.explain.lookup import row_of
+from multimodal_avm.explain.overview import overview
+from multimodal_avm.ingest import parse_listings, read_listings
+from multimodal_avm.model.valuation import Subjects
+from multimodal_avm.ops.corrections import corrected
+from multimodal_avm.report.home import home_report
+from multimodal_avm.report.model import model_report
+
+log = logging.getLogger(__name__)
+
+
+def find_ad(avm: AVM, path: Path, listing_id: str | None, number: int | None, store: Path | None) -> pd.DataFrame:
+    """One row of the file, with the store's corrections. No other ad's photos are downloaded."""
+    offline = avm.config.model_copy(update={"read": avm.config.read.model_copy(update={"fetch_photos": False})})
+    listings = read_listings(path, offline, avm.trained.conventions)
+    row = row_of(listings, listing_id, number)
+    return (corrected(listings, store) if store else listings).iloc[[row]]
+
+
+def report_on_home(avm: AVM, ad: pd.DataFrame, language: str = "en", purpose: str | None = None) -> str:
+    """The page for a frame of one ad."""
+    ad = parse_listings(ad, avm.config, avm.trained.conventions)
+    if len(ad) != 1:
+        raise InputError(f"a report is on one ad, and the frame holds {len(ad):,}")
+    asking = ad["price"].iloc[0] if "price" in ad else None
+    home = full_dossier(Subjects.of(ad, avm.trained, avm.encoders), avm.trained, avm.encoders, asking)
+    if home.value is None:
+        log.warning("the ad is %s, so its report gives the reason and no value", home.status)
+    return home_report(home, language, purpose=purpose)
+
+
+def report_on_model(avm: AVM, language: str = "en") -> str:
+    return model_report(overview(avm.trained, avm.config), language)

@@ -1,0 +1,129 @@
+"""One home's valuation report: a page that needs nothing else, and prints on A4."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import numpy as np
+
+from multimodal_avm import schema
+from multimodal_avm.explain.dossier import Dossier, Effect
+from multimodal_avm.explain.facts import Fact
+from multimodal_avm.features.inputs import ENERGY, PROSE_AREA
+from multimodal_avm.report.comparables_map import comparables_map
+from multimodal_avm.report.page import render
+from multimodal_avm.report.words import Words, words_in
+
+NAMED_INPUTS, LEAST_INPUT = 3, 0.002  # beside an effect: how many, and from what share of the value
+_NO_FACTS = ("place", "address", "building_id", "source", "doubt", "correction", ENERGY, PROSE_AREA, *schema.FLAGS)
+# Portals break lines with these. All other markup is shown as the text that it is.
+_BREAKS = re.compile(r"(?:\s*(?:</?(?:br|p|div|li|ul)\s*/?>|\n))+\s*", re.IGNORECASE)
+
+
+@dataclass
+class Signed:
+    """An appraiser's own conclusion."""
+
+    value: float
+    reason: str
+    who: str
+    when: str
+
+
+@dataclass
+class Step:
+    """A row of the waterfall. Its bar's ends are shares of the chart's width."""
+
+    effect: Effect
+    money: float  # rounded
+    start: float
+    end: float
+    evidence: list[tuple[str, float]]
+
+
+def home_report(
+    dossier: Dossier, language: str = "en", signed: Signed | None = None, purpose: str | None = None
+) -> str:
+    words, unit = words_in(language), _unit(dossier.value or dossier.asking or 1)
+    photo_numbers = {picture.path: number for number, picture in enumerate(dossier.pictures, 1)}
+    return render(
+        "home.html",
+        language,
+        home=dossier,
+        signed=signed,
+        purpose=purpose,
+        facts={fact.field: fact.value for fact in dossier.facts},
+        rounded=lambda amount: unit * round(amount / unit),
+        adjustments=_adjustments(dossier, unit),
+        steps=_waterfall(dossier, unit, words),
+        scale=_scale(dossier, signed),
+        named=lambda fields: ", ".join(map(words.fact, fields)),
+        map=comparables_map(dossier, language),
+        lines=lambda text: _BREAKS.sub("\n", text),
+        photo_name=lambda path: photo_numbers.get(path) or PurePath(path).name,
+    )
+
+
+def _unit(value: float) -> float:
+    """Amounts are rounded to a power of ten under a 200th of the value: more digits would claim too much."""
+    return max(10.0 ** math.floor(math.log10(value / 200)), 0.01)
+
+
+def _adding_up(amounts: list[float], total: float, unit: float) -> list[float]:
+    """Rounded so that they add up to the rounded total, as a reader will check."""
+    exact = np.array(amounts) / unit
+    whole = exact.round()
+    missing = int(round(total / unit) - whole.sum())
+    whole[np.argsort(np.sign(missing) * (whole - exact), kind="stable")[: abs(missing)]] += np.sign(missing)
+    return (unit * whole).tolist()
+
+
+def _adjustments(home: Dossier, unit: float) -> dict[str, tuple[float, ...]]:
+    """The grid's rows: each group that adjusts any comparable."""
+    if not (own := [other for other in home.comparables if not other.added]):
+        return {}
+    columns = [_adding_up([*other.adjustments.values()], other.adjusted_price - other.price, unit) for other in own]
+    rows = zip(own[0].adjustments, zip(*columns, strict=True), strict=True)
+    return {group: amounts for group, amounts in rows if any(amounts)}
+
+
+def _waterfall(home: Dossier, unit: float, words: Words) -> list[Step]:
+    if home.value is None or home.base_value is None:
+        return []
+    amounts = [effect.money for effect in home.effects]
+    levels = np.cumsum([0, *amounts])
+    ends = (levels - levels.min()) / (np.ptp(levels) or 1)
+    rounded = _adding_up(amounts, home.value - unit * round(home.base_value / unit), unit)
+    facts = {fact.field: fact for fact in home.facts}
+    return [
+        Step(effect, money, start, end, _evidence(effect, facts, LEAST_INPUT * home.value, words))
+        for effect, money, start, end in zip(home.effects, rounded, ends, ends[1:], strict=False)
+    ]
+
+
+def _evidence(effect: Effect, facts: dict[str, Fact], least: float, words: Words) -> list[tuple[str, float]]:
+    """The inputs that made an effect. The wording, the photos and the rest have sections of their own."""
+    if effect.group in ("wording", "photos", "market_date"):
+        return []
+
+    def named(column: str) -> str:
+        if column in facts:
+            return f"{words.fact(column)}: {words.value(column, facts[column].value)}"
+        is_derived = column in _NO_FACTS or column.startswith("space_")
+        return words.fact(column) if is_derived else f"{words.fact(column)}: {words('home.not_stated')}"
+
+    largest = list(effect.inputs.items())[:NAMED_INPUTS]
+    return [(named(column), money) for rank, (column, money) in enumerate(largest) if not rank or abs(money) >= least]
+
+
+def _scale(home: Dossier, signed: Signed | None) -> dict[str, float]:
+    """Where each amount lies on the interval's bar, in percent. An absurd asking price stays at the edge."""
+    if home.low is None or home.high is None:
+        return {}
+    marks = {"low": home.low, "value": home.value, "high": home.high, "asking": home.asking}
+    marks |= {"signed": signed and signed.value} | {f"c{n}": c.adjusted_price for n, c in enumerate(home.comparables)}
+    width = home.high - home.low or 1
+    shares = {name: min(max((at - home.low) / width, -0.3), 1.3) for name, at in marks.items() if at}
+    least, most = min(shares.values()), max(shares.values())
+    return {name: round(100 * (share - least) / (most - least or 1), 2) for name, share in shares.items()}
