@@ -47,14 +47,15 @@ class Models:
         tried.update(table.filter(["property_id"]))
         return pd.concat([table.drop(index=rows), tried]).sort_index()
 
-    def witness(self, listings: pd.DataFrame) -> pd.DataFrame | None:
+    def witness(self, listings: pd.DataFrame, as_challenger_reads: pd.DataFrame | None = None) -> pd.DataFrame | None:
         """Both models' values of some of these ads, the priced ones first."""
         if self.challenger is None or listings.empty:
             return None
         from multimodal_avm.ops.registry.pairs import paired
 
-        some = listings.iloc[sample_rows(listings, WITNESSED, priced_first=True)]
-        return paired((self.champion, self.challenger), (some, some))
+        rows = sample_rows(listings, WITNESSED, priced_first=True)
+        other = listings if as_challenger_reads is None else as_challenger_reads
+        return paired((self.champion, self.challenger), (listings.iloc[rows], other.iloc[rows]))
 
 
 @dataclass(frozen=True)

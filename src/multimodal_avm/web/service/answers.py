@@ -1,0 +1,144 @@
+"""What the service does with ads. Each call gives one JSON-ready answer an ad, which depends on that ad alone."""
+
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.avm import AVM
+from multimodal_avm.config import Config
+from multimodal_avm.explain.comparables import comparables
+from multimodal_avm.explain.effects import effects
+from multimodal_avm.facts.extraction import extraction_of
+from multimodal_avm.model.output import unlinked_table
+from multimodal_avm.model.valuation import Subjects
+from multimodal_avm.ops.registry.deployment import Deployment, Models
+from multimodal_avm.web.service.bodies import Ad
+from multimodal_avm.web.service.reading import Read, Reader, save_uploads
+
+COMPARABLES = 5
+
+Answer = dict[str, Any]
+
+
+@dataclass(eq=False)
+class Answerer:
+    """One deployment, loaded."""
+
+    deployment: Deployment
+    models: Models
+    readers: dict[AVM, Reader]
+
+    @classmethod
+    def of(cls, deployment: Deployment, config: Config) -> "Answerer":
+        """Ready to answer at full speed. A model that can't answer fails here, and not in a request."""
+        models = deployment.load(config)
+        readers = {model: Reader(model) for model in (models.champion, models.challenger) if model}
+        for model, reader in readers.items():
+            prose = {"description": "A flat of 80 m² on the 2nd floor."} if model.trained.text_encoder else {}
+            listings = reader.read([Ad({"area_m2": 80} | prose)], None).listings
+            for work in (_values, _explanations, _extractions):
+                work(model, listings)
+            if model.trained.photo_encoder:
+                model.encoders.photo.load()
+        return cls(deployment, models, readers)
+
+    def value(self, ads: list[Ad]) -> list[Answer]:
+        return self._answers(ads, _values)
+
+    def explain(self, ads: list[Ad]) -> list[Answer]:
+        return self._answers(ads, _explanations)
+
+    def extract(self, ads: list[Ad]) -> list[Answer]:
+        return self._answers(ads, _extractions)
+
+    def witness(self, ads: list[Ad]) -> list[Answer]:
+        """For the trial's evidence."""
+        with _uploaded(ads) as uploads:
+            own = [reader.as_parsed(reader.read(ads, uploads).listings) for reader in self.readers.values()]
+            pairs = self.models.witness(*own)
+        return [] if pairs is None else pairs.to_dict("records")
+
+    def _answers(self, ads: list[Ad], work: Callable[[AVM, pd.DataFrame], list[Answer]]) -> list[Answer]:
+        def read(model: AVM, rows: np.ndarray) -> Read:
+            wanted = model.trained.photo_encoder or work is _extractions
+            return self.readers[model].read(
+                [ads[row] for row in rows], [uploads[row] for row in rows] if wanted else None
+            )
+
+        answers: list[Answer] = [{}] * len(ads)
+        with _uploaded(ads) as uploads:
+            whole = read(self.models.champion, np.arange(len(ads)))
+            for model, rows in self.models.split(whole.listings):
+                part = whole if model is self.models.champion and len(rows) == len(ads) else read(model, rows)
+                for row, answer, ignored in zip(rows, work(model, part.listings), part.ignored, strict=True):
+                    answers[row] = _with_own_names(answer, ads[row], uploads[row]) | {"ignored": ignored}
+        return answers
+
+
+@contextmanager
+def _uploaded(ads: list[Ad]) -> Iterator[list[list[str]]]:
+    """The encoder reads files, so the photos are on disk, in a private folder, for as long as it takes."""
+    if not any(ad.photos for ad in ads):
+        yield [[] for _ in ads]
+        return
+    with tempfile.TemporaryDirectory(prefix="mavm-upload-") as folder:
+        yield save_uploads(ads, Path(folder))
+
+
+def _with_own_names(answer: Answer, ad: Ad, paths: list[str]) -> Answer:
+    if paths:
+        names = {path: name for path, (name, _) in zip(paths, ad.photos, strict=True)}
+        ours = re.compile("|".join(map(re.escape, paths)))
+        answer["reason"] = ours.sub(lambda found: names[found[0]], answer["reason"])
+        for claim in answer.get("evidence", ()):
+            claim["photo"] = names.get(claim["photo"])
+    return answer
+
+
+def _values(model: AVM, listings: pd.DataFrame) -> list[Answer]:
+    subjects = Subjects.of(listings, model.trained, model.encoders)
+    return _records(unlinked_table(subjects, model.trained, model.config))
+
+
+def _explanations(model: AVM, listings: pd.DataFrame) -> list[Answer]:
+    trained, config = model.trained, model.config
+    subjects = Subjects.of(listings, trained, model.encoders)
+    table = unlinked_table(subjects, trained, config)
+    answers = _records(table.join(effects(subjects, table["value"].to_numpy(), trained, config)))
+    alike = comparables(subjects, COMPARABLES, trained, config)
+    alike = alike[table["value"].notna().to_numpy()[alike["row"]]]
+    return _nested(answers, "comparables", alike.assign(date=alike["date"].dt.strftime("%Y-%m-%d")))
+
+
+def _extractions(model: AVM, listings: pd.DataFrame) -> list[Answer]:
+    reading = model.trained.reader.read(listings, model.encoders)
+    found = extraction_of(reading)
+    answers = _records(found.facts.assign(model_version=model.trained.version))
+    for row, path, cause in reading.album.skipped.itertuples(index=False):
+        answers[row]["reason"] = "; ".join(filter(None, (answers[row]["reason"], f"skipped the photo {path}: {cause}")))
+    return _nested(answers, "evidence", found.evidence.drop(columns="listing_id"))
+
+
+def _nested(answers: list[Answer], key: str, table: pd.DataFrame) -> list[Answer]:
+    for answer in answers:
+        answer[key] = []
+    for record in _records(table):
+        answers[record.pop("row")][key].append(record)
+    return answers
+
+
+def _records(table: pd.DataFrame) -> list[Answer]:
+    names, columns = table.columns.tolist(), [column.tolist() for _, column in table.items()]
+    return [dict(zip(names, map(_plain, cells), strict=True)) for cells in zip(*columns, strict=True)]
+
+
+def _plain(cell: Any) -> Any:
+    cell = cell.item() if isinstance(cell, np.generic) else cell
+    return None if cell is pd.NA or (isinstance(cell, float) and not np.isfinite(cell)) else cell

@@ -1,0 +1,140 @@
+"""The routes, and the limit on how much waits."""
+
+import asyncio
+import importlib.metadata
+import json
+import logging
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp
+
+from multimodal_avm.report.page import render
+from multimodal_avm.web.guards import Guard
+from multimodal_avm.web.service import contract
+from multimodal_avm.web.service.bodies import MAX_JSON, is_form, read_ads
+from multimodal_avm.web.service.keeper import Keeper, described
+from multimodal_avm.web.service.metrics import Metered
+
+OPERATIONS = {
+    "value": ("Value one ad, or a list", contract.Value),
+    "explain": ("The same, with effects and comparables", contract.Explanation),
+    "extract": ("Facts and their evidence", contract.Facts),
+}
+BODIES_AT_ONCE = 4  # of the largest size, may be in memory
+BODY_SECONDS = 120
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Queue:
+    max_length: int
+    max_body: int
+    length: int = 0
+    size: int = 0
+
+    @contextmanager
+    def place_for(self, request: Request) -> Iterator[int]:
+        """Decided before the body is read, so that a refusal costs next to nothing. It gives the body's size."""
+        declared = request.headers.get("content-length", "")
+        size = (
+            int(declared)
+            if declared.isdecimal()
+            else min(self.max_body, self.max_body if is_form(request) else MAX_JSON)
+        )
+        if self.length >= self.max_length or self.size + size > BODIES_AT_ONCE * self.max_body:
+            raise HTTPException(503, "the queue is full; try again", {"Retry-After": "1"})
+        self.length, self.size = self.length + 1, self.size + size
+        try:
+            yield size
+        finally:
+            self.length, self.size = self.length - 1, self.size - size
+
+
+def service_app(keeper: Keeper, token: str | None) -> ASGIApp:
+    limits, metrics = keeper.config.service, keeper.metrics
+    queue = Queue(limits.max_queue, int(limits.max_body_mb * 2**20))
+    metrics.queue.set_function(lambda: queue.length)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        tasks = [asyncio.create_task(job()) for job in (keeper.worker.run, keeper.watch_model, keeper.watch_trial)]
+        yield
+        await keeper.witness()
+        for task in tasks:
+            task.cancel()
+
+    # FastAPI's own pages load their scripts from the internet.
+    version = importlib.metadata.version("multimodal-avm")
+    app = FastAPI(title="multimodal-avm", version=version, docs_url=None, redoc_url=None, lifespan=lifespan)
+    for operation in OPERATIONS:
+        _add_operation(app, operation, keeper, queue, token is not None)
+
+    @app.get("/health", summary="Whether the service is up, and with which models", operation_id="health")
+    async def health() -> contract.Health:
+        return contract.Health(status="stale" if keeper.failure else "ok", models=keeper.versions)
+
+    @app.get(
+        "/metrics",
+        summary="Prometheus metrics",
+        operation_id="metrics",
+        response_class=PlainTextResponse,
+        **_secured(token is not None),
+    )
+    async def prometheus() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> HTMLResponse:
+        return HTMLResponse(render("service.html", api=app.openapi()))
+
+    app.add_route("/", RedirectResponse("docs"), include_in_schema=False)  # type: ignore[arg-type]
+    if token:
+        app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    return Metered(Guard(app, queue.max_body, token, open_paths=["/health"]), metrics, set(app.openapi()["paths"]))
+
+
+def _secured(has_token: bool, **more: Any) -> dict[str, Any]:
+    return {"openapi_extra": more | ({"security": [{"token": []}]} if has_token else {})}
+
+
+def _add_operation(app: FastAPI, operation: str, keeper: Keeper, queue: Queue, has_token: bool) -> None:
+    max_batch, (summary, answer) = keeper.config.service.max_batch, OPERATIONS[operation]
+
+    async def endpoint(request: Request) -> Response:
+        with queue.place_for(request) as size:
+            try:
+                async with asyncio.timeout(BODY_SECONDS):
+                    ads, is_list = await read_ads(request, max_batch)
+            except (TimeoutError, ClientDisconnect) as error:
+                raise HTTPException(408, f"the body did not arrive within {BODY_SECONDS} s") from error
+            try:
+                answers = await keeper.worker.do(getattr(keeper.answerer, operation), ads)
+            except Exception as error:
+                log.error("/%s failed: %s", operation, described(error))
+                raise HTTPException(500, "the service failed; its log says why") from None
+        if operation != "extract":
+            keeper.hold(ads, size)
+            for labels, count in Counter((one["status"], one["model_version"]) for one in answers).items():
+                keeper.metrics.ads.labels(*labels).inc(count)
+        # A lone surrogate can come in a key, and has no UTF-8.
+        body = json.dumps(answers if is_list else answers[0], ensure_ascii=False).encode(errors="replace")
+        return Response(body, media_type="application/json")
+
+    body = contract.request_body(keeper.answerer.models.champion.trained.conventions, max_batch)
+    app.post(
+        f"/{operation}",
+        summary=summary,
+        operation_id=operation,
+        response_model=answer | list[answer],  # type: ignore[valid-type]
+        responses={code: {"description": why, "model": contract.Refusal} for code, why in contract.REFUSALS.items()},
+        **_secured(has_token, requestBody=body),
+    )(endpoint)

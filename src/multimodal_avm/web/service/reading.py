@@ -1,0 +1,157 @@
+"""Reads callers' ads into the listing table, each as if it had come alone.
+
+A file's cells settle one another's decimal marks, date orders and headers. Here a neighbour may be anybody's, so only
+ads that leave nothing to settle are read together.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm import schema
+from multimodal_avm.avm import AVM
+from multimodal_avm.errors import InputError
+from multimodal_avm.frames import text_array
+from multimodal_avm.ingest.headers import candidates, key_of
+from multimodal_avm.ingest.layout import MAX_COLUMNS
+from multimodal_avm.ingest.listings import parse_table
+from multimodal_avm.ingest.records import row_of, table_of
+from multimodal_avm.web.service.bodies import Ad
+
+NOT_UPLOADED = "photos: the service opens no path or URL; upload them"
+MAX_KEY = 200
+
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?")  # three decimals may be thousands
+_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+Z?)?")
+_GRADED = (*schema.CHOICE_FACTS, "energy_class")
+
+
+@dataclass
+class Read:
+    listings: pd.DataFrame
+    ignored: list[list[str]]  # of each ad, the keys that the model has no use for
+
+
+@dataclass
+class Reader:
+    model: AVM
+
+    def read(self, ads: list[Ad], uploads: list[list[str]] | None) -> Read:
+        """`uploads` are the paths of each ad's saved photos, or None if photos are not wanted."""
+        rows, groups = [self._row(ad.fields) for ad in ads], defaultdict(list)
+        for position, (row, _) in enumerate(rows):
+            groups[tuple(row) if len(ads) > 1 and self._is_plain(row) else position].append(position)
+        parts, ignored = [], [unused for _, unused in rows]
+        for positions in groups.values():
+            part, unused = self._parse([rows[position][0] for position in positions], uploads is not None)
+            parts.append(part)
+            for position in positions:
+                ignored[position] += unused
+        listings = parts[0]
+        if len(parts) > 1:
+            order = np.argsort(np.concatenate(list(groups.values())))
+            listings = pd.concat(parts, ignore_index=True).take(order).reset_index(drop=True)
+        if uploads is not None and ("photos" in listings or any(uploads)):
+            _put_photos(listings, uploads)
+        return Read(listings, ignored)
+
+    def as_parsed(self, listings: pd.DataFrame) -> pd.DataFrame:
+        """Marked so that the AVM's own methods take it as it is."""
+        listings.attrs = {"conventions": asdict(replace(self.model.trained.conventions, from_price=[]))}
+        return listings
+
+    def has_price(self, ad: Ad) -> bool:
+        return any(cell is not None and self._may_be(key, "price") for key, cell in ad.fields.items())
+
+    def _may_be(self, key: str, name: str) -> bool:
+        return self._names.get(key) == name or (len(key) <= MAX_KEY and name in candidates(key))
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        """The column that each key surely means."""
+        known = self.model.trained.conventions
+        own = {name: name for name in (*schema.COLUMNS, *known.columns.values(), *known.numeric)}
+        return {
+            key: name
+            for key, name in (own | known.columns | self.model.config.read.columns).items()
+            if name != schema.CORRECTED
+        }
+
+    @cached_property
+    def _spellings(self) -> set[str]:
+        return {key_of(key) for key in self._names}
+
+    @cached_property
+    def _columns(self) -> set[str]:
+        return {*self._names.values(), schema.REJECTED, schema.DOUBTS}
+
+    def _row(self, fields: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """The cells that could mean something to the model, and the other keys."""
+        row = row_of(fields, "the ad")
+        if schema.REJECTED in row and schema.REJECTED not in fields:
+            return row, []
+        if len(row) > MAX_COLUMNS:
+            return {schema.REJECTED: f"the ad has more than {MAX_COLUMNS} keys"}, []
+        kept = {key: cell for key, cell in row.items() if key in self._names or self._may_mean_something(key)}
+        return kept, [key[:MAX_KEY] for key in row if key not in kept]
+
+    def _may_mean_something(self, key: str) -> bool:
+        if len(key) > MAX_KEY or key in (schema.REJECTED, schema.DOUBTS) or not key.isprintable():
+            return False
+        return key_of(key) in self._spellings or bool(candidates(key))
+
+    def _is_plain(self, row: dict[str, Any]) -> bool:
+        names = [self._names.get(key) for key in row]
+        if None in names or "coordinates" in names or len(set(names)) < len(names):
+            return False
+        return all(
+            cell is None or self._is_plain_cell(str(name), cell) for name, cell in zip(names, row.values(), strict=True)
+        )
+
+    def _is_plain_cell(self, name: str, cell: Any) -> bool:
+        known = self.model.trained.conventions
+        if name in schema.NUMBERS or name in known.numeric:
+            return type(cell) in (int, float) or bool(_PLAIN_NUMBER.fullmatch(str(cell)))
+        if name == "date":
+            return bool(_ISO_DATE.fullmatch(str(cell)))
+        # A column of numbers under such a header is taken for a portal's own scale.
+        return name not in _GRADED or name in known.columns.values() or not str(cell).strip()[:1].isdigit()
+
+    def _parse(self, rows: list[dict[str, Any]], wants_photos: bool) -> tuple[pd.DataFrame, list[str]]:
+        config, known = self.model.config, self.model.trained.conventions
+        try:
+            listings = parse_table(table_of(rows), config, known)
+        except InputError as error:
+            ids = [{key: cell for key, cell in row.items() if self._may_be(key, "listing_id")} for row in rows]
+            cause = str(error).removeprefix("the listings: ").replace(", row 1:", ":")
+            listings = parse_table(table_of([row | {schema.REJECTED: cause} for row in ids]), config, known)
+        found, listings.attrs = listings.attrs["conventions"], {}
+        unwanted = [name for name in listings if name not in self._columns or (name == "photos" and not wants_photos)]
+        unused = [*found["dropped"], *(key for key, name in found["columns"].items() if name in unwanted)]
+        return listings.drop(columns=unwanted) if unwanted else listings, unused
+
+
+def _put_photos(listings: pd.DataFrame, uploads: list[list[str]]) -> None:
+    """Whatever header led to `photos`, what a caller wrote there is replaced before anything could open it."""
+    named = [isinstance(cell, list) and bool(cell) for cell in listings.get("photos", [None] * len(uploads))]
+    listings["photos"] = pd.Series(uploads, dtype=object)
+    doubts = [
+        "; ".join(filter(None, (doubt, NOT_UPLOADED * (names_some and not paths))))
+        for doubt, names_some, paths in zip(listings[schema.DOUBTS].tolist(), named, uploads, strict=True)
+    ]
+    listings[schema.DOUBTS] = text_array(doubts)
+
+
+def save_uploads(ads: list[Ad], folder: Path) -> list[list[str]]:
+    """Under names of our own."""
+    uploads = [[folder / f"{row}-{n:04}" for n in range(len(ad.photos))] for row, ad in enumerate(ads)]
+    for ad, paths in zip(ads, uploads, strict=True):
+        for (_, content), path in zip(ad.photos, paths, strict=True):
+            path.write_bytes(content)
+    return [list(map(str, paths)) for paths in uploads]
