@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 from PIL import Image
@@ -12,7 +12,7 @@ from multimodal_avm.encoders.cache import Entry, digest_of
 from multimodal_avm.encoders.encoder import Encoder
 from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
 from multimodal_avm.encoders.prepared import PHOTO_RECIPE
-from multimodal_avm.encoders.runtime import Backend, load_backend, map_ahead
+from multimodal_avm.encoders.runtime import Backend, load_backend, map_ahead, run_ahead
 from multimodal_avm.errors import PhotoError
 from multimodal_avm.progress import track
 
@@ -46,25 +46,30 @@ class PhotoEncoder(Encoder):
         _ = self.backend
 
     def encode(self, paths: Sequence[str]) -> Iterator[EncodedPhoto | PhotoError]:
-        """Encode photos in order. One that can't be read gives its error in its place."""
-        return track(self._stream(paths), "Looking at photos", len(paths))
+        """Start to encode photos, in order. One that can't be read gives its error in its place."""
+        chunks = run_ahead(self._chunks(paths), self.runtime.threads)
+        return track(chain.from_iterable(chunks), "Looking at photos", len(paths))
 
-    def _stream(self, paths: Sequence[str]) -> Iterator[EncodedPhoto | PhotoError]:
+    def _chunks(self, paths: Sequence[str]) -> Iterator[list[EncodedPhoto | PhotoError]]:
         # The next chunk is decoded while the device works on this one.
         opened = map_ahead(self._open, paths, self.runtime.threads, ahead=self.runtime.chunk)
+        made: dict[str, Entry] = {}
         while chunk := list(islice(opened, self.runtime.chunk)):
-            new = {photo.digest: photo for photo in chunk if isinstance(photo, _Opened) and photo.pixels is not None}
-            made = {}
-            if new:
-                embeddings = self.backend([photo.pixels for photo in new.values() if photo.pixels is not None])
-                for photo, embedding in zip(new.values(), embeddings, strict=True):
-                    made[photo.digest] = photo.entry | {"embedding": embedding / max(np.linalg.norm(embedding), 1e-9)}
-                self._keep(made)
-            for item in chunk:
-                if isinstance(item, PhotoError):
-                    yield item
-                else:
-                    yield EncodedPhoto(item.digest, **made.get(item.digest, item.entry))
+            # The last chunk's photos were not yet in the cache when these were opened.
+            made = self._embed([photo for photo in chunk if isinstance(photo, _Opened)], made)
+            yield [
+                item if isinstance(item, PhotoError) else EncodedPhoto(item.digest, **made[item.digest])
+                for item in chunk
+            ]
+
+    def _embed(self, photos: list[_Opened], known: dict[str, Entry]) -> dict[str, Entry]:
+        entries = {photo.digest: known.get(photo.digest, photo.entry) for photo in photos}
+        new = {photo.digest: photo.pixels for photo in photos if photo.pixels is not None and photo.digest not in known}
+        if new:
+            for digest, embedding in zip(new, self.backend(list(new.values())), strict=True):
+                entries[digest]["embedding"] = embedding / max(np.linalg.norm(embedding), 1e-9)
+            self._keep({digest: entries[digest] for digest in new})
+        return entries
 
     def _open(self, path: str) -> _Opened | PhotoError:
         try:

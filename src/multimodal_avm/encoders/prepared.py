@@ -4,8 +4,6 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from filelock import FileLock
-
 from multimodal_avm.encoders.cache import cache_folder
 from multimodal_avm.encoders.spec import EncoderSpec
 from multimodal_avm.files import atomic
@@ -30,6 +28,15 @@ def text_tokenizer(spec: EncoderSpec) -> Path:
     return _prepared(spec, TEXT_RECIPE, "tokenizer", make) / TOKENIZER
 
 
+def text_vocabulary(spec: EncoderSpec) -> Path:
+    def make(target: Path) -> None:
+        from multimodal_avm.encoders.pieces import write_vocabulary
+
+        write_vocabulary(text_tokenizer(spec), target)
+
+    return _prepared(spec, TEXT_RECIPE, "vocabulary", make)
+
+
 def text_graph(spec: EncoderSpec) -> Path:
     def make(target: Path) -> None:
         from multimodal_avm.encoders.export import export_text
@@ -51,6 +58,8 @@ def photo_graph(spec: EncoderSpec) -> Path:
 def _prepared(spec: EncoderSpec, recipe: str, part: str, make: Callable[[Path], None]) -> Path:
     folder = cache_folder() / "encoders" / f"{recipe}-{spec.key}-{part}"
     if not folder.is_dir():
+        from filelock import FileLock
+
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not folder.is_dir():

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import import_module
+from itertools import islice
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -66,6 +67,21 @@ def has_cuda() -> bool:
     import torch
 
     return bool(torch.cuda.is_available())
+
+
+def run_ahead(items: Iterator[T], threads: int) -> Iterator[T]:
+    """Start on the first item now, in a thread, and stay one ahead of the caller. With one thread, just wait."""
+    if threads == 1:
+        return items
+    pool = ThreadPoolExecutor(1)
+
+    def rest(coming: Future[list[T]]) -> Iterator[T]:
+        with pool:
+            while ready := coming.result():
+                coming = pool.submit(list, islice(items, 1))
+                yield ready[0]
+
+    return rest(pool.submit(list, islice(items, 1)))
 
 
 def map_ahead(work: Callable[[T], R], items: Iterable[T], threads: int, ahead: int) -> Iterator[R]:

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from multimodal_avm.encoders.cache import Entry, digest_of
 from multimodal_avm.encoders.encoder import Encoder
-from multimodal_avm.encoders.prepared import TEXT_RECIPE, text_tokenizer
-from multimodal_avm.encoders.runtime import Backend, load_backend
-from multimodal_avm.encoders.spec import EncoderSpec
+from multimodal_avm.encoders.pieces import cutter_of
+from multimodal_avm.encoders.prepared import TEXT_RECIPE
+from multimodal_avm.encoders.runtime import Backend, load_backend, run_ahead
 from multimodal_avm.progress import track
 
 OVERLAP = 32
+_USUAL_CHARACTERS = 2000
 
 
 @dataclass(frozen=True)
@@ -34,21 +36,12 @@ def text_digest(text: str) -> str:
     return digest_of(text.encode())
 
 
-@lru_cache(2)
-def _tokenizer(spec: EncoderSpec) -> Tokenizer:
-    tokenizer = Tokenizer.from_file(str(text_tokenizer(spec)))
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    tokenizer.encode_special_tokens = True  # `<s>` in an ad is text
-    return tokenizer
-
-
 class TextEncoder(Encoder):
     recipe = TEXT_RECIPE
 
-    @cached_property
+    @property
     def tokenizer(self) -> Tokenizer:
-        return _tokenizer(self.spec)
+        return cutter_of(self.spec).whole
 
     @cached_property
     def backend(self) -> Backend:
@@ -56,41 +49,56 @@ class TextEncoder(Encoder):
 
     def load(self) -> None:
         """Download, prepare and load now, rather than on first use."""
-        _ = self.tokenizer, self.backend
+        cutter_of(self.spec).load()
+        _ = self.backend
 
     def encode(self, texts: Sequence[str]) -> Iterator[EncodedText]:
         """Encode valid Unicode texts, in order. They stream, as all token states together would not fit in memory."""
-        return track(self._stream(texts), "Reading text", len(texts))
+        # The next chunk is encoded while the caller's rules read this one.
+        chunks = run_ahead(map(self._encode_chunk, _chunks(texts, self.runtime.chunk)), self.runtime.threads)
+        return track(chain.from_iterable(chunks), "Reading text", len(texts))
 
-    def _stream(self, texts: Sequence[str]) -> Iterator[EncodedText]:
-        for start in range(0, len(texts), self.runtime.chunk):
-            chunk = [(text_digest(text), text) for text in texts[start : start + self.runtime.chunk]]
-            entries = self._recall(digest for digest, _ in chunk)
-            if new := {digest: text for digest, text in chunk if digest not in entries}:
-                made = dict(zip(new, self._encode_new(list(new.values())), strict=True))
-                self._keep(made)
-                entries |= made
-            yield from (EncodedText(**entries[digest]) for digest, _ in chunk)
+    def _encode_chunk(self, texts: list[str]) -> list[EncodedText]:
+        digests = list(map(text_digest, texts))
+        entries = self._recall(digests)
+        if new := {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in entries}:
+            made = dict(zip(new, self._encode_new(list(new.values())), strict=True))
+            self._keep(made)
+            entries |= made
+        return [EncodedText(**entries[digest]) for digest in digests]
 
     def _encode_new(self, texts: list[str]) -> Iterator[Entry]:
-        encodings = self.tokenizer.encode_batch(texts)
+        pieces = cutter_of(self.spec).cut(texts)
         # Less the two markers that frame every window, and one place for padding.
-        cuts = [window_cuts(len(encoding.ids) - 2, self.spec.size - 3) for encoding in encodings]
+        cuts = [window_cuts(len(text.offsets), self.spec.size - 3) for text in pieces]
         windows = [
-            np.array([ids[0], *ids[1 + start : 1 + end], ids[-1]])
-            for ids, text_cuts in zip((encoding.ids for encoding in encodings), cuts, strict=True)
+            np.concatenate([text.ids[:1], text.ids[1 + start : 1 + end], text.ids[-1:]])
+            for text, text_cuts in zip(pieces, cuts, strict=True)
             for start, end in text_cuts
         ]
         outputs = iter(self.backend(windows))
-        for encoding, text_cuts in zip(encodings, cuts, strict=True):
+        for text, text_cuts in zip(pieces, cuts, strict=True):
             states = _stitch([next(outputs)[1:-1] for _ in text_cuts])
             scales = np.abs(states).max(axis=0, initial=1e-6) / 127
             yield {
                 "embedding": states.sum(axis=0) / max(len(states), 1),
-                "offsets": np.array(encoding.offsets[1:-1], np.int32).reshape(-1, 2),
+                "offsets": text.offsets,
                 "packed": np.rint(states / scales).astype(np.int8),
                 "scales": scales,
             }
+
+
+def _chunks(texts: Sequence[str], size: int) -> Iterator[list[str]]:
+    """A long text counts as several, so that a chunk's states take about the same memory whatever it holds."""
+    chunk: list[str] = []
+    held = 0
+    for text in texts:
+        chunk.append(text)
+        if (held := held + 1 + len(text) // _USUAL_CHARACTERS) >= size:
+            yield chunk
+            chunk, held = [], 0
+    if chunk:
+        yield chunk
 
 
 def window_cuts(tokens: int, longest: int) -> list[tuple[int, int]]:

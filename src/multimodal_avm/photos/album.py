@@ -1,6 +1,7 @@
 """Reads every photo of a table of ads, once."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -23,6 +24,7 @@ NAMED_IN_LOG = 20
 log = logging.getLogger(__name__)
 
 Found = tuple[int, str, EncodedPhoto]  # its row and path first
+Skipped = tuple[int, str, str]  # row, path, cause
 
 
 @dataclass
@@ -41,10 +43,31 @@ class Album:
 
 def read_photos(listings: pd.DataFrame, encoders: Encoders, heads: PhotoHeads | None = None) -> Album:
     """Without `heads`, those that come with the encoder are used, or else the prompted model gives the verdicts."""
-    found, skipped = _encode(listings, encoders)
+    return start_photos(listings, encoders, heads)()
+
+
+def start_photos(listings: pd.DataFrame, encoders: Encoders, heads: PhotoHeads | None = None) -> Callable[[], Album]:
+    """The encoder loads and starts on the first photos meanwhile; call the result to finish `read_photos`."""
+    wanted, surplus = _listed(listings)
+    paths = list(dict.fromkeys(path for _, path in wanted))
+    coming = encoders.photo.encode(paths) if paths else iter(())
+
+    def finish() -> Album:
+        found, broken = _distinct(wanted, dict(zip(paths, coming, strict=True)))
+        return _album(found, surplus + broken, len(listings), encoders, heads)
+
+    return finish
+
+
+def _album(found: list[Found], left: list[Skipped], ads: int, encoders: Encoders, heads: PhotoHeads | None) -> Album:
+    for _, path, cause in left[:NAMED_IN_LOG]:
+        log.warning("skipped the photo %s: %s", path, cause)
+    if len(left) > NAMED_IN_LOG:
+        log.warning("skipped %d more photos", len(left) - NAMED_IN_LOG)
+    skipped = _skipped_table(left) if left or found else _empty_album().skipped
     if not found:
-        no_summary = pd.DataFrame(index=pd.RangeIndex(len(listings)))
-        no_embeddings = np.zeros((len(listings), 0), np.float32)
+        no_summary = pd.DataFrame(index=pd.RangeIndex(ads))
+        no_embeddings = np.zeros((ads, 0), np.float32)
         return replace(_empty_album(), summary=no_summary, ad_embeddings=no_embeddings, skipped=skipped)
     photos = _photo_table(found)
     rows = photos["row"].to_numpy()
@@ -58,8 +81,8 @@ def read_photos(listings: pd.DataFrame, encoders: Encoders, heads: PhotoHeads | 
     chance, shares = chances(logits), copy_shares(rows, embeddings)
     weights = embedding_weights(rows, shares, chance)
     photos = photos.assign(weight=weights).join(verdicts(logits))
-    summary = summarise(rows, shares, chance, len(listings))
-    ad_embeddings = ad_means(rows, weights, embeddings, len(listings))
+    summary = summarise(rows, shares, chance, ads)
+    ad_embeddings = ad_means(rows, weights, embeddings, ads)
     evidence = photo_evidence(summary, photos, heads)
     return Album(photos, embeddings, thumbnails, logits, summary, ad_embeddings, evidence, skipped)
 
@@ -69,26 +92,27 @@ def prompted_model(encoders: Encoders) -> Encoders:
     return Encoders(encoders.config.model_copy(update={"photos": PhotosConfig(size=None)}))
 
 
-def _encode(listings: pd.DataFrame, encoders: Encoders) -> tuple[list[Found], pd.DataFrame]:
-    wanted, skipped = [], []
+def _listed(listings: pd.DataFrame) -> tuple[list[tuple[int, str]], list[Skipped]]:
+    wanted, surplus = [], []
     for row, listed in enumerate(listings["photos"].tolist() if "photos" in listings else ()):
         if len(listed):
             paths = sorted(set(listed))
             wanted += [(row, path) for path in paths[:MAX_PHOTOS_AN_AD]]
-            skipped += [(row, path, f"its ad has over {MAX_PHOTOS_AN_AD} photos") for path in paths[MAX_PHOTOS_AN_AD:]]
-    paths = list(dict.fromkeys(path for _, path in wanted))
-    encoded = dict(zip(paths, encoders.photo.encode(paths), strict=True)) if paths else {}
+            surplus += [(row, path, f"its ad has over {MAX_PHOTOS_AN_AD} photos") for path in paths[MAX_PHOTOS_AN_AD:]]
+    return wanted, surplus
+
+
+def _distinct(
+    wanted: list[tuple[int, str]], encoded: dict[str, EncodedPhoto | PhotoError]
+) -> tuple[list[Found], list[Skipped]]:
     distinct: dict[tuple[int, str], Found] = {}
+    broken = []
     for row, path in wanted:
         if isinstance(photo := encoded[path], PhotoError):
-            skipped.append((row, path, str(photo)))
+            broken.append((row, path, str(photo)))
         else:
             distinct.setdefault((row, photo.digest), (row, path, photo))
-    for _, path, cause in skipped[:NAMED_IN_LOG]:
-        log.warning("skipped the photo %s: %s", path, cause)
-    if len(skipped) > NAMED_IN_LOG:
-        log.warning("skipped %d more photos", len(skipped) - NAMED_IN_LOG)
-    return [distinct[key] for key in sorted(distinct)], _skipped_table(skipped) if skipped else _empty_album().skipped
+    return [distinct[key] for key in sorted(distinct)], broken
 
 
 def _photo_table(found: list[Found]) -> pd.DataFrame:
@@ -101,7 +125,7 @@ def _photo_table(found: list[Found]) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-def _skipped_table(skipped: list[tuple[int, str, str]]) -> pd.DataFrame:
+def _skipped_table(skipped: list[Skipped]) -> pd.DataFrame:
     table = pd.DataFrame(sorted(skipped), columns=["row", "path", "cause"])
     return table.astype({"row": "int64", "path": "str", "cause": "str"})
 
