@@ -15,7 +15,7 @@ def test_an_appraiser_beats_a_field_which_beats_the_prose_which_beats_a_photo():
     ]
     facts = resolve(evidence_table(claims), 5)
     assert facts.table["floor"].fillna(-1).tolist() == [0, 1, 2, 3, -1]
-    assert facts.conflicts["row"].tolist() == [1, 2, 2, 3, 3, 3]
+    assert facts.conflicts["row"].tolist() == [1, 2, 2]  # an appraiser's word settles a conflict
 
 
 def test_only_a_confident_and_real_difference_is_a_conflict():

@@ -34,6 +34,8 @@ class ModelConfig(Section):
     """A file of ads. Training is re-weighted to resemble them; their prices are not read."""
     tune_seconds: float = Field(default=0, ge=0, le=7 * 86400)
     """How long Optuna searches for LightGBM's settings."""
+    tune_trials: int = Field(default=0, ge=0, le=10_000)
+    """How many settings Optuna tries besides the defaults. With `tune_seconds` too, the first limit met ends it."""
     eliminate_features: bool = False
     """Recursive feature elimination for LightGBM."""
     trees_device: Literal["auto", "cpu", "gpu", "cuda"] = "auto"

@@ -91,11 +91,10 @@ class EnergyProxy:
         return self._table(scores, greek)
 
     def _scores(self, inputs: Inputs, homes: Homes) -> np.ndarray:
-        scores = np.zeros(len(homes.table))
-        for start in range(0, len(scores), CHUNK):
-            rows = np.arange(start, min(start + CHUNK, len(scores)))
-            scores[rows] = sum(block @ self.weights[name] for name, block in inputs.blocks(homes.take(rows)).items())
-        return scores
+        if (count := len(homes.table)) <= CHUNK:
+            return inputs.scores(homes, self.weights)
+        chunks = np.array_split(np.arange(count), count // CHUNK + 1)
+        return np.concatenate([inputs.scores(homes.take(rows), self.weights) for rows in chunks])
 
     def _table(self, scores: np.ndarray, greek: np.ndarray) -> pd.DataFrame:
         """A row is empty where its score is."""

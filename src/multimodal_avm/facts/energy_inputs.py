@@ -11,6 +11,7 @@ from scipy import sparse
 
 from multimodal_avm import schema
 from multimodal_avm.facts.energy_prior import UNKNOWN_AGE, prior_scores
+from multimodal_avm.frames import distinct_cells
 from multimodal_avm.photos import Album
 from multimodal_avm.text import Prose
 from multimodal_avm.text.ngrams import Ngrams
@@ -41,8 +42,9 @@ class Homes:
 
     @classmethod
     def of(cls, facts: pd.DataFrame, prose: Prose, album: Album, listings: pd.DataFrame) -> "Homes":
-        place = listings[[column for column in schema.PLACE if column in listings]]
-        table = pd.concat([facts.drop(columns="energy_class"), place, album.summary], axis=1)
+        columns = {name: facts[name] for name in schema.FACTS if name != "energy_class"}
+        columns |= {name: listings[name] for name in schema.PLACE if name in listings} | dict(album.summary.items())
+        table = pd.DataFrame({name: column.array for name, column in columns.items()}, copy=False)
         return cls(table, prose.texts, {"text": prose.embeddings, "photos": album.ad_embeddings})
 
     def take(self, rows: np.ndarray) -> "Homes":
@@ -91,39 +93,55 @@ class Inputs:
         )
 
     def blocks(self, homes: Homes) -> dict[str, sparse.csr_array]:
-        prior = np.nan_to_num(prior_scores(homes.table) - UNKNOWN_AGE)
-        parts = {"prior": [sparse.csr_array(prior[:, None])]}
+        return {
+            name: sparse.hstack(list(map(sparse.csr_array, parts)), format="csr", dtype=float)
+            for name, parts in self._parts(homes).items()
+        }
+
+    def scores(self, homes: Homes, weights: dict[str, np.ndarray]) -> np.ndarray:
+        """The blocks times their weights, without the cost of joining them."""
+        scores = np.zeros(len(homes.table))
+        for name, parts in self._parts(homes).items():
+            ends = np.cumsum([part.shape[1] for part in parts])
+            scores += sum(
+                part @ weights[name][end - part.shape[1] : end] for part, end in zip(parts, ends, strict=True)
+            )
+        return scores
+
+    def _parts(self, homes: Homes) -> dict[str, list[np.ndarray | sparse.csr_array]]:
+        parts: dict[str, list] = {"prior": [np.nan_to_num(prior_scores(homes.table) - UNKNOWN_AGE)[:, None]]}
         for name, columns in NUMBERS.items():
             parts[name] = [_ramps(homes.numbers(c), self.knots[c]) for c in columns if c in self.knots]
         for name, columns in CATEGORIES.items():
             parts[name] = [self._category(homes, column) for column in columns if column in self.levels]
         for name, keys in _squares(homes) if self.squares else ():
-            parts[name] = [
-                _ones(self._places[name].get_indexer(keys.ravel()).reshape(keys.shape), len(self.squares[name]))
-            ]
+            known = self.squares[name]
+            places = np.searchsorted(known, keys).clip(max=len(known) - 1)
+            parts[name] = [_ones(np.where(known[places] == keys, places, -1), len(known))]
         parts |= {name: [ngrams.apply(homes.texts)] for name, ngrams in self.ngrams.items() if ngrams.terms}
         for name, centre in self.centres.items():
             vectors = homes.embeddings[name]
-            shape = (len(vectors), len(centre))
-            parts[name] = [sparse.csr_array(np.nan_to_num(vectors - centre) if vectors.shape[1] else shape)]
-        return {name: sparse.hstack(block, format="csr", dtype=float) for name, block in parts.items() if block}
+            parts[name] = [
+                np.nan_to_num(vectors - centre) if vectors.shape[1] else np.zeros((len(vectors), len(centre)))
+            ]
+        return {name: some for name, some in parts.items() if some}
 
     @cached_property
-    def _places(self) -> dict[str, pd.Index]:
-        return {name: pd.Index(keys) for name, keys in self.squares.items()}
+    def _positions(self) -> dict[str, dict[str, int]]:
+        return {column: {name: place for place, name in enumerate(names)} for column, names in self.levels.items()}
 
     def _category(self, homes: Homes, column: str) -> sparse.csr_array:
         codes, values = (
-            pd.factorize(homes.table[column]) if column in homes.table else (np.full(len(homes.table), -1), [])
+            distinct_cells(homes.table[column]) if column in homes.table else (np.full(len(homes.table), -1), [])
         )
-        known = np.append(pd.Index(self.levels[column]).get_indexer([str(value) for value in values]), -1)
+        known = np.array([*(self._positions[column].get(str(value), -1) for value in values), -1])
         return _ones(known[codes][:, None], len(self.levels[column]))
 
 
-def _ramps(values: np.ndarray, knots: np.ndarray) -> sparse.csr_array:
+def _ramps(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """One rising column between each two knots, so that a linear fit is a broken line; and one for `missing`."""
     ramps = ((values[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1) - 0.5
-    return sparse.csr_array(np.column_stack([np.nan_to_num(ramps), np.isnan(values) / 2]) / np.sqrt(len(knots)))
+    return np.column_stack([np.nan_to_num(ramps), np.isnan(values) / 2]) / np.sqrt(len(knots))
 
 
 def _squares(homes: Homes) -> Iterator[tuple[str, np.ndarray]]:

@@ -66,7 +66,8 @@ class Reader:
 
 
 def _resolved(listings: pd.DataFrame, *evidence: pd.DataFrame) -> Facts:
-    return resolve(pd.concat([*evidence, *appraiser_evidence(listings)], ignore_index=True), len(listings))
+    tables = [table for table in (*evidence, *appraiser_evidence(listings)) if len(table)] or [evidence[0]]
+    return resolve(pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0], len(listings))
 
 
 def _without(photos: pd.Series, broken: set[str]) -> list[list[str]]:

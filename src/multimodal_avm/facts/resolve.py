@@ -1,11 +1,14 @@
 """The one resolver: from the evidence table to facts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
+from multimodal_avm.frames import TEXT, distinct_cells, text_array
+from multimodal_avm.link.hashing import firsts
 from multimodal_avm.text.masking.energy import energy_class
 
 # A claim beats any of a lower rank; within a rank, the most confident wins. The proxy's estimates are never facts.
@@ -14,45 +17,60 @@ CONFLICT_FROM = 0.5  # a less confident claim contradicts nothing
 AREA_TOLERANCE = 0.1  # ads round, and count balconies or not
 
 
+Column = pd.api.extensions.ExtensionArray | np.ndarray
+
+_YES_OR_NO = (*schema.BOOLEAN_FACTS, *schema.FLAGS)
+_NO_TEXT, _NO_ANSWER = text_array([]), pd.array([], "boolean")
+
+
 @dataclass
 class Facts:
     table: pd.DataFrame  # one row a listing, with the columns of schema.FACTS
     evidence: pd.DataFrame  # with `chosen` and `conflict` marked
 
-    @property
+    @cached_property
     def conflicts(self) -> pd.DataFrame:
         """The claims that lost to a different value."""
-        return self.evidence[self.evidence["conflict"]]
+        return self.evidence.take(np.flatnonzero(self.evidence["conflict"]))
 
 
 def resolve(evidence: pd.DataFrame, rows: int) -> Facts:
-    evidence = evidence.reset_index(drop=True)
-    row, value, confidence = (evidence[column].to_numpy() for column in ("row", "value", "confidence"))
-    rank = evidence["origin"].map(RANKS).to_numpy(float)
+    columns = {name: column.array for name, column in evidence.items()}
+    row, value, confidence = (np.asarray(columns[name]) for name in ("row", "value", "confidence"))
+    codes, origins = distinct_cells(evidence["origin"])
+    rank = np.array([RANKS.get(origin, np.nan) for origin in origins])[codes]
+    codes, fields = distinct_cells(evidence["field"])
     chosen, conflict = np.zeros((2, len(evidence)), bool)
-    claims_of = evidence.groupby("field").indices
-    table = {}
-    for field in schema.FACTS:
-        claims = claims_of.get(field, np.zeros(0, int))
-        claims = claims[~np.isnan(rank[claims])]
+    table = _unknown(rows)
+    for field in table.keys() & fields:
+        claims = np.flatnonzero((codes == fields.index(field)) & ~np.isnan(rank))
         claims = claims[np.lexsort((-confidence[claims], -rank[claims], row[claims]))]
-        first = np.diff(row[claims], prepend=-1) != 0
+        first = firsts(row[claims])
         winners, losers = claims[first], claims[~first & (confidence[claims] >= CONFLICT_FROM)]
         table[field] = _column(field, rows, row[winners], value[winners])
         chosen[winners] = True
-        beaten_by = winners[np.searchsorted(row[winners], row[losers])]
-        is_open = rank[beaten_by] < RANKS["appraiser"]  # an appraiser's word settles a conflict
-        conflict[losers[is_open]] = _differ(field, value[beaten_by[is_open]], value[losers[is_open]])
-    return Facts(pd.DataFrame(table, copy=False), evidence.assign(chosen=chosen, conflict=conflict))
+        if len(losers):
+            beaten_by = winners[np.searchsorted(row[winners], row[losers])]
+            is_open = rank[beaten_by] < RANKS["appraiser"]  # an appraiser's word settles a conflict
+            conflict[losers[is_open]] = _differ(field, value[beaten_by[is_open]], value[losers[is_open]])
+    marks = {"value": pd.Series(value, dtype=object), "chosen": chosen, "conflict": conflict}
+    return Facts(pd.DataFrame(table, copy=False), pd.DataFrame(columns | marks, copy=False))
 
 
-def _column(field: str, rows: int, at: np.ndarray, values: np.ndarray) -> pd.api.extensions.ExtensionArray | np.ndarray:
+def _unknown(rows: int) -> dict[str, Column]:
+    nowhere = np.full(rows, -1)
+    texts, answers = (empty.take(nowhere, allow_fill=True) for empty in (_NO_TEXT, _NO_ANSWER))
+    numbers = {field: np.full(rows, np.nan) for field in schema.NUMERIC_FACTS}
+    return numbers | {field: (answers if field in _YES_OR_NO else texts).copy() for field in schema.WORDED_FACTS}
+
+
+def _column(field: str, rows: int, at: np.ndarray, values: np.ndarray) -> Column:
     position = np.full(rows, -1)
     position[at] = np.arange(len(at))
     if field in schema.NUMERIC_FACTS:
         return np.append(values.astype(float), np.nan)[position]
-    is_boolean = field in schema.BOOLEAN_FACTS or field in schema.FLAGS
-    return pd.array(values, dtype="boolean" if is_boolean else "str").take(position, allow_fill=True)
+    known = pd.array(values, _NO_ANSWER.dtype if field in _YES_OR_NO else TEXT)
+    return known.take(position, allow_fill=True)
 
 
 def _differ(field: str, kept: np.ndarray, lost: np.ndarray) -> np.ndarray:

@@ -66,7 +66,7 @@ def is_from(modality: str, column: str) -> bool:
 
 
 def extras_of(listings: pd.DataFrame) -> list[str]:
-    return [name for name in listings if name not in _NOT_EXTRAS]
+    return [name for name in listings.columns.tolist() if name not in _NOT_EXTRAS]
 
 
 def _prose_area(reading: Reading) -> np.ndarray:

@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
+from multimodal_avm.frames import TEXT
 from multimodal_avm.ingest.cells import as_text, fold, text_of
 from multimodal_avm.ingest.headers import candidates, key_of
 from multimodal_avm.ingest.units import AREA_UNIT, CURRENCY
@@ -19,8 +22,7 @@ HEAD_ROWS = 50
 # A line that is no ad: blank, a comment, or the fence of pasted Markdown.
 NOTE = re.compile(r"\s*(?:$|#|//|```|\x1a)")
 
-# Spelled out, as pandas runs a pattern with `\s` in Python, ten times slower.
-_BLANK = "[ \t\r\n\xa0\x1a]*|[-=_*]{3,}"
+_BLANK = "^(?:[ \t\r\n\xa0\x1a]*|[-=_*]{3,})$"
 _TOTAL = re.compile(r"(?:(?:grand |sub)?totale?s?|sum|average|συνολο|συνολα|итого|всего)\W*")
 _NUMBER = re.compile(r"\W*\d[\d\W]*")
 
@@ -55,7 +57,7 @@ def tidy_pieces(pieces: Iterable[pd.DataFrame], columns: Collection[Any]) -> Ite
 
     headers, ads = _ads(pieces, written)
     names = _names(headers, lambda: _ads(pieces, written)[1])
-    return (piece[list(names)].set_axis(list(names.values()), axis=1) for piece in ads)
+    return (piece.take(list(names), axis=1).set_axis(list(names.values()), axis=1) for piece in ads)
 
 
 def _ads(pieces: Iterable[pd.DataFrame], headers: list[str]) -> tuple[list[str], Iterator[pd.DataFrame]]:
@@ -82,9 +84,9 @@ def _ads(pieces: Iterable[pd.DataFrame], headers: list[str]) -> tuple[list[str],
 def _filled(table: pd.DataFrame, headers: list[str]) -> pd.DataFrame:
     """Without empty rows and repeated headers."""
     table = table.reset_index(drop=True)
-    kept = ~_rows_that(table, lambda _, cells: cells.str.fullmatch(_BLANK) | cells.isna())
+    kept = ~_rows_that(table, lambda _, cells: pc.match_substring_regex(cells, _BLANK))
     if len(headers) > 1:
-        kept &= ~_rows_that(table, lambda n, cells: cells.fillna("").str.strip() == _repeated(headers[n]))
+        kept &= ~_rows_that(table, lambda n, cells: pc.equal(pc.utf8_trim_whitespace(cells), _repeated(headers[n])))
     return table if kept.all() else table[kept].reset_index(drop=True)
 
 
@@ -99,9 +101,9 @@ def _repeated(header: str) -> str:
 def _rows_that(table: pd.DataFrame, test: Any) -> np.ndarray:
     """Rows whose every cell passes. The first column rules out nearly all, so the rest cost little."""
     rows = np.arange(len(table))
-    for position in sorted(table.columns, key=lambda n: table[n].dtype != "str"):
+    for position in np.argsort([kind != TEXT for kind in table.dtypes], kind="stable").tolist():
         column = table[position] if len(rows) == len(table) else table[position].iloc[rows]
-        rows = rows[test(position, as_text(column)).to_numpy(bool)]
+        rows = rows[np.asarray(test(position, pa.array(as_text(column).array).fill_null("")))]
         if not len(rows):
             break
     return np.bincount(rows, minlength=len(table)) > 0

@@ -9,6 +9,7 @@ from multimodal_avm.encoders.cache import digest_of
 
 # Text or a photo that more kinds of home than this share says nothing about any one of them.
 MOST_KINDS = 3
+_AT_ONCE = 2048  # rows, which then fit in the processor's cache
 
 
 def mix(bits: np.ndarray) -> np.ndarray:
@@ -34,11 +35,12 @@ def combine(*columns: np.ndarray) -> np.ndarray:
 
 def fingerprint(fields: pd.DataFrame, names: list[str]) -> np.ndarray:
     """One hash a row, the same in any column order and whether a column is absent or empty. 0 if all are empty."""
-    total = np.zeros(len(fields), np.uint64)
-    for name in names:
-        if name in fields:
-            values = fields[name].to_numpy()
-            total += mix((values + 0.0).view(np.uint64) ^ salt(name)) * ~np.isnan(values)
+    wanted, matrix = set(names), fields.to_numpy(float).T
+    salts = {place: salt(name) for place, name in enumerate(fields.columns.tolist()) if name in wanted}
+    total, seasoning = np.zeros(len(fields), np.uint64), np.array(list(salts.values()), np.uint64)[:, None]
+    for rows in (slice(start, start + _AT_ONCE) for start in range(0, len(fields), _AT_ONCE)):
+        values = matrix[list(salts), rows] + 0.0
+        total[rows] = (mix(values.view(np.uint64) ^ seasoning) * ~np.isnan(values)).sum(0)
     return total
 
 

@@ -87,7 +87,7 @@ def link_records(records: Records, threshold: float, past: Past) -> Linkage:
 def home_ids(records: Records, threshold: float, weights: Weights) -> np.ndarray:
     """`link_records` for a caller that wants only the homes, and may well bring one ad."""
     if len(records) == 1:
-        return fingerprint(records.fields, [name for name in records.fields if name not in MONEY])
+        return fingerprint(records.fields, [name for name in records.columns if name not in MONEY])
     return link_records(records, threshold, Past(weights=weights)).homes
 
 

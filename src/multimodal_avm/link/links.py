@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.config import Config
+from multimodal_avm.ingest.carried import carried
 from multimodal_avm.link.clusters import bounded_groups
 from multimodal_avm.link.linker import LEAST_REPORTED, Linkage, Past, link_records, property_ids
 from multimodal_avm.link.matcher import Matcher
+from multimodal_avm.link.overruled import overruled, said_of_pairs
 from multimodal_avm.link.records import Records
 from multimodal_avm.link.weights import Weights, probability
 
@@ -73,6 +75,7 @@ def link_listings(
     report_repeated_ids(listings)
     records = Records.of(listings, texts, album)
     linkage = link_records(records, config.link.threshold, Past(weights=weights))
+    linkage.homes = overruled(linkage.homes, said_of_pairs(carried(listings)), records, linkage.scorer.weights)
     return Links(listings["listing_id"].reset_index(drop=True), records, linkage, config.link.threshold)
 
 

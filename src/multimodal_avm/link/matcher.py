@@ -82,7 +82,7 @@ class Matcher:
 
     def _likeliest(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
         sketches = phrases.without(records.phrases, self.population.boilerplate)
-        kept = records.fields.take(np.flatnonzero([name in self.names for name in records.fields]), axis=1)
+        kept = records.fields.take(np.flatnonzero([name in self.names for name in records.columns]), axis=1)
         records = Records(kept, records.addresses, sketches, self.gallery.identify(records.photos))
         found = []
         for index, (keys, rows) in zip(self._indexes, blocking_keys(records, self.names), strict=True):

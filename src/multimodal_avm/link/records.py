@@ -57,7 +57,7 @@ class Records:
             sketches[start : start + len(part), : part.phrases.shape[1]] = part.phrases
         moved = [replace(part.photos, row=part.photos.row + start) for start, part in zip(starts, parts, strict=False)]
         return cls(
-            pd.concat([part.fields for part in parts], ignore_index=True),
+            pd.concat([part.fields for part in parts], ignore_index=True).copy(),  # in one block
             pd.concat([part.addresses for part in parts], ignore_index=True),
             sketches,
             Photos(*(np.concatenate([getattr(one, field.name) for one in moved]) for field in fields(Photos))),
@@ -79,7 +79,7 @@ class Records:
     @cached_property
     def columns(self) -> dict[str, np.ndarray]:
         """`fields`, which pandas is slow to hand out."""
-        return {str(name): column.to_numpy() for name, column in self.fields.items()}
+        return dict(zip(self.fields.columns.tolist(), self.fields.to_numpy(float).T, strict=True))
 
     def field(self, name: str) -> np.ndarray:
         return self.columns[name] if name in self.columns else np.full(len(self), np.nan)
@@ -109,7 +109,7 @@ def _values(listings: pd.DataFrame) -> dict[str, np.ndarray]:
     lat, lon = values.pop("lat", np.nan), values.pop("lon", np.nan)
     if not np.isnan(lat + lon).all():
         values["north"], values["east"] = (lat + 0 * lon) * METRES_A_DEGREE, (lon + 0 * lat) * METRES_A_DEGREE
-    for name in listings.columns:
+    for name in listings.columns.tolist():
         if name in WORDS:
             values[name] = _word_values(listings[name])
         elif name in (*schema.COLUMNS, schema.REJECTED, schema.DOUBTS):

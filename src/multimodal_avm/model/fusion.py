@@ -52,8 +52,8 @@ class Fusion:
             chosen, search = settings | {"rounds": rounds}, Search.of(matrix, goal, weights, runtime["seed"])
             if config.eliminate_features:
                 columns = search.eliminate(chosen, columns)
-            if config.tune_seconds:
-                chosen = search.tune(chosen, columns, config.tune_seconds / 2)
+            if config.tune_seconds or config.tune_trials:
+                chosen = search.tune(chosen, columns, config.tune_seconds / 2, config.tune_trials)
             return Trees.fit(matrix, goal, weights, chosen, columns)
 
         columns = np.arange(matrix.shape[1])

@@ -17,6 +17,7 @@ from multimodal_avm.link import Links, merge_homes
 from multimodal_avm.model.cleaning import changes_table, flagged_out
 from multimodal_avm.model.giveaways import find_giveaways
 from multimodal_avm.model.intervals import homes_needed
+from multimodal_avm.model.overruling import with_appraised
 from multimodal_avm.model.weights import row_weights
 
 MIN_HOMES = 20
@@ -86,6 +87,7 @@ class Lessons:
             for table in (ads[noisy].median(), ads.first())
         )
         inputs.table = inputs.table.assign(**medians.fillna(inputs.table[noisy])).fillna(firsts)
+        inputs.table = with_appraised(inputs.table, every.table, self.reading, self.positions[numbers])
         return inputs
 
 

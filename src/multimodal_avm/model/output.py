@@ -7,17 +7,25 @@ import pandas as pd
 
 from multimodal_avm.config import Config
 from multimodal_avm.frames import text_array, text_column
+from multimodal_avm.ingest.carried import carried
 from multimodal_avm.link.linker import home_ids, property_ids
 from multimodal_avm.link.links import report_repeated_ids
+from multimodal_avm.link.overruled import overruled, said_of_pairs
+from multimodal_avm.link.records import Records
 from multimodal_avm.model.trained import Trained
 from multimodal_avm.model.valuation import Subjects, value
 
 
 def values_table(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
-    report_repeated_ids(subjects.reading.listings)
-    known = _known_ids(subjects, trained)
-    homes = home_ids(subjects.records, config.link.threshold, trained.matcher.weights)
-    return _table(subjects, trained, config, shared_ids(known, homes))
+    homes = scored_homes(subjects.reading.listings, subjects.records, trained, config)
+    return _table(subjects, trained, config, shared_ids(_known_ids(subjects, trained), homes))
+
+
+def scored_homes(listings: pd.DataFrame, records: Records, trained: Trained, config: Config) -> np.ndarray:
+    """Each ad's home among these ads, by the model's weights and appraisers' word."""
+    report_repeated_ids(listings)
+    homes = home_ids(records, config.link.threshold, trained.matcher.weights)
+    return overruled(homes, said_of_pairs(carried(listings)), records, trained.matcher.weights)
 
 
 def unlinked_table(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:

@@ -23,7 +23,7 @@ class Search:
         held_out = np.random.default_rng(seed).permutation(len(targets)) < HELD_OUT * len(targets)
         return cls(matrix, targets, weights, held_out)
 
-    def tune(self, start: Settings, columns: np.ndarray, seconds: float) -> Settings:
+    def tune(self, start: Settings, columns: np.ndarray, seconds: float, trials: int) -> Settings:
         """The defaults are the first trial, so they are replaced only by settings that did better."""
         import optuna
 
@@ -45,7 +45,7 @@ class Search:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=start["seed"], n_startup_trials=5))
         study.enqueue_trial({name: start[name] for name in ranges})
-        study.optimize(error_of, timeout=seconds)
+        study.optimize(error_of, n_trials=trials + 1 if trials else None, timeout=seconds or None)
         return start | (study.best_params if study.trials else {})
 
     def eliminate(self, settings: Settings, columns: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
+from multimodal_avm import schema
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.runtime import thread_count
@@ -16,6 +17,7 @@ from multimodal_avm.features.inputs import NEVER_EMPTY, Inputs
 from multimodal_avm.frames import text_array
 from multimodal_avm.link.records import Records
 from multimodal_avm.model.index import YEAR
+from multimodal_avm.model.overruling import Overruling, in_usual_words, with_joined
 from multimodal_avm.model.scope import REFUSED, STATUSES, Objection, verdicts
 from multimodal_avm.model.trained import Trained
 
@@ -35,6 +37,7 @@ class Subjects:
     features: Features  # dated as they are to be valued
     numbers: np.ndarray  # the matcher's number for a home that training saw, else -1
     folds: np.ndarray
+    overruling: Overruling | None = None  # what an appraiser has said of their comparables
 
     @classmethod
     def of(cls, listings: pd.DataFrame, trained: Trained, encoders: Encoders) -> "Subjects":
@@ -45,29 +48,36 @@ class Subjects:
             latest = pd.to_datetime(trained.scope.last_day, unit="D")
             inputs.table["date"] = pd.Timestamp(as_of) if as_of else own.fillna(latest)
         inputs = inputs.in_city(trained.city, encoders.config.space)
-        features = trained.describer.apply(inputs)
         records = Records.of(reading.listings, reading.prose.texts, reading.album)
         numbers = trained.matcher.recognise(records)[0]
+        if is_corrected := schema.CORRECTED in listings:
+            inputs = in_usual_words(inputs, reading, trained.describer)
+            numbers = with_joined(numbers, listings, trained)
         folds = trained.valuer.folds_of(np.where(numbers >= 0, trained.positions[numbers], -1))
-        return cls(reading, records, inputs, features, numbers, folds)
+        subjects = cls(reading, records, inputs, trained.describer.apply(inputs), numbers, folds)
+        if is_corrected:
+            subjects.overruling = Overruling.of(subjects, trained, encoders)
+        return subjects
 
 
 def readable(listings: pd.DataFrame, trained: Trained) -> pd.DataFrame:
     """The columns that scoring may look at."""
     unread = {"price", *trained.ignored, *["photos"] * (trained.photo_encoder is None)}
-    listings = listings.take(np.flatnonzero([name not in unread for name in listings]), axis=1)
+    listings = listings.take(np.flatnonzero([name not in unread for name in listings.columns.tolist()]), axis=1)
     listings.attrs = {}  # pandas would copy them at every step
     return listings
 
 
 def outside_the_fits(trained: Trained, subjects: Subjects) -> pd.DataFrame:
-    """What is added to the valuer's log prices: each flag's discount, and the date's inflation and recalibration."""
+    """What is added to the valuer's log prices: discounts, inflation, recalibration and appraisers' comparables."""
     discounts = trained.discounts.of(subjects.inputs.table, subjects.numbers)[0]
-    return pd.DataFrame(discounts | {"date": _dating(trained, subjects.features)})
+    return pd.DataFrame(discounts | _shifts(trained, subjects))
 
 
-def _dating(trained: Trained, features: Features) -> np.ndarray:
-    return trained.deflator.at(features.day) + trained.adjustment.at(features.day, features.zone)
+def _shifts(trained: Trained, subjects: Subjects) -> dict[str, np.ndarray]:
+    days, zones = subjects.features.day, subjects.features.zone
+    dating = {"date": trained.deflator.at(days) + trained.adjustment.at(days, zones)}
+    return dating | ({"correction": subjects.overruling.shifts} if subjects.overruling else {})
 
 
 def value(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
@@ -92,7 +102,7 @@ def value(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
     ]
     gravity, reasons = verdicts(objections, len(features))
     is_valued = gravity < REFUSED
-    middles += sum(discounts.values(), _dating(trained, features)) + np.log1p(-config.score.asking_discount)
+    middles += sum((discounts | _shifts(trained, subjects)).values()) + np.log1p(-config.score.asking_discount)
     middles[~is_valued] = np.nan
     fsd = np.where(is_valued, np.sqrt(deviation**2 + unseen).round(4), np.nan)
     grades = np.where(is_valued, np.searchsorted(list(CONFIDENCE.values()), fsd), -1)
