@@ -7,7 +7,7 @@ from multimodal_avm.config import Config
 from multimodal_avm.encoders.encoder import CacheUse
 from multimodal_avm.encoders.photo import PhotoEncoder
 from multimodal_avm.encoders.runtime import Runtime
-from multimodal_avm.encoders.spec import PHOTO_PRESETS, TEXT_PRESETS, EncoderSpec, model_folder, model_settings
+from multimodal_avm.encoders.spec import PHOTO_PRESETS, TEXT_PRESETS, EncoderSpec
 from multimodal_avm.encoders.text import TextEncoder
 
 
@@ -43,7 +43,5 @@ class Encoders:
     def photo(self) -> PhotoEncoder:
         if self.photo_spec is None:
             name, side = PHOTO_PRESETS[self.preset]
-            name = self.config.photos.encoder or name
-            tuned_at = model_settings(model_folder(name)).get("photo_size")
-            self.photo_spec = EncoderSpec.find(name, self.config.photos.size or tuned_at or side)
+            self.photo_spec = EncoderSpec.for_photos(self.config.photos.encoder or name, self.config.photos.size, side)
         return PhotoEncoder(self.photo_spec, self.runtime, self.cache_use)

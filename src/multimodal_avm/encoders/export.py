@@ -26,7 +26,7 @@ def export_text(spec: EncoderSpec, target: Path) -> None:
 
 
 def export_photo(spec: EncoderSpec, target: Path) -> None:
-    network = PhotoNetwork(spec.folder(), spec.size, attention="eager")
+    network = PhotoNetwork.of(spec, attention="eager")
     noise = np.random.default_rng(0).integers(256, size=(4, 12, 12, 3), dtype=np.uint8)
     blots = np.stack([np.array(encoder_input(Image.fromarray(pixels), spec.size)) for pixels in noise])
     _export(network, torch.from_numpy(blots), target, None)

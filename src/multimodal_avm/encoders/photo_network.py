@@ -8,7 +8,8 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
-from multimodal_avm.encoders.spec import model_settings
+from multimodal_avm.encoders.siglip import crop_positions, stretch_positions
+from multimodal_avm.encoders.spec import EncoderSpec, model_settings
 from multimodal_avm.errors import InputError
 
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -18,9 +19,9 @@ _PREPARATION = "preprocessor_config.json"
 class PhotoNetwork(torch.nn.Module):
     """Pixels (batch, side, side, 3), from 0 to 255, to one embedding a photo. Normalisation is part of it."""
 
-    def __init__(self, folder: Path, side: int, attention: str = "sdpa") -> None:
+    def __init__(self, folder: Path, side: int, attention: str = "sdpa", cropped: bool = False) -> None:
         super().__init__()
-        self.folder, self.side = folder, side
+        self.folder, self.side, self.cropped = folder, side, cropped
         settings = model_settings(folder)
         self.from_timm = "architecture" in settings
         self.options: dict[str, bool] = {}
@@ -31,6 +32,10 @@ class PhotoNetwork(torch.nn.Module):
             raise InputError(f"{folder}: can't be used as a photo encoder at {side} pixels: {cause}") from error
         self.register_buffer("mean", 255 * torch.tensor(mean).view(1, 3, 1, 1))
         self.register_buffer("spread", 255 * torch.tensor(spread).view(1, 3, 1, 1))
+
+    @classmethod
+    def of(cls, spec: EncoderSpec, attention: str = "sdpa") -> "PhotoNetwork":
+        return cls(spec.folder(), spec.size, attention, spec.cropped)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         pixels = (pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) / self.spread
@@ -45,7 +50,7 @@ class PhotoNetwork(torch.nn.Module):
         return states[:, 0] if hasattr(getattr(self.model, "embeddings", None), "cls_token") else states.mean(1)
 
     def save(self, target: Path) -> None:
-        """Write a folder that loads as this network, and that remembers its `photo_size`."""
+        """Write a folder that loads as this network, and that remembers its size."""
         target.mkdir(parents=True, exist_ok=True)
         if self.from_timm:
             weights = {name: tensor.cpu().contiguous() for name, tensor in self.model.state_dict().items()}
@@ -54,7 +59,8 @@ class PhotoNetwork(torch.nn.Module):
             self.model.save_pretrained(target)
         if (self.folder / _PREPARATION).exists():
             shutil.copyfile(self.folder / _PREPARATION, target / _PREPARATION)
-        settings = model_settings(self.folder if self.from_timm else target) | {"photo_size": self.side}
+        settings = model_settings(self.folder if self.from_timm else target)
+        settings |= {"photo_size": self.side, "photo_cropped": self.cropped}
         (target / "config.json").write_text(json.dumps(settings, indent=2), encoding="utf-8")
 
     def _load_timm(self, settings: dict) -> tuple:
@@ -71,7 +77,7 @@ class PhotoNetwork(torch.nn.Module):
         transformers.utils.logging.disable_progress_bar()
         if settings["model_type"] in ("siglip", "siglip_vision_model"):
             self.model = transformers.SiglipVisionModel.from_pretrained(self.folder, attn_implementation=attention)
-            _resize_siglip(self.model, self.side)
+            (crop_positions if self.cropped else stretch_positions)(self.model, self.side)
         else:
             self.model = _image_model(self.folder, settings, attention)
             if "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters:
@@ -95,15 +101,3 @@ def _image_model(folder: Path, settings: dict, attention: str) -> torch.nn.Modul
     if any(key.startswith("pooler.") for key in loading["missing_keys"]):
         model.pooler = None  # classifiers are saved without it, so it would be random
     return model
-
-
-def _resize_siglip(model: torch.nn.Module, side: int) -> None:
-    """Interpolate the position table once, rather than on every photo."""
-    embeddings = next(module for module in model.modules() if hasattr(module, "position_embedding"))
-    table = embeddings.position_embedding.weight.detach()
-    old, new = round(len(table) ** 0.5), side // embeddings.patch_size
-    grid = table.T.reshape(1, -1, old, old)
-    grid = torch.nn.functional.interpolate(grid, size=(new, new), mode="bicubic", align_corners=False)
-    embeddings.position_embedding = torch.nn.Embedding.from_pretrained(grid.flatten(2)[0].T.contiguous(), freeze=False)
-    embeddings.position_ids = torch.arange(new * new)[None]
-    model.config.image_size = side

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from multimodal_avm.errors import MavmError
@@ -14,7 +14,10 @@ TEXT_PRESETS = {
 }
 PHOTO_PRESETS = {"fast": (SIGLIP, 160), "best": (SIGLIP, 224)}
 
+CROPPED_SIDES = range(48, 160)
+
 _WEIGHTS = "*.safetensors"
+_SIGLIP_WEIGHTS = "4363e41cf52b6bc8a5ccc86c74647a49ce8c7bd95cac6d04868ea02a1d06949a"
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class EncoderSpec:
     name: str  # a name on the Hugging Face hub, or a folder
     revision: str  # the hub's commit, or a digest of the folder's weights
     size: int  # tokens in a window, or pixels on a side
+    cropped: bool = False  # whether SigLIP's table of positions is cropped to the size, rather than stretched
 
     @classmethod
     def find(cls, name: str, size: int) -> "EncoderSpec":
@@ -32,9 +36,20 @@ class EncoderSpec:
             return cls(str(folder.resolve()), _digest(folder), size)
         return cls(name, folder.name, size)
 
+    @classmethod
+    def for_photos(cls, name: str, size: int | None, usual_size: int) -> "EncoderSpec":
+        """A fine-tuned encoder's folder says how it was trained."""
+        tuned = model_settings(model_folder(name))
+        spec = cls.find(name, size or tuned.get("photo_size") or usual_size)
+        return replace(spec, cropped=spec.size in CROPPED_SIDES and tuned.get("photo_cropped", spec.is_siglip))
+
+    @property
+    def is_siglip(self) -> bool:
+        return self.name == SIGLIP or self.revision == _SIGLIP_WEIGHTS
+
     @property
     def key(self) -> str:
-        return f"{self.revision[:40]}-{self.size}"
+        return f"{self.revision[:40]}-{self.size}{'-cropped' * self.cropped}"
 
     def folder(self) -> Path:
         folder = model_folder(self.name, self.revision)

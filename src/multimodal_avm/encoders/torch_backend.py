@@ -48,7 +48,7 @@ def text_backend(spec: EncoderSpec, runtime: Runtime) -> Backend:
 
 
 def photo_backend(spec: EncoderSpec, runtime: Runtime) -> Backend:
-    network = _placed(PhotoNetwork(spec.folder(), spec.size), runtime)
+    network = _placed(PhotoNetwork.of(spec), runtime)
     rows = PHOTOS_A_BATCH[runtime.device]
 
     def run(photos: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -23,7 +23,7 @@ class GradCam:
     def __init__(self, encoder: PhotoEncoder) -> None:
         torch.set_num_threads(encoder.runtime.threads)
         self.device, self.side = encoder.runtime.device, encoder.spec.size
-        self.network = PhotoNetwork(encoder.spec.folder(), self.side).to(self.device).eval().requires_grad_(False)
+        self.network = PhotoNetwork.of(encoder.spec).to(self.device).eval().requires_grad_(False)
         blank = torch.full((1, self.side, self.side, 3), 128, device=self.device)
         outputs = self._outputs(blank, self.network.modules())
         self._blank = {layer: _as_grid(outputs[layer]) for layer in _late_layers(self.network, outputs)}

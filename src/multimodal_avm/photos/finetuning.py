@@ -65,7 +65,7 @@ def finetune_encoder(
     )
     inputs = head_inputs(album.embeddings, album.thumbnails)
     exposure = inputs[:, -len(EXPOSURE) - 1 :]
-    student = Student(PhotoNetwork(spec.folder(), spec.size), heads)
+    student = Student(PhotoNetwork.of(spec), heads)
     ads = np.split(np.flatnonzero(training), np.flatnonzero(np.diff(rows[training])) + 1)
 
     def make_batch(positions: np.ndarray, random: np.random.Generator) -> dict[str, torch.Tensor]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from multimodal_avm.encoders.spec import SIGLIP, EncoderSpec
+from multimodal_avm.encoders.spec import EncoderSpec
 from multimodal_avm.stored import STATE, restore
 
 # Scenes are finer than the rooms that users see, as abstention must tell a hallway from a logo.
@@ -34,7 +34,6 @@ EXPOSURE = ("brightness", "sharpness")
 
 PROMPTED = Path(__file__).with_name("prompted")
 OWN_HEADS = "heads"  # in a fine-tuned encoder's folder
-_SIGLIP_WEIGHTS = "4363e41cf52b6bc8a5ccc86c74647a49ce8c7bd95cac6d04868ea02a1d06949a"
 
 
 @dataclass
@@ -60,7 +59,7 @@ def heads_of(spec: EncoderSpec) -> PhotoHeads | None:
     """The heads that come with an encoder: a fine-tuned one's own, or the prompted ones if it is SigLIP."""
     if (Path(spec.name) / OWN_HEADS / STATE).is_file():
         return restore(PhotoHeads, Path(spec.name) / OWN_HEADS)
-    if spec.name == SIGLIP or spec.revision == _SIGLIP_WEIGHTS:
+    if spec.is_siglip:
         return restore(PhotoHeads, PROMPTED)
     return None
 
