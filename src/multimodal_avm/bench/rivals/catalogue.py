@@ -80,8 +80,8 @@ def rival(source: Any, config: Config | None = None) -> Rival:
     if isinstance(source, str):
         if len(names := expand([source])) > 1:
             raise InputError(f"{source!r} is a group of rivals: {', '.join(names)}")
-        source = _ours(names[0]) if names[0] in _MAKERS else _imported(names[0])
-    made = source() if isinstance(source, type) or (callable(source) and not hasattr(source, "fit")) else source
+        source = names[0]
+    made = _ours(source) if isinstance(source, str) and source in _MAKERS else _users(source)
     if not (hasattr(made, "fit") and hasattr(made, "predict")):
         raise InputError(f"a rival needs `fit` and `predict`, and {type(made).__name__} lacks one")
     if not isinstance(made, Rival):
@@ -100,19 +100,29 @@ def _ours(name: str) -> Rival:
         raise CannotRun(str(error)) from error
 
 
-def _imported(path: str) -> Any:
-    file, _, attribute = path.rpartition(":")
+def _users(source: Any) -> Any:
+    """A class, or a function that makes a regressor, is called."""
     try:
-        if not file.endswith(".py"):
-            return pkgutil.resolve_name(path)
-        if not Path(file).is_file():
-            raise InputError(f"the rival {path}: {file}: no such file")
-        if attribute not in (defined := runpy.run_path(file)):
-            raise InputError(f"the rival {path}: {file} defines no {attribute!r}")
-        return defined[attribute]
+        found = _imported(source) if isinstance(source, str) else source
+        return found() if isinstance(found, type) or (callable(found) and not hasattr(found, "fit")) else found
     except ModuleNotFoundError as error:
-        raise CannotRun(f"{error.name} is not installed; name a file of your own as file.py:Name") from error
+        is_own = isinstance(source, str) and source.startswith(error.name or "")
+        hint = "; a file of your own is named as file.py:Name" if is_own else ""
+        raise CannotRun(f"{error.name} is not installed{hint}") from error
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"the rival {path} can't be loaded: {type(error).__name__}: {error}") from error
+        raise InputError(f"the rival {source} can't be loaded: {type(error).__name__}: {error}") from error
+
+
+def _imported(path: str) -> Any:
+    file, _, attribute = path.rpartition(":")
+    if path.endswith(".py"):
+        raise InputError(f"the rival {path}: name the regressor in the file too, as {path}:Name")
+    if not file.endswith(".py"):
+        return pkgutil.resolve_name(path)
+    if not Path(file).is_file():
+        raise InputError(f"the rival {path}: {file}: no such file")
+    if attribute not in (defined := runpy.run_path(file)):
+        raise InputError(f"the rival {path}: {file} defines no {attribute!r}")
+    return defined[attribute]

@@ -26,14 +26,14 @@ class CatBoost(Rival):
             rsm=0.5,
             max_ctr_complexity=1,
             random_seed=self.seed,
-            thread_count=self.threads,
+            thread_count=self.threads_for(X),
             allow_writing_files=False,  # it would leave a `catboost_info` in the working folder
             logging_level="Silent",
         )
         self.booster_.fit(self._frame(X), y, cat_features=self._categories.tolist())
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        return np.asarray(self.booster_.predict(self._frame(X), thread_count=self.threads), float)
+        return np.asarray(self.booster_.predict(self._frame(X), thread_count=1), float)
 
     def space(self) -> Space:
         return {"iterations": (300, 2000), "learning_rate": (0.02, 0.15), "depth": (4, 8), "l2_leaf_reg": (0.5, 30.0)}

@@ -19,6 +19,7 @@ Space: TypeAlias = dict[str, list[Any] | tuple[float, float]]
 
 MIN_HOMES = 20
 MAPPED_HOMES = 2000
+THREADS_PAY_FROM = 3000  # homes; with fewer, a booster's threads mostly wait for each other
 TAIL_DEVIATIONS = 3.5 * 1.4826  # Iglewicz and Hoaglin's modified z-score, in median absolute deviations
 LEAST_TAIL = np.log(3)
 
@@ -49,6 +50,9 @@ class Rival(RegressorMixin, BaseEstimator):
         X = X.reset_index(drop=True)
         self.learn(X, winsorised(X, np.asarray(y, float)))
         return self
+
+    def threads_for(self, X: pd.DataFrame) -> int:
+        return self.threads if len(X) >= THREADS_PAY_FROM else 1
 
     def learn(self, X: pd.DataFrame, y: np.ndarray) -> None:
         raise NotImplementedError

@@ -9,7 +9,8 @@ from scipy import linalg, stats
 from multimodal_avm.bench.rivals.encoding import Dummies, Scaled
 from multimodal_avm.bench.rivals.table import AREA, DATE, categories_in, is_location, numbers_in
 from multimodal_avm.bench.rivals.zones import Periods
-from multimodal_avm.features.inputs import AS_WORDED
+from multimodal_avm.explain.groups import group_of
+from multimodal_avm.features.inputs import AS_WORDED, ENERGY
 
 MOST_LEVELS = 12
 HOMES_A_KNOT = 40
@@ -28,7 +29,9 @@ class Design:
 
     @classmethod
     def fit(cls, X: pd.DataFrame, knots: int, yeo_johnson: bool = False) -> "Design":
-        scaled = Scaled.fit(X, numbers_in(X))
+        # Where no ad speaks of energy the proxy only restates the age, and would take a part of its effect.
+        is_guess = [name for name in X if group_of(name) == "energy"] == [ENERGY]
+        scaled = Scaled.fit(X, [name for name in numbers_in(X) if name != ENERGY or not is_guess])
         # A portal's wording of a fact would split that fact's effect in two.
         twins = {name + AS_WORDED for name in X}
         categories = [name for name in categories_in(X) if not is_location(name) and name not in twins]

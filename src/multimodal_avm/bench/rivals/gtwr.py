@@ -8,11 +8,11 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-from scipy import optimize
 from scipy.spatial import KDTree
 
 MOST_NEIGHBOURS = 2000
 JUDGED_HOMES = 1500  # among more, a search takes each AICc from a sample of this size
+GRIDS = (9, 7, 7)  # how many sizes of neighbourhood each round of a search tries
 TIME_WEIGHTS = (0, 0.25, 0.5, 1, 2, 4)  # a deviation of the dates, in radii of the usual neighbourhood
 GAUSSIAN_REACH = 2.5  # bandwidths, where the weight has fallen to 0.002
 CELLS_AT_A_TIME = 1_000_000
@@ -54,17 +54,20 @@ class Gtwr:
     def search(self, timed: bool, seed: int) -> Bandwidth:
         """The least AICc: by neighbours, then by the weight of time, then by neighbours again."""
         rows = np.random.default_rng(seed).permutation(len(self.y))[:JUDGED_HOMES]
-        limits = np.log([3 * self.matrix.shape[1] + 10, min(MOST_NEIGHBOURS, 10 * len(self.y))])
+        limits = 2 * self.matrix.shape[1] + 10, min(MOST_NEIGHBOURS, 10 * len(self.y))
 
         @cache
         def judged(bandwidth: Bandwidth) -> float:
             return self.fit(bandwidth, rows).aicc
 
         def best_at(km_a_day: float) -> Bandwidth:
-            found = optimize.minimize_scalar(
-                lambda size: judged(Bandwidth(round(np.exp(size)), km_a_day)), bounds=limits, options={"xatol": 0.05}
-            )
-            return Bandwidth(round(np.exp(found.x)), km_a_day)
+            # The AICc is jagged, so a golden section would settle in the first dip. Grids close in on it.
+            low, high = limits
+            for steps in GRIDS:
+                sizes = np.geomspace(low, high, steps).round().astype(int).tolist()
+                at = int(np.argmin([judged(Bandwidth(size, km_a_day)) for size in sizes]))
+                low, high = sizes[max(at - 1, 0)], sizes[min(at + 1, steps - 1)]
+            return Bandwidth(sizes[at], km_a_day)
 
         best, days = best_at(0), self.points[:, 2].std()
         if not timed or not days:

@@ -36,15 +36,17 @@ def hedonic_findings(model: "Hedonic") -> Findings:
 def _covariances(model: "Hedonic") -> dict[str, np.ndarray]:
     """Those that the homes allow. The last is the most cautious kind."""
     fit, residuals, homes = model.fit_, model.residuals_, model.homes_
-    found = {"robust": inference.clustered(fit, residuals, np.arange(len(homes)))}
+    found = {"robust": inference.clustered(fit.matrix, residuals, fit.freedom, np.arange(len(homes)))}
     if "building_id" in homes:
-        codes = homes["building_id"].cat.codes.to_numpy(int)
+        codes = pd.factorize(homes["building_id"])[0]
         if len(np.unique(buildings := np.where(codes < 0, -1 - np.arange(len(homes)), codes))) >= MIN_CLUSTERS:
-            found["building"] = inference.clustered(fit, residuals, buildings)
+            found["building"] = inference.clustered(fit.matrix, residuals, fit.freedom, buildings)
     if len(model.zones_) >= MIN_CLUSTERS:
-        found["zone"] = inference.clustered(fit, residuals, fit.zones)
+        # The zones' own effects cost no degrees of freedom where they are the clusters.
+        found["zone"] = inference.clustered(fit.matrix, residuals, len(homes) - len(fit.used) - 1, fit.zones)
     if km := _conley_km(homes):
-        found["conley"] = inference.conley(fit, residuals, homes[DEGREES].to_numpy(float), km, tapered=True)
+        degrees = homes[DEGREES].to_numpy(float)
+        found["conley"] = inference.conley(fit.matrix, residuals, fit.freedom, degrees, km, tapered=True)
     return found
 
 
@@ -126,4 +128,4 @@ def _diagnostics(model: "Hedonic") -> pd.DataFrame:
         rows.append((f"Box–Cox likelihood ratio: the {name} price will do", ratio, stats.chi2.sf(ratio, 1)))
     if km := _conley_km(homes):
         rows.append(("Reach of the Conley errors, km", km))
-    return pd.DataFrame(rows, columns=["figure", "value", "p_value"])
+    return pd.DataFrame([(*row, np.nan)[:3] for row in rows], columns=["figure", "value", "p_value"])

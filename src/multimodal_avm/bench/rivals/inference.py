@@ -11,21 +11,21 @@ EARTH_KM = 6371.0
 PAIRS_AT_A_TIME = 2_000_000
 
 
-def clustered(fit: Within, residuals: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+def clustered(matrix: np.ndarray, residuals: np.ndarray, freedom: int, clusters: np.ndarray) -> np.ndarray:
     """The slopes' covariance where errors go together within clusters. With a cluster a home, it is White's."""
-    sums = pd.DataFrame(fit.matrix * residuals[:, None]).groupby(clusters).sum().to_numpy()
+    sums = pd.DataFrame(matrix * residuals[:, None]).groupby(clusters).sum().to_numpy()
     homes, count = len(residuals), len(sums)
-    # Zones that lie within clusters cost no degrees of freedom.
-    freedom = fit.freedom if count == homes else homes - len(fit.used) - 1
-    return _sandwich(fit, sums.T @ sums) * count / (count - 1) * (homes - 1) / freedom
+    return _sandwich(matrix, sums.T @ sums) * count / (count - 1) * (homes - 1) / freedom
 
 
-def conley(fit: Within, residuals: np.ndarray, degrees: np.ndarray, km: float, tapered: bool) -> np.ndarray:
+def conley(
+    matrix: np.ndarray, residuals: np.ndarray, freedom: int, degrees: np.ndarray, km: float, tapered: bool
+) -> np.ndarray:
     """The same where errors go together within a distance, evenly or less and less (Bartlett's kernel).
 
     `degrees` holds longitudes and latitudes. A home without them goes with no other.
     """
-    scores, placed = fit.matrix * residuals[:, None], ~np.isnan(degrees).any(axis=1)
+    scores, placed = matrix * residuals[:, None], ~np.isnan(degrees).any(axis=1)
     # Homes at one spot are summed first, or a market of blurred places would have pairs without number.
     spots, spot_of = np.unique(np.radians(degrees[placed]), axis=0, return_inverse=True)
     sums = pd.DataFrame(scores[placed]).groupby(spot_of.ravel()).sum().to_numpy()
@@ -39,7 +39,7 @@ def conley(fit: Within, residuals: np.ndarray, degrees: np.ndarray, km: float, t
         weights = 1 - pairs["v"] / chord if tapered else np.ones(len(pairs))
         near = sparse.csr_array((weights, (pairs["i"], pairs["j"])), (len(rows), len(points)))
         meat += sums[rows].T @ (near @ sums)
-    return _sandwich(fit, meat) * (len(residuals) - 1) / fit.freedom
+    return _sandwich(matrix, meat) * len(residuals) / freedom
 
 
 def breusch_pagan(fit: Within, residuals: np.ndarray) -> tuple[float, float]:
@@ -63,5 +63,6 @@ def kennedy(coefficient: np.ndarray, variance: np.ndarray) -> np.ndarray:
     return 100 * np.expm1(coefficient - variance / 2)
 
 
-def _sandwich(fit: Within, meat: np.ndarray) -> np.ndarray:
-    return fit.inverse @ meat @ fit.inverse
+def _sandwich(matrix: np.ndarray, meat: np.ndarray) -> np.ndarray:
+    bread = np.linalg.inv(matrix.T @ matrix)
+    return bread @ meat @ bread

@@ -29,7 +29,7 @@ class Learner(Rival):
                 raise CannotRun("these homes have no open data to leave out; `model.space` adds it")
             X = X.drop(columns=territorial)
         self.encoding_, matrix = Encoding.learn(X, y, self.seed, self.takes_gaps)
-        self.regressor_ = self.train(self._seeded(), X, matrix, y)
+        self.regressor_ = self.train(self._seeded(self.threads_for(X)), X, matrix, y)
 
     def train(self, regressor: Any, X: pd.DataFrame, matrix: np.ndarray, y: np.ndarray) -> Any:
         regressor.fit(matrix, y)
@@ -44,9 +44,9 @@ class Learner(Rival):
     def findings(self) -> Findings:
         return importances(self.regressor_, self.encoding_.sources)
 
-    def _seeded(self) -> Any:
+    def _seeded(self, threads: int) -> Any:
         """A fresh copy. Seeds and thread counts that its maker left open are ours, in a pipeline's steps too."""
-        regressor, ours = clone(self.regressor, safe=False), {"random_state": self.seed, "n_jobs": self.threads}
+        regressor, ours = clone(self.regressor, safe=False), {"random_state": self.seed, "n_jobs": threads}
         settings = regressor.get_params() if hasattr(regressor, "get_params") else {}
         for path, value in settings.items():
             if value is None and (name := path.rpartition("__")[2]) in ours:

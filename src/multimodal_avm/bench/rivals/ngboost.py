@@ -40,10 +40,9 @@ class NgBoost(Rival):
             learning_rate=self.learning_rate,
             minibatch_frac=min(0.6, HOMES_A_TREE / len(X)),
             col_sample=0.5,
-            early_stopping_rounds=PATIENCE,
             random_state=self.seed,
             verbose=False,
-        ).fit(matrix[~held], y[~held], matrix[held], y[held])
+        ).fit(matrix[~held], y[~held], matrix[held], y[held], early_stopping_rounds=PATIENCE)
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         return self._distribution(X).loc

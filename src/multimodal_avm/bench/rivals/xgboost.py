@@ -51,7 +51,8 @@ class Eliminating(Learner):
     def train(self, regressor: Any, X: pd.DataFrame, matrix: np.ndarray, y: np.ndarray) -> Any:
         if matrix.shape[1] < 2:
             raise CannotRun("there is only one column, so none to eliminate")
-        quick = clone(regressor).set_params(n_estimators=100, learning_rate=0.15, max_depth=5, max_bin=64)
+        # By total gain, noise that offers many splits would outrank a telling flag that offers one.
+        quick = clone(regressor).set_params(n_estimators=100, learning_rate=0.15, max_depth=5, importance_type="gain")
         selector = RFECV(
             quick, step=DROPPED_A_STEP, cv=inner_splits(X, self.seed)[:2], scoring="neg_mean_absolute_error"
         )
