@@ -14,7 +14,7 @@ MAX_GROUPS, MIN_GROUP = 12, 20
 def figures(table: pd.DataFrame, level: float = 0.95) -> pd.Series:
     """Of the columns `price` and `value`, and of `low` and `high` if there; NaN where there are too few homes.
 
-    Rows without a price are left out. Rows without a value count only against `hit_rate`. `mae` and `rmse` are in money,
+    Rows without a price are left out, and those without a value only lower `hit_rate`. `mae` and `rmse` are in money,
     `r2` is of the logs, and the rest but the ratios are percentages or logs times 100.
     """
     price, value, low, high = table.reindex(columns=["price", "value", "low", "high"]).to_numpy(float).T
@@ -41,7 +41,7 @@ def by_group(table: pd.DataFrame, groups: pd.Series, level: float = 0.95) -> pd.
     return pd.DataFrame([{"group": label, **figures(part, level)} for label, part in parts])
 
 
-def groups_of(cells: pd.Series, bands: int = 5) -> pd.Series:
+def groups_of(cells: pd.Series, bands: int = 5, most: int = MAX_GROUPS) -> pd.Series:
     """Ordered labels: bands of about equal size for numbers, else the commonest levels, `others` and `unknown`."""
     if cells.dtype.kind in "iuf" and cells.nunique() > bands + 1:
         numbers = pd.qcut(cells, bands, labels=False, duplicates="drop")
@@ -51,7 +51,7 @@ def groups_of(cells: pd.Series, bands: int = 5) -> pd.Series:
     else:
         texts = cells.map(_short if cells.dtype.kind in "iuf" else str, na_action="ignore")
         counts = texts.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        order = sorted(counts[counts >= MIN_GROUP].index[:MAX_GROUPS])
+        order = sorted(counts[counts >= MIN_GROUP].index[:most])
         labels = texts.where(texts.isin(order) | texts.isna(), OTHERS)
     categories = list(dict.fromkeys([*order, OTHERS, UNKNOWN]))
     return pd.Series(pd.Categorical(labels.astype(object).fillna(UNKNOWN), categories), cells.index)

@@ -21,7 +21,7 @@ def nearest_weights(points: np.ndarray, count: int = NEIGHBOURS) -> sparse.csr_a
 
 
 def morans_i(values: np.ndarray, weights: sparse.sparray) -> pd.Series:
-    """`i` with rows standardised, its `expected` value, and Cliff and Ord's `z` and two-sided `p` under randomisation."""
+    """`i` with rows standardised, its `expected` value, and its `z` and two-sided `p` under randomisation."""
     n = len(values)
     if n < MIN_HOMES or not np.ptp(values):
         return pd.Series(np.nan, ["i", "expected", "z", "p"])

@@ -1,0 +1,116 @@
+"""The report's plots of models' errors."""
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
+
+from multimodal_avm.report.page import DOWN, GREY, INK, PALE, UP, new_axes, svg
+
+MOST_DOTS = 3000
+_COLOURS = (INK, DOWN, UP, GREY)
+
+
+def forest(table: pd.DataFrame, labels: pd.Series, figure: str, across: str, marks: tuple[float, ...] = (0,)) -> Markup:
+    """A dot and an interval for each row, in a colour for each split."""
+    rows, splits = list(dict.fromkeys(labels)), list(dict.fromkeys(table["split"]))
+    axes = new_axes(across, size=(6.5, 1.1 + (0.16 + 0.08 * len(splits)) * len(rows)))
+    for number, split in enumerate(splits):
+        part = table[table["split"] == split].reindex(columns=[figure, f"{figure}_low", f"{figure}_high"])
+        heights = labels[part.index].map(rows.index) + 0.22 * (number - (len(splits) - 1) / 2)
+        axes.hlines(heights, part[f"{figure}_low"], part[f"{figure}_high"], color=_COLOURS[number], linewidth=1.5)
+        axes.plot(part[figure], heights, "osD^"[number], color=_COLOURS[number], markersize=4.5, label=split)
+    for mark in marks:
+        axes.axvline(mark, color=GREY, linewidth=0.8, linestyle="--" if mark else "-")
+    axes.set_yticks(range(len(rows)), [label[:45] for label in rows])
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    if len(splits) > 1:
+        axes.figure.legend(loc="outside right upper", frameon=False, fontsize=9, title="Split", title_fontsize=9)
+    return svg(axes, across)
+
+
+def values_against_prices(homes: pd.DataFrame) -> Markup:
+    axes, homes = new_axes("Price", "Value"), _some(homes)
+    axes.set(xscale="log", yscale="log")
+    _dots(axes, homes["price"], homes["value"])
+    ends = [homes["price"].min(), homes["price"].max()]
+    axes.plot(ends, ends, color=DOWN, linewidth=1)
+    _in_plain_numbers(axes.xaxis, axes.yaxis)
+    return svg(axes, "Values against prices")
+
+
+def residuals_against_worth(homes: pd.DataFrame) -> Markup:
+    """Against the price alone any model would seem regressive, and against the value alone, progressive."""
+    axes = new_axes("Geometric mean of value and price", "Log of value over price, times 100")
+    worth = np.sqrt(homes["value"] * homes["price"])
+    points = pd.DataFrame({"worth": worth, "residual": 100 * np.log(homes["value"] / homes["price"])})
+    bands = points.groupby(worth.rank(method="first", pct=True).mul(np.clip(len(worth) // 40, 2, 20)).apply(np.ceil))
+    axes.set_xscale("log")
+    _dots(axes, *(column for _, column in _some(points).items()))
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    axes.plot(*bands.median().to_numpy().T, "o-", color=DOWN, markersize=3, label="Median")
+    reach = 1.2 * points["residual"].abs().quantile(0.99) + 1e-6
+    axes.set_ylim(-reach, reach)
+    axes.legend(frameon=False, fontsize=9)
+    _in_plain_numbers(axes.xaxis)
+    return svg(axes, "Residuals against the home's worth")
+
+
+def error_boxes(predictions: pd.DataFrame) -> Markup:
+    errors = 100 * np.log(predictions["value"] / predictions["price"]).dropna()
+    parts = errors.groupby(predictions["split"] + " " + predictions["fold"], sort=False)
+    axes = new_axes("", "Log of value over price, times 100", size=(9, 2.9))
+    colours = {"medianprops": {"color": DOWN}, "boxprops": {"facecolor": PALE, "edgecolor": INK}}
+    axes.boxplot([part for _, part in parts], whis=(5, 95), showfliers=False, patch_artist=True, **colours)
+    axes.set_xticks(range(1, len(parts) + 1), [name[:20] for name, _ in parts], rotation=45 * (len(parts) > 10))
+    axes.axhline(0, color=GREY, linewidth=0.8, zorder=0)
+    return svg(axes, "Residuals by fold")
+
+
+def pit_histogram(pits: pd.Series, split: str) -> Markup:
+    axes, bins = new_axes(f"PIT, {split} split", "Density", size=(3, 2.3)), 20 if len(pits) > 1500 else 10
+    axes.hist(pits, bins, (0, 1), density=True, color=INK, edgecolor="white", linewidth=0.5)
+    slack = 1.96 * np.sqrt((bins - 1) / len(pits))
+    axes.axhspan(max(1 - slack, 0), 1 + slack, color=DOWN, alpha=0.3, linewidth=0)
+    axes.set_ylim(0, max(1.8, axes.get_ylim()[1]))
+    return svg(axes, f"Histogram of the PIT on the {split} split")
+
+
+def learning_curve(table: pd.DataFrame) -> Markup:
+    axes = new_axes("Training homes", "Error")
+    axes.fill_between(table["trained_on"], table["error_low"], table["error_high"], color=PALE, alpha=0.6, linewidth=0)
+    axes.plot(table["trained_on"], table["error"], "o-", color=INK)
+    axes.set_xscale("log")
+    axes.set_xticks(table["trained_on"], [f"{homes:,}" for homes in table["trained_on"]])
+    axes.minorticks_off()
+    return svg(axes, "The learning curve")
+
+
+def error_against_cost(steps: pd.DataFrame) -> Markup:
+    axes, cost = new_axes("Reading so far, ms an ad", "Error"), steps["reading_ms"].fillna(0).cumsum()
+    axes.plot(cost, steps["error"], "o-", color=INK)
+    for number, (name, *point) in enumerate(zip(steps["model"], cost, steps["error"], strict=True)):
+        axes.annotate(name, point, (0, -14 if number % 2 else 7), textcoords="offset points", ha="center", fontsize=9)
+    axes.margins(0.2)
+    return svg(axes, "The error against the cost of reading")
+
+
+def _some(homes: pd.DataFrame) -> pd.DataFrame:
+    return homes.iloc[:: len(homes) // MOST_DOTS + 1]
+
+
+def _dots(axes: Axes, across: pd.Series, up: pd.Series) -> None:
+    many = len(across) > 500
+    axes.scatter(across, up, s=5 if many else 12, color=INK, alpha=0.3 if many else 0.6, linewidths=0)
+
+
+def _in_plain_numbers(*log_axes: Axis) -> None:
+    for axis in log_axes:
+        decades = np.ptp(np.log10(axis.get_view_interval()))
+        axis.set_major_locator(
+            LogLocator(subs=(1, 1.5, 2, 3, 5, 7) if decades < 1 else (1, 3) if decades > 2 else (1, 2, 5))
+        )
+        axis.set_major_formatter(EngFormatter(sep=""))
+        axis.set_minor_formatter(NullFormatter())

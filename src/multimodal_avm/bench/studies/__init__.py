@@ -1,0 +1,1 @@
+"""What each study asks to be fitted on a fold."""

@@ -1,0 +1,74 @@
+"""Adds the channels to the fields one at a time, each forced on, and tries the location score."""
+
+import time
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from multimodal_avm.bench.single import SingleFit, Task
+from multimodal_avm.bench.trial import Job, Tables, Trial
+from multimodal_avm.features.describer import Describer
+from multimodal_avm.features.inputs import Inputs
+from multimodal_avm.model.fit import PROCESS_HOMES, Baseline, at_most
+from multimodal_avm.model.process import market_kernel
+from multimodal_avm.model.solver import Covariances
+
+STUDY, FIELDS = "ablation", "fields"
+STEPS = {"text": "+ text", "photos": "+ photos", "space": "+ space", "energy": "+ energy proxy"}
+SCORE_ADDED, SCORE_INSTEAD = "+ location score", "location score for space"
+LACKING = {
+    "text": "the ads have no prose, or `model.text` is off",
+    "photos": "the ads have no photos, or `model.photos` is off",
+    "space": "the ads have no coordinates, so there is no location score either",
+    "energy": "the ads tell nothing of energy",
+}
+
+
+def jobs(channels: list[str]) -> list[Job]:
+    """The last step comes first, as other jobs wait for its fit."""
+    names = [FIELDS, *(STEPS[channel] for channel in channels)]
+    steps = [
+        Job(STUDY, name, partial(_step, name, channels[:count], names[count - 1] if count else ""))
+        for count, name in enumerate(names)
+    ]
+    if "space" in channels:
+        placeless = channels[: channels.index("space")]
+        steps.insert(0, Job(STUDY, SCORE_ADDED, partial(_with_score, names[-1], placeless, names[len(placeless)])))
+    return steps[::-1]
+
+
+def _step(name: str, channels: list[str], against: str, trial: Trial) -> Tables:
+    is_whole = channels == trial.sample.channels
+    fit = trial.whole if is_whole else SingleFit.train(trial.task_with(channels), trial.config)
+    return {"values": trial.valued(name, fit.values(), against=against, seconds=fit.seconds)}
+
+
+def _with_score(whole_name: str, placeless: list[str], placeless_name: str, trial: Trial) -> Tables:
+    """The score is tried on top of every channel, and in place of the coordinates and the map's features."""
+    start = time.thread_time()
+    scores = _location_scores(trial.task, trial.config.seed)
+    spent, tables = time.thread_time() - start, {}
+    tried = (SCORE_ADDED, trial.task, whole_name), (SCORE_INSTEAD, trial.task_with(placeless), placeless_name)
+    for name, task, against in tried:
+        train, test = map(_scored, (task.train, task.test), scores)
+        fit = SingleFit.train(replace(task, train=train, test=test), trial.config)
+        tables[f"values|{name}"] = trial.valued(name, fit.values(), against=against, seconds=spent + fit.seconds)
+    return tables
+
+
+def _location_scores(task: Task, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """What the Gaussian process says that each place adds to the log price. A training home's is without its own."""
+    describer, random = Describer.fit(task.train), np.random.default_rng(seed)
+    market, some = describer.apply(task.train), at_most(PROCESS_HOMES, len(task.weights), random)
+    homes, log_prices, weights = market[some], task.log_prices[some], task.weights[some] / task.weights.mean()
+    targets = Baseline.rough(homes, log_prices, weights).targets(homes, log_prices)
+    covariances = Covariances(market_kernel(homes, targets, weights, random), homes, random)
+    process, left_out = covariances.weighted(weights * covariances.weighted(weights).trust(targets)).solve(targets)
+    scores = process.parts(market)["place"]
+    scores[some] = left_out["place"]
+    return scores, process.parts(describer.apply(task.test))["place"]
+
+
+def _scored(inputs: Inputs, scores: np.ndarray) -> Inputs:
+    return replace(inputs, table=inputs.table.assign(location_score=scores))

@@ -1,0 +1,142 @@
+"""The whole product, intervals and all, against its rivals."""
+
+import inspect
+import json
+import re
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from multimodal_avm.bench.rivals import DEFAULT, NAMES, CannotRun, Rival, expand, tuned
+from multimodal_avm.bench.rivals.tuning import inner_splits
+from multimodal_avm.bench.trial import Job, Tables, Trial
+from multimodal_avm.config import Config
+from multimodal_avm.errors import InputError
+from multimodal_avm.evaluate.distribution import pit_and_crps
+from multimodal_avm.model.intervals import homes_needed
+from multimodal_avm.model.trained import digest
+from multimodal_avm.model.training import train
+from multimodal_avm.model.valuation import Subjects, value
+
+STUDY, OURS = "comparison", "mavm"
+ENOUGH_SCORES = 100
+
+Sources = Mapping[str, Any] | Iterable[Any]
+
+
+class RivalFailed(Exception):
+    """The study notes the message, and goes on."""
+
+
+def named_rivals(given: Sources, config: Config) -> dict[str, Any]:
+    """The default rivals, the config's and these, by the names that the tables give them."""
+    given = [given] if isinstance(given, str) or hasattr(given, "fit") else given
+    chosen, unnamed = (dict(given), []) if isinstance(given, Mapping) else ({}, list(given))
+    paths = expand([*DEFAULT, *config.backtest.rivals, *(one for one in unnamed if isinstance(one, str))])
+    named: dict[str, Any] = {}
+    for source in (*paths, *(one for one in unnamed if not isinstance(one, str))):
+        kind = re.split("[:.]", source)[-1] if isinstance(source, str) else type(source).__name__
+        name = getattr(source, "__name__", kind)
+        named[f"{name} {len(named) + 1}" if name in (*named, OURS) else name] = source
+    if taken := [name for name in chosen if name in (*named, OURS)]:
+        raise InputError(f"two models are called {taken[0]!r}")
+    return named | chosen
+
+
+def jobs(rivals: dict[str, Rival], sources: dict[str, Any], with_findings: bool) -> list[Job]:
+    found = [Job(STUDY, OURS, _product, alone=True)]
+    for name, model in rivals.items():
+        source = sources[name]
+        is_foreign = not (isinstance(source, str) and source in NAMES)
+        version = digest(with_findings, _recipe(source, model) if is_foreign else source)
+        found.append(Job(STUDY, name, partial(_guarded, name, model, with_findings), version, is_foreign, alone=True))
+    return found
+
+
+def _product(trial: Trial) -> Tables:
+    start, config = time.process_time(), trial.config
+    trained = train(trial.train_ads, config, (trial.lessons, trial.encoders))
+    table = value(Subjects.of(trial.test_ads, trained, trial.encoders), trained, config)
+    kept = {name: table[name].to_numpy() for name in ("low", "high", "status")}
+    values = trial.valued(OURS, table["value"].to_numpy(), **kept, seconds=time.process_time() - start)
+    return {"values": _judged(values, trained.valuer.intervals.scores, trial)}
+
+
+def _guarded(name: str, model: Rival, with_findings: bool, trial: Trial) -> Tables:
+    try:
+        return _rival(name, model, with_findings, trial)
+    except CannotRun as error:
+        raise RivalFailed(str(error)) from error
+    except (Exception, SystemExit) as error:
+        raise RivalFailed(f"{type(error).__name__}: {error}") from error
+
+
+def _rival(name: str, model: Rival, with_findings: bool, trial: Trial) -> Tables:
+    (X, X_test), task, level = trial.tables, trial.task, trial.config.score.level
+    start, y = time.process_time(), task.log_prices
+    model = tuned(model, X, y, trial.config.backtest.trials)
+    scores, fitted = _conformal_scores(model, X, y, level), clone(model).fit(X, y)
+    middle = np.asarray(fitted.predict(X_test), float).reshape(len(X_test))
+    reach = np.sort(scores)[min(int(np.ceil((len(scores) + 1) * level)), len(scores)) - 1] * _spread(fitted, X_test)
+    with np.errstate(over="ignore"):
+        amounts = task.money(np.array([middle, middle - reach, middle + reach]), task.test)
+    amounts[:, ~(np.isfinite(amounts) & (amounts > 0)).all(axis=0)] = np.nan
+    if np.isnan(amounts).all():
+        raise CannotRun("it gave no finite value; it must predict the log price")
+    values = trial.valued(name, amounts[0], low=amounts[1], high=amounts[2], seconds=time.process_time() - start)
+    tables = {"values": _judged(values, scores, trial)}
+    if trial.config.backtest.trials and model.space():
+        settings = {key: model.get_params()[key] for key in model.space()}
+        tables["tuned"] = pd.DataFrame({"model": [name], "settings": json.dumps(settings, default=str)})
+    return tables | (_findings(name, fitted) if with_findings else {})
+
+
+def _conformal_scores(model: Rival, X: pd.DataFrame, y: np.ndarray, level: float) -> np.ndarray:
+    """Errors on training homes that a fit left out. They give any regressor an interval."""
+    scores = np.zeros(0)
+    for used, left in inner_splits(X, model.seed):
+        if len(scores) < max(ENOUGH_SCORES, homes_needed(level)):
+            fitted, others = clone(model).fit(X.iloc[used], y[used]), X.iloc[left]
+            scores = np.append(scores, np.abs(np.ravel(fitted.predict(others)) - y[left]) / _spread(fitted, others))
+    return np.nan_to_num(scores, nan=np.nanmax(scores, initial=0))
+
+
+def _spread(fitted: Rival, X: pd.DataFrame) -> np.ndarray | float:
+    deviations = fitted.deviations(X)
+    return 1.0 if deviations is None else deviations
+
+
+def _judged(values: pd.DataFrame, scores: np.ndarray, trial: Trial) -> pd.DataFrame:
+    priced = values.assign(price=trial.sample.prices[values["ad"]])
+    return values.join(pit_and_crps(priced, scores, trial.config.score.level))
+
+
+def _findings(name: str, fitted: Rival) -> Tables:
+    try:
+        found = fitted.findings()
+    except Exception as error:  # its values still stand
+        why = f"its own tables could not be made: {type(error).__name__}: {error}"
+        return {"notes": pd.DataFrame({"what": [name], "why": why})}
+    kinds = {"table": found.tables, "map": found.maps}
+    return {f"{kind}|{name}: {caption}": _storable(one) for kind in kinds for caption, one in kinds[kind].items()}
+
+
+def _storable(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.reset_index(drop=pd.api.types.is_integer_dtype(table.index)).rename(columns=str)
+    return table.astype({name: "str" for name, kind in table.dtypes.items() if kind.kind not in "iufb"})
+
+
+def _recipe(source: Any, model: Rival) -> object:
+    """A user's rival's settings and the file that defines it. Without a file, something that never comes again."""
+    named, code = source.rpartition(":")[0] if isinstance(source, str) else "", b""
+    with suppress(TypeError, OSError):
+        file = named if named.endswith(".py") else inspect.getfile(type(getattr(model, "regressor", model)))
+        code = Path(file).read_bytes()
+    return sorted((model.get_params() | {"threads": 1}).items()), code or time.time_ns()

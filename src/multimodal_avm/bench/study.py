@@ -1,0 +1,101 @@
+"""`backtest`: an honest study of one market."""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from multimodal_avm.bench import running
+from multimodal_avm.bench.ledger import Ledger
+from multimodal_avm.bench.output.folder import Folder
+from multimodal_avm.bench.output.page import report
+from multimodal_avm.bench.own_folds import own, read_folds
+from multimodal_avm.bench.results import Backtest, gather
+from multimodal_avm.bench.rivals import CannotRun, Rival, rival
+from multimodal_avm.bench.sample import Sample
+from multimodal_avm.bench.splits import SPLITS, Split, Unsupported
+from multimodal_avm.bench.studies import ablation, comparison
+from multimodal_avm.bench.tables.bias import named_columns
+from multimodal_avm.config import Config, load_config
+from multimodal_avm.encoders import Encoders
+from multimodal_avm.ingest import parse_listings
+from multimodal_avm.model.provenance import Provenance
+
+Skipped = list[tuple[str, str]]
+
+log = logging.getLogger(__name__)
+
+
+def backtest(
+    listings: pd.DataFrame,
+    config: Config | dict | None = None,
+    *,
+    rivals: comparison.Sources = (),
+    folds: pd.DataFrame | str | Path | None = None,
+    out: str | Path | None = None,
+) -> Backtest:
+    """Train and test on splits of priced ads, beside rival models, and return the study's tables.
+
+    `rivals` adds scikit-learn regressors, names or import paths: a list of them, or a dict that names each. `folds`
+    gives your own splits. With `out`, the tables and the report are written there, and a stopped study resumes.
+    """
+    config = _for_a_study(config if isinstance(config, Config) else load_config(**config or {}))
+    listings = parse_listings(listings, config)
+    named, sources = named_columns(listings, config.backtest.by), comparison.named_rivals(rivals, config)
+    models, unable = _rivals(sources if comparison.STUDY in config.backtest.studies else {}, config)
+    roles = None if folds is None else read_folds(folds, listings["listing_id"], config)
+    folder = None if out is None else Folder.checked(Path(out), listings.attrs.get("path"), folds)
+
+    encoders = Encoders(config)
+    sample = Sample.of(listings, encoders)
+    splits, skipped = _splits(sample, roles, config)
+    if ablation.STUDY in config.backtest.studies:
+        lacking = [channel for channel in ablation.STEPS if channel not in sample.channels]
+        skipped += [(f"the ablation of {channel}", ablation.LACKING[channel]) for channel in lacking]
+    planned = running.plan(splits, sample, models, sources, config)
+    ledger = Ledger.of(folder.begin() if folder else None, sample, config)
+    found = gather(running.run(planned, sample, encoders, ledger), splits, skipped + unable, sample, named, config)
+    for what, why in found.skipped.itertuples(index=False):
+        log.warning("skipped %s: %s", what, why)
+
+    if folder:
+        record = asdict(Provenance.of(listings, config)) | {"ads": sample.digest, "seed": config.seed}
+        record["backtest"] = config.backtest.model_dump(mode="json")
+        folder.finish(found, report(found, splits, sample, config, record), record)
+    for _, fold, jobs in planned:
+        for job in (job for job in jobs if job.is_foreign):
+            ledger.drop(fold, job)
+    return found
+
+
+def _for_a_study(config: Config) -> Config:
+    """One tuning budget serves every model, and a value is judged at its ad's own date and on its own basis."""
+    if config.model.tune_seconds:
+        log.warning("`model.tune_seconds` is not used: `backtest.trials` gives every model one budget")
+    model = config.model.model_copy(update={"tune_seconds": 0, "tune_trials": config.backtest.trials})
+    score = config.score.model_copy(update={"as_of": None, "asking_discount": 0})
+    return config.model_copy(update={"model": model, "score": score})
+
+
+def _rivals(sources: dict[str, Any], config: Config) -> tuple[dict[str, Rival], Skipped]:
+    models, unable = {}, []
+    for name, source in sources.items():
+        try:
+            models[name] = rival(source, config)
+        except CannotRun as error:
+            unable.append((f"the rival {name}", str(error)))
+    return models, unable
+
+
+def _splits(sample: Sample, roles: pd.DataFrame | None, config: Config) -> tuple[list[Split], Skipped]:
+    wanted = config.backtest.splits or (SPLITS if roles is None else ())
+    makers = {} if roles is None else {"own": lambda sample, config: own(roles, sample, config)}
+    splits, skipped = [], []
+    for name, make in (makers | {name: make for name, make in SPLITS.items() if name in wanted}).items():
+        try:
+            splits.append(make(sample, config))
+        except Unsupported as error:
+            skipped.append((f"the {name} split", str(error)))
+    return splits, skipped

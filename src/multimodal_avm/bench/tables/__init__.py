@@ -1,0 +1,1 @@
+"""The tables of a study, from the values that its jobs gave."""
