@@ -15,11 +15,11 @@ class Encoder:
 
     def __init__(self, spec: EncoderSpec, runtime: Runtime, cache_use: CacheUse = "keep") -> None:
         self.spec, self.runtime, self.cache_use = spec, runtime, cache_use
-        self._cache = Cache(f"{self.recipe}-{spec.key}-{runtime.device}-{runtime.precision}")
+        self.cache = Cache(f"{self.recipe}-{spec.key}-{runtime.device}-{runtime.precision}")
 
     def _recall(self, digests: Iterable[str]) -> dict[str, Entry]:
-        return {} if self.cache_use == "ignore" else self._cache.get(digests)
+        return {} if self.cache_use == "ignore" else self.cache.get(digests)
 
     def _keep(self, entries: Mapping[str, Entry]) -> None:
         if entries and self.cache_use == "keep":
-            self._cache.put(entries)
+            self.cache.put(entries)

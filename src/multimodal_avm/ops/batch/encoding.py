@@ -47,8 +47,8 @@ def _encode(encoders: Encoders, ads: pd.DataFrame) -> list[cache.Encoding]:
     found = []
     if texts := list(dict.fromkeys(filter(None, masked_texts(ads)))):
         deque(encoders.text.encode(texts), maxlen=0)
-        found += encoders.text._cache.export(map(text_digest, texts))
+        found += encoders.text.cache.export(map(text_digest, texts))
     if paths := list({path: None for listed in ads.get("photos", ()) for path in listed}):
         digests = [photo.digest for photo in encoders.photo.encode(paths) if not isinstance(photo, PhotoError)]
-        found += encoders.photo._cache.export(digests)
+        found += encoders.photo.cache.export(digests)
     return found
