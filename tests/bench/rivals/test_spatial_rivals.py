@@ -88,3 +88,13 @@ def test_the_location_score_replaces_the_place_and_holds_no_homes_own_price(mark
     scores, others = model.scores_.logs, dearer.scores_.logs
     np.testing.assert_array_equal(scores.loc[7], others.loc[7])
     assert not scores.equals(others)
+
+
+def test_the_spatial_models_report_dependence_and_the_planted_effect(market):
+    for name in ("sar", "sem"):
+        dependence, effects = (
+            rival(name).fit(market[0].drop(columns="distance_to_port"), market[1]).findings().tables.values()
+        )
+        assert dependence["value"][0] > 0.3
+        assert dependence["p_value"].iloc[-1] < 0.001
+        assert effects.set_index("column")["effect_percent"]["renovated"] == pytest.approx(24.6, abs=5)

@@ -11,6 +11,7 @@ from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
 from multimodal_avm.bench.rivals.contract import Findings, Rival, Space, check_size, placed_rows
+from multimodal_avm.bench.rivals.contrasts import contrasts_of
 from multimodal_avm.bench.rivals.design import Design, Within
 from multimodal_avm.bench.rivals.table import places_of
 from multimodal_avm.evaluate.moran import nearest_weights
@@ -82,6 +83,7 @@ class SpatialLag(Rival):
         self.used_ = Within.of(self.design_.matrix(X), np.zeros(len(X), int)).used
         matrix, weights = self._matrix(X), nearest_weights(places, self.neighbours)
         self.estimate_ = self.estimator(matrix, y, weights / weights.sum(axis=1).max())
+        self.homes_ = X
         self.tree_, self.spilled_ = KDTree(places), self.spilled(y, matrix @ self.estimate_.slopes)
 
     def spilled(self, y: np.ndarray, explained: np.ndarray) -> np.ndarray:
@@ -107,7 +109,18 @@ class SpatialLag(Rival):
             ("AIC", 2 * (len(estimate.slopes) + 2 - estimate.log_likelihood), np.nan),
             (f"Likelihood ratio: {self.symbol} is 0", ratio, stats.chi2.sf(ratio, 1)),
         ]
-        return Findings({"Spatial dependence": pd.DataFrame(rows, columns=["figure", "value", "p_value"])})
+        steps, contrasts = contrasts_of(self.design_, self.used_, self.homes_)
+        return Findings(
+            {
+                "Spatial dependence": pd.DataFrame(rows, columns=["figure", "value", "p_value"]),
+                "Percentage effects": steps.assign(**self.effects(contrasts @ estimate.slopes[1:])),
+            }
+        )
+
+    def effects(self, logs: np.ndarray) -> dict[str, np.ndarray]:
+        """Of a step at one home while its neighbours' prices stand still, and of the same step at every home."""
+        everywhere = logs / (1 - self.estimate_.strength)
+        return {"effect_percent": 100 * np.expm1(logs), "everywhere_percent": 100 * np.expm1(everywhere)}
 
     def _matrix(self, X: pd.DataFrame) -> np.ndarray:
         return np.column_stack([np.ones(len(X)), self.design_.matrix(X)[:, self.used_]])
@@ -121,3 +134,6 @@ class SpatialError(SpatialLag):
 
     def spilled(self, y: np.ndarray, explained: np.ndarray) -> np.ndarray:
         return y - explained
+
+    def effects(self, logs: np.ndarray) -> dict[str, np.ndarray]:
+        return {"effect_percent": 100 * np.expm1(logs)}

@@ -54,10 +54,16 @@ _MAKERS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 NAMES = tuple(_MAKERS)
 PAPERS = {
-    "thessaloniki": (*NAMES[: NAMES.index("m0")], "random-forest"),
+    "thessaloniki": (
+        *("ols", "ols-box-cox", "ols-yeo-johnson", "comparative", "sar", "sem", "random-forest"),
+        *("lightgbm", "xgboost", "catboost", "ngboost", "tabnet", "stack", "attention"),
+    ),
     "sintra": ("m0", "m1", "m2", "m3", "m4", "m5", "gwr"),
     "hong-kong": ("ols", "ols-plain", "random-forest", "extra-trees", "knn"),
-    "lisbon": ("xgboost", "random-forest", *NAMES[NAMES.index("adaboost") : NAMES.index("location-score")]),
+    "lisbon": (
+        *("xgboost", "random-forest", "adaboost", "mlp", "xgboost-rfe"),
+        *("xgboost-no-open-data", "adaboost-no-open-data", "mlp-no-open-data"),
+    ),
     "shap-location": ("lightgbm", "location-score"),
     "all": NAMES,
 }

@@ -10,6 +10,7 @@ from multimodal_avm.bench.rivals.encoding import Dummies, Scaled
 from multimodal_avm.bench.rivals.table import AREA, DATE, categories_in, is_location, numbers_in
 from multimodal_avm.bench.rivals.zones import Periods
 from multimodal_avm.explain.groups import group_of
+from multimodal_avm.features.describer import MIN_ADS
 from multimodal_avm.features.inputs import AS_WORDED, ENERGY
 
 MOST_LEVELS = 12
@@ -31,7 +32,9 @@ class Design:
     def fit(cls, X: pd.DataFrame, knots: int, yeo_johnson: bool = False) -> "Design":
         # Where no ad speaks of energy the proxy only restates the age, and would take a part of its effect.
         is_guess = [name for name in X if group_of(name) == "energy"] == [ENERGY]
-        scaled = Scaled.fit(X, [name for name in numbers_in(X) if name != ENERGY or not is_guess])
+        columns = [name for name in numbers_in(X) if name != ENERGY or not is_guess]
+        # A few homes bear only the first regressors, so the area leads.
+        scaled = Scaled.fit(X, sorted(columns, key=lambda name: name != AREA))
         # A portal's wording of a fact would split that fact's effect in two.
         twins = {name + AS_WORDED for name in X}
         categories = [name for name in categories_in(X) if not is_location(name) and name not in twins]
@@ -72,7 +75,7 @@ class Design:
 class Within:
     """Least squares on what differs within zones, which takes any number of them at no cost."""
 
-    zones: np.ndarray  # from 0
+    zones: np.ndarray  # 0 is for homes of no zone; where it has few, its intercept is the average home's
     used: np.ndarray  # the regressors that the zones and the earlier regressors don't already hold
     means: np.ndarray  # of those, by zone
     matrix: np.ndarray  # those, less their means
@@ -92,9 +95,12 @@ class Within:
 
     def solve(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The slopes, each zone's intercept, and the residuals."""
-        levels = _means(y[:, None], self.zones)[:, 0]
+        levels, counts = _means(y[:, None], self.zones)[:, 0], np.bincount(self.zones)
         slopes = self.inverse @ (self.matrix.T @ y)
-        return slopes, levels - self.means @ slopes, y - levels[self.zones] - self.matrix @ slopes
+        intercepts = levels - self.means @ slopes
+        if counts[0] < MIN_ADS:
+            intercepts[0] = np.average(intercepts, weights=counts)
+        return slopes, intercepts, y - levels[self.zones] - self.matrix @ slopes
 
 
 def natural_spline(values: np.ndarray, knots: np.ndarray) -> np.ndarray:

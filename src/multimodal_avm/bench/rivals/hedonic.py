@@ -8,6 +8,7 @@ from scipy import optimize, special
 
 from multimodal_avm.bench.rivals.contract import Findings, Rival, Space, check_size
 from multimodal_avm.bench.rivals.design import Design, Within
+from multimodal_avm.bench.rivals.hedonic_tables import hedonic_findings
 from multimodal_avm.bench.rivals.zones import Zones
 
 MOST_HOMES = 1_000_000
@@ -59,7 +60,6 @@ class Hedonic(Rival):
         self.fit_ = Within.of(self.design_.matrix(X), self.zones_.codes(X) + 1)
         self.power_ = Power.of(y, 0) if self.scale == "log" else Power.likeliest(self.fit_, y, float(is_yeo_johnson))
         self.slopes_, self.intercepts_, self.residuals_ = self.fit_.solve(self.power_.apply(y))
-        self.intercepts_ = intercepts_with_unknown(self.intercepts_, self.fit_.zones)
         self.homes_, self.log_prices_ = X, y
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
@@ -75,13 +75,4 @@ class Hedonic(Rival):
         return {"knots": [0, 3, 4, 5, 7]}
 
     def findings(self) -> Findings:
-        from multimodal_avm.bench.rivals.hedonic_tables import hedonic_findings
-
         return hedonic_findings(self)
-
-
-def intercepts_with_unknown(intercepts: np.ndarray, zones: np.ndarray) -> np.ndarray:
-    """Zone 0 holds the homes of no zone. Where training had few, they get the average home's intercept."""
-    counts = np.bincount(zones)
-    average = np.average(intercepts, weights=counts)
-    return np.where(counts >= np.where(np.arange(len(counts)) == 0, 10, 1), intercepts, average)

@@ -17,13 +17,13 @@ from multimodal_avm.bench.rivals.contract import (
 )
 from multimodal_avm.bench.rivals.design import Within
 from multimodal_avm.bench.rivals.gtwr import Gtwr, aicc
-from multimodal_avm.bench.rivals.hedonic import intercepts_with_unknown
 from multimodal_avm.bench.rivals.sintra_variables import Territory, Traits
 from multimodal_avm.bench.rivals.table import DATE, places_of, varies
 from multimodal_avm.bench.rivals.zones import Periods, Zones
 from multimodal_avm.evaluate.ratios import ratio_study
 
 MOST_LOCAL_HOMES = 200_000
+UNIT = "as the change in log price for one standard deviation, or for a level"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -33,6 +33,10 @@ class _Sintra(Rival):
     def learn_variables(self, X: pd.DataFrame, y: np.ndarray) -> None:
         self.territory_ = Territory.fit(X) if self.territory else Territory({})
         self.traits_ = Traits.fit(X, y)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.traits_.names, *self.territory_.names]
 
     def variables(self, X: pd.DataFrame) -> np.ndarray:
         return np.hstack([self.traits_.apply(X), self.territory_.apply(X)])
@@ -62,15 +66,16 @@ class Global(_Sintra):
         self.learn_variables(X, y)
         self.periods_ = Periods.fit(X)
         fit = Within.of(self._matrix(X), self.zones_.codes(X) + 1)
-        self.slopes_, intercepts, residuals = fit.solve(y)
-        self.used_, self.intercepts_ = fit.used, intercepts_with_unknown(intercepts, fit.zones)
-        self.outcome_ = y, y - residuals, len(y) - fit.freedom
+        self.slopes_, self.intercepts_, residuals = fit.solve(y)
+        self.used_, self.outcome_ = fit.used, (y, y - residuals, len(y) - fit.freedom)
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         return self._matrix(X)[:, self.used_] @ self.slopes_ + self.intercepts_[self.zones_.codes(X) + 1]
 
     def findings(self) -> Findings:
-        return Findings(self.tables(*self.outcome_, {f"Zones ({self.zones_})": len(self.zones_)}))
+        tables = self.tables(*self.outcome_, {f"Zones ({self.zones_})": len(self.zones_)})
+        slopes = pd.DataFrame({"regressor": pd.Series(self.names), "coefficient": pd.Series(self.slopes_, self.used_)})
+        return Findings(tables | {f"Coefficients, {UNIT}": slopes.dropna().reset_index(drop=True)})
 
     def _matrix(self, X: pd.DataFrame) -> np.ndarray:
         return np.hstack([self.variables(X), self.periods_.dummies(X)])
@@ -105,12 +110,12 @@ class Local(_Sintra):
 
     def findings(self) -> Findings:
         fit, bandwidth = self.gtwr_.fit(self.bandwidth_), self.bandwidth_
-        names = ["the constant", *self.traits_.names, *self.territory_.names]
+        names = ["the constant", *self.names]
         chosen = {"Neighbours": bandwidth.neighbours, "km that a year counts for": 365.25 * bandwidth.km_a_day}
         spread = pd.DataFrame(np.percentile(fit.coefficients, [5, 25, 50, 75, 95], axis=0).T, names)
         spread = spread.set_axis(["p5", "p25", "median", "p75", "p95"], axis=1).assign(overall=self.overall_)
         tables = self.tables(self.gtwr_.y, fit.fitted, fit.parameters, chosen)
-        tables["Local coefficients, in log price a deviation or a level"] = spread.reset_index(names="regressor")
+        tables[f"Local coefficients, {UNIT}"] = spread.reset_index(names="regressor")
         maps = {
             f"The coefficient of {name}": map_of(self.homes_, column)
             for name, column in zip(names, fit.coefficients.T, strict=True)

@@ -9,6 +9,7 @@ from sklearn.decomposition import PCA
 from multimodal_avm.bench.rivals.contract import CannotRun
 from multimodal_avm.bench.rivals.encoding import MOST_DUMMIES, Dummies, Scaled
 from multimodal_avm.bench.rivals.table import AREA, ages_of, categories_in, is_location, numbers_in, territorial_in
+from multimodal_avm.text.privacy import redact
 
 AGE = "year_built"
 TRAITS, HOMES_A_TRAIT = 8, 8  # a local regression has few homes, so it can bear few regressors
@@ -48,7 +49,7 @@ class Traits:
         numbers = ["log age" if name == AGE else name for name in self.scaled.columns]
         marks = [f"{name} unknown" for name in self.scaled.sources[len(numbers) :]]
         levels = [f"{name}: {one}" for name, some in self.dummies.levels.items() for one in ("other", *some[1:])]
-        return [[*numbers, *marks, *levels][column] for column in self.chosen]
+        return [redact([*numbers, *marks, *levels][column]) for column in self.chosen]
 
     def apply(self, X: pd.DataFrame) -> np.ndarray:
         return self._every(X)[:, self.chosen]
