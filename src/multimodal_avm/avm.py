@@ -40,6 +40,7 @@ class AVM:
         return self._trained
 
     def fit(self, listings: pd.DataFrame) -> Self:
+        """Train on ads with prices."""
         with one_blas_thread():
             return self._take(train(parse_listings(listings, self.config), self.config))
 
@@ -98,12 +99,14 @@ class AVM:
         return type(self)(self.config)._take(self.trained.without(listing_ids))
 
     def save(self, folder: str | Path) -> None:
+        """Write the model folder, with its card and data sheet."""
         from multimodal_avm.report.cards import data_sheet, model_card
 
         self.trained.save(Path(folder), model_card(self.trained), data_sheet(self.trained))
 
     @classmethod
     def load(cls, folder: str | Path, config: Config | dict | None = None) -> Self:
+        """Open a model folder. `config` says how to score: the device, the level, the date."""
         return cls(config)._take(Trained.load(Path(folder)))
 
     def _take(self, trained: Trained) -> Self:

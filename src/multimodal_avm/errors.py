@@ -16,12 +16,6 @@ class InputError(MavmError, ValueError):
     exit_code = 2
 
 
-class TooManyRejectedError(MavmError):
-    """The job is done and written, but more rows were rejected than the user allows."""
-
-    exit_code = 3
-
-
 class PhotoError(MavmError):
     """One photo can't be read. It is skipped and named, and never stops a batch."""
 

@@ -5,6 +5,7 @@ import pytest
 from multimodal_avm import stored
 from multimodal_avm.ingest import parse_listings
 from multimodal_avm.link import Matcher
+from multimodal_avm.link.linker import property_ids
 from multimodal_avm.link.records import Records
 
 
@@ -23,7 +24,7 @@ def test_reposts_are_recognised_and_new_homes_are_not(trained, town, repost):
     found, _ = recognise(links.matcher, repost(ads, "new", 0.1, 0.01, 30))
     assert (found == links.homes[:1000]).mean() > 0.95
     assert (recognise(links.matcher, town(1000, seed=5))[0] == -1).mean() > 0.995
-    assert links.matcher.property_ids[links.homes].tolist() == links.table["property_id"].tolist()
+    assert property_ids(links.matcher.home_ids[links.homes]).tolist() == links.table["property_id"].tolist()
 
 
 def test_price_and_batch_change_nothing_nor_does_saving(trained, repost, tmp_path):

@@ -14,7 +14,7 @@ ENERGY = "energy_efficient_p"
 AS_WORDED = " as worded"
 PROSE_AREA = "area in the prose"
 VAGUENESS, OFF_THE_MAP = "geocode_km", "space_reason"
-NEVER_EMPTY = (PROSE_AREA, *schema.FLAGS)
+NEVER_EMPTY = (ENERGY, PROSE_AREA, *schema.FLAGS)
 
 _PLAIN = ("source", "date", *schema.PLACE)
 _NOT_EXTRAS = (*schema.COLUMNS, schema.REJECTED, schema.DOUBTS)

@@ -15,7 +15,7 @@ from multimodal_avm.link.comparing import Comparer, Population
 from multimodal_avm.link.copies import chance_twins
 from multimodal_avm.link.hashing import combine, fingerprint, firsts
 from multimodal_avm.link.keys import blocking_keys
-from multimodal_avm.link.linker import Linkage, property_ids
+from multimodal_avm.link.linker import Linkage
 from multimodal_avm.link.pictures import Gallery
 from multimodal_avm.link.records import Records
 from multimodal_avm.link.scoring import Scorer
@@ -49,10 +49,6 @@ class Matcher:
         copies = _copies(records, linkage.identity, homes)
         parts = population, homes[linkage.leaders], home_ids, copies, gallery, linkage.scorer.weights
         return cls(*parts, names, linkage.identity, len(blind), threshold)
-
-    @cached_property
-    def property_ids(self) -> np.ndarray:
-        return property_ids(self.home_ids).to_numpy(object)
 
     def recognise(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
         """For each row on its own, the number of its trained home or -1, and the probability of its likeliest one."""

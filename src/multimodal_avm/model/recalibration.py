@@ -30,7 +30,7 @@ def recalibrate(trained: Trained, listings: pd.DataFrame, encoders: Encoders) ->
     config = config.model_copy(update={"read": config.read.model_copy(update=market)})
     ads = listings[choose_market(listings, config).left_out == ""].reset_index(drop=True)
     subjects = Subjects.of(ads, trained, encoders)
-    rows = usable_rows(subjects, ads, trained, config)
+    rows = _usable(subjects, ads, trained, config)
     if len(rows) < MIN_HOMES:
         source = listings.attrs.get("path", "the listings")
         raise InputError(
@@ -62,7 +62,7 @@ def recalibrate(trained: Trained, listings: pd.DataFrame, encoders: Encoders) ->
     )
 
 
-def usable_rows(subjects: Subjects, ads: pd.DataFrame, trained: Trained, config: Config) -> np.ndarray:
+def _usable(subjects: Subjects, ads: pd.DataFrame, trained: Trained, config: Config) -> np.ndarray:
     """One ad a home, the latest, among those that the model would value and whose price is an ordinary one."""
     reading = subjects.reading
     homes = link_listings(ads, reading.prose.texts, reading.album, config).homes

@@ -11,7 +11,7 @@ from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.runtime import thread_count
 from multimodal_avm.features.arrays import Features
 from multimodal_avm.features.describer import Describer
-from multimodal_avm.features.inputs import Inputs
+from multimodal_avm.features.inputs import ENERGY, PROSE_AREA, Inputs
 from multimodal_avm.ingest import conventions_of, read_listings
 from multimodal_avm.model.cleaning import changes_table, gross_errors, untaught_flags
 from multimodal_avm.model.cpi import Deflator
@@ -98,7 +98,7 @@ def train(listings: pd.DataFrame, config: Config, learned: tuple[Lessons, Encode
         matcher=lessons.links.matcher,
         positions=lessons.positions,
         ads=lessons.reading.listings[["listing_id"]].assign(home=lessons.links.homes),
-        homes=shown.assign(area_m2=inputs.table["area_m2"]),
+        homes=shown.join(inputs.table[_compared_columns(describer)]),
         describer=describer,
         deflator=deflator,
         valuer=valuer,
@@ -117,6 +117,17 @@ def train(listings: pd.DataFrame, config: Config, learned: tuple[Lessons, Encode
 def _described(inputs: Inputs) -> tuple[Describer, Features]:
     describer = Describer.fit(inputs)
     return describer, describer.apply(inputs)
+
+
+def _compared_columns(describer: Describer) -> list[str]:
+    """What a report shows of a comparable."""
+    numbers = [name for name in describer.numeric if not name.startswith(("photo_", "space_"))]
+    words = [name for name in ("property_type", "district", "renovation", "condition") if name in describer.categorical]
+    return [
+        "area_m2",
+        *(name for name in numbers if name not in ("area_m2", "property_id", ENERGY, PROSE_AREA)),
+        *words,
+    ]
 
 
 def _discounts(
