@@ -14,6 +14,7 @@ from multimodal_avm.features.arrays import Features
 from multimodal_avm.features.describer import Describer
 from multimodal_avm.features.inputs import ENERGY
 from multimodal_avm.model.fit import Estimate
+from multimodal_avm.model.process import Parts
 from multimodal_avm.model.trained import Trained
 from multimodal_avm.model.trees import Trees
 from multimodal_avm.model.valuer import Valuer, one_blas_thread
@@ -43,7 +44,9 @@ class Splitter:
         self.usual = usual = background.numbers.mean(axis=0, dtype=float)
         with one_blas_thread():
             self.proxy = ProxySources.fit(describer, valuer.market[kept[:: len(kept) // PROXY_HOMES + 1]])
-        self._centre = cache(lambda fold: field_effects(valuer.fits[fold].process, background, usual, ledger).mean(0))
+        self._centre = cache(
+            lambda fold: field_effects(valuer.fits[fold].process, background, None, usual, ledger).mean(0)
+        )
         self._laid_out = cache(TreeShap)
 
     def effects(self, homes: Features, folds: np.ndarray, threads: int) -> pd.DataFrame:
@@ -52,21 +55,21 @@ class Splitter:
             logs[rows] = batch
         return self.ledger.frame(logs)
 
-    def of_fields(self, fold: int, homes: Features) -> np.ndarray:
+    def of_fields(self, fold: int, homes: Features, parts: Parts | None = None) -> np.ndarray:
         """The process's effects, without those of the wording and photos."""
-        return field_effects(self.valuer.fits[fold].process, homes, self.usual, self.ledger) - self._centre(fold)
+        return field_effects(self.valuer.fits[fold].process, homes, parts, self.usual, self.ledger) - self._centre(fold)
 
     def without_proxy(self, logs: np.ndarray, homes: Features) -> np.ndarray:
         if self.proxy is None:
             return logs
-        shares = passed_back(self.ledger.take(logs, ENERGY), self.proxy.parts(homes))
+        shares = passed_back(self.ledger.take(logs, ENERGY), self.proxy.parts(homes), self.proxy.usual_sizes)
         return logs + self.ledger.spread(shares, self.proxy.names)
 
     def _blend(self, fold: int, homes: Features, estimate: Estimate) -> np.ndarray:
         fit, blend, ledger = self.valuer.fits[fold], self.valuer.blend, self.ledger
         corrections = fit.summary(estimate, "correction")
         of_vectors = {name: estimate.parts[name] - usual for name, usual in fit.process.usual.items()}
-        of_estimate = self.of_fields(fold, homes) + ledger.enter(**{KRIGED: corrections}, **of_vectors)
+        of_estimate = self.of_fields(fold, homes, estimate.parts) + ledger.enter(**{KRIGED: corrections}, **of_vectors)
         boosters = fit.fusion.afresh, fit.fusion.correcting
         of_trees = np.tensordot(blend[1:], [self._of_trees(trees, estimate.matrix) for trees in boosters], 1)
         logs = (

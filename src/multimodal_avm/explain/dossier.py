@@ -48,6 +48,7 @@ class Dossier:
     valued_at: str
     asking: float | None
     currency: str | None
+    area_m2: float | None  # None too where the model set it aside
     seen_in_training: bool
     place: dict[str, str | float]  # the columns of the place that the ad has
     facts: list[Fact]
@@ -79,6 +80,7 @@ def dossier(
         valued_at=f"{pd.Timestamp.now('UTC'):%Y-%m-%dT%H:%M:%SZ}",
         asking=plain(asking),
         currency=plain(ad.get("currency")) or trained.scope.currency or config.read.currency,
+        area_m2=None if subject.features.odd_area[0] else plain(reading.facts.table["area_m2"].iloc[0]),
         seen_in_training=bool(subject.numbers[0] >= 0),
         place={name: redact(cell) if isinstance(cell, str) else cell for name, cell in place.items()},
         facts=facts,

@@ -7,12 +7,11 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.explain.groups import GROUPS, group_of
 from multimodal_avm.explain.passages import Piece, pieces
-from multimodal_avm.explain.plain import Cell, plain
+from multimodal_avm.explain.plain import Cell, plain, shown_cell
 from multimodal_avm.facts.reading import Reading
 from multimodal_avm.features.describer import Describer
 from multimodal_avm.features.inputs import AS_WORDED, ENERGY, extras_of
 from multimodal_avm.ingest.carried import carried
-from multimodal_avm.text.privacy import redact
 
 
 @dataclass
@@ -45,22 +44,24 @@ def facts_of(reading: Reading, describer: Describer) -> list[Fact]:
     for claim in claims.drop(columns="row").to_dict("records"):
         field = claim.pop("field")
         sources[field].append(
-            Source(**{str(name): plain(cell) for name, cell in claim.items()} | {"value": _shown(claim["value"])})
+            Source(
+                **{str(name): plain(cell) for name, cell in claim.items()}
+                | {"value": shown_cell(field, claim["value"])}
+            )
         )
 
     cells, corrected = reading.cells.iloc[0], carried(reading.listings).get(0, {})
     used = {name.removesuffix(AS_WORDED) for name in (*describer.numeric, *describer.categorical)}
     for name in ("district", "postcode", *extras_of(reading.listings)):
         if name in used and pd.notna(cells.get(name)):
-            sources[name] = [Source("appraiser" if name in corrected else "field", _shown(cells[name]))]
+            sources[name] = [Source("appraiser" if name in corrected else "field", shown_cell(name, cells[name]))]
     facts = [
         Fact(name, of[0].value, group_of(name), name in used, of) for name, of in sources.items() if of and of[0].chosen
     ]
-    energy = reading.energy.iloc[0]
-    # The prior has nothing but the age to go on in a plain table, and says nothing that the year does not.
-    if pd.notna(estimate := energy["energy_proxy"]) and (
-        reading.prose.texts[0] or energy["energy_proxy_basis"] != "prior"
-    ):
+    estimate, has_prose = reading.energy["energy_proxy"].iloc[0], bool(reading.prose.texts[0])
+    # On a table of plain columns the prior says nothing that the year does not.
+    is_telling = has_prose or reading.energy["energy_proxy_basis"].iloc[0] == "learned"
+    if pd.notna(estimate) and is_telling and not sources["energy_class"]:
         facts.append(Fact("energy_proxy", estimate, "energy", ENERGY in used, [Source("proxy", estimate)]))
     return sorted(facts, key=lambda fact: GROUPS.index(fact.group))
 
@@ -73,7 +74,3 @@ def marked_prose(reading: Reading, facts: list[Fact]) -> dict[str, list[Piece]]:
         for column in schema.PROSE
         if pd.notna(ad.get(column)) and not reading.prose.refusals
     }
-
-
-def _shown(cell: object) -> Cell:
-    return redact(cell) if isinstance(cell, str) else plain(cell)

@@ -1,6 +1,6 @@
 """One home's comparables as an appraiser lays them out: what each is like, and each adjustment to its price."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,15 +9,14 @@ from multimodal_avm.config import Config
 from multimodal_avm.explain.blend import splitter_of
 from multimodal_avm.explain.comparables import most_alike, shifts_of
 from multimodal_avm.explain.effects import by_group, in_money
-from multimodal_avm.explain.plain import Cell, plain
-from multimodal_avm.explain.units import stated
+from multimodal_avm.explain.plain import Cell, plain, shown_cell
 from multimodal_avm.explain.worth import worth_of
 from multimodal_avm.features.arrays import Features
-from multimodal_avm.features.describer import Describer
 from multimodal_avm.model.trained import Trained
 from multimodal_avm.model.valuation import Subjects
 
-COMPARED = ("property_type", "district", "year_built", "floor", "rooms", "bedrooms", "renovation", "condition")
+FURTHER_FACTS = 3
+USUAL_FACTS = ("property_type", "district", "year_built", "floor", "rooms", "bedrooms", "renovation", "condition")
 MAX_AROUND = 1500
 
 _CELLS = ("listing_id", "property_id", "date", "price", "area_m2", "km", "east", "north", "likeness", "adjusted_price")
@@ -35,23 +34,27 @@ class Comparable:
     north: float | None
     likeness: float  # from 0 to 1
     adjusted_price: float
-    added: bool = True  # by an appraiser, and so without the rest
-    facts: dict[str, Cell] = field(default_factory=dict)  # those of COMPARED that the model kept of it
-    bounds: dict[str, str] = field(default_factory=dict)  # ≤ or ≥, where it kept only a bound of an extreme number
-    adjustments: dict[str, float] = field(default_factory=dict)  # by group, in money, from the price to the adjusted
+    added: bool  # by an appraiser; it then has no adjustments by group
+    facts: dict[str, Cell]  # the usual ones, and those behind the largest adjustments
+    adjustments: dict[str, float]  # by group, in money, from the price to the adjusted price
 
 
 def comparables_grid(subject: Subjects, count: int, trained: Trained, config: Config) -> list[Comparable]:
     table = most_alike(subject, count, trained, config)
-    table = table.assign(**_offsets(subject, table, trained))
-    grid = [Comparable(**{name: plain(row[name]) for name in _CELLS}) for row in table.to_dict("records")]
-    own = table[table["home"] >= 0]  # these come first
-    if len(own):
-        facts = _facts(trained.describer, trained.valuer.market[own["home"].to_numpy()])
-        money = in_money(_adjustments(subject, own, trained), own["adjusted_price"].to_numpy())[1]
-        for other, known, (_, adjustments) in zip(grid, facts, money.iterrows(), strict=False):
-            (other.facts, other.bounds), other.adjustments, other.added = known, adjustments.to_dict(), False
-    return grid
+    own = table[table["home"] >= 0]
+    logs = _adjustments(subject, own, trained).set_axis(own.index)
+    money = in_money(by_group(logs), own["adjusted_price"].to_numpy())[1].to_dict("index")
+    weighty = [name for name in logs.abs().sum().sort_values(ascending=False).index if name in table]
+    further = [name for name in weighty if name not in (*_CELLS, *USUAL_FACTS)][:FURTHER_FACTS]
+    return [
+        Comparable(
+            **{name: plain(row[name]) for name in _CELLS},
+            added=row["home"] < 0,
+            facts={name: shown_cell(name, row[name]) for name in (*USUAL_FACTS, *further) if pd.notna(row.get(name))},
+            adjustments=money.get(position, {}),
+        )
+        for position, row in table.assign(**_offsets(subject, table, trained)).to_dict("index").items()
+    ]
 
 
 def homes_around(subject: Subjects, trained: Trained, km: float) -> list[list[float]]:
@@ -85,25 +88,7 @@ def _adjustments(subject: Subjects, table: pd.DataFrame, trained: Trained) -> pd
     for name, shift in shifts_of(subject, trained).iloc[0].items():
         logs[name] = logs.get(name, 0) + shift
     logs["date"] -= trained.deflator.at(others.day)
-    groups = by_group(logs)
     # What is left is the pull of a comparable's own price on the process, which is nearly all on its own spot.
-    left = np.log(table["adjusted_price"] / table["price"]) - groups.sum(axis=1)
-    group = "location" if groups["location"].any() else "other"
-    return groups.assign(**{group: groups.get(group, 0) + left})
-
-
-def _facts(describer: Describer, homes: Features) -> list[tuple[dict[str, Cell], dict[str, str]]]:
-    numbers, scaler = stated(describer, homes), describer.scaler
-    bounds = np.select([np.isclose(numbers, scaler.low), np.isclose(numbers, scaler.high)], ["≤", "≥"], "")
-    levels = {
-        level.column: np.array([*level.names, None], object)[codes]
-        for level, codes in zip(describer.levels, homes.categories.T, strict=True)
-        if level.column in COMPARED
-    }
-    return [
-        (
-            {name: plain(row[name]) for name in COMPARED if pd.notna(row.get(name))},
-            {name: str(mark) for name, mark in zip(numbers, marks, strict=True) if mark and name in COMPARED},
-        )
-        for row, marks in zip(numbers.assign(**levels).to_dict("records"), bounds, strict=True)
-    ]
+    left = np.log(table["adjusted_price"] / table["price"]).to_numpy() - logs.to_numpy().sum(1)
+    name = "place" if by_group(logs)["location"].any() else "other"
+    return logs.assign(**{name: logs.get(name, 0) + left})

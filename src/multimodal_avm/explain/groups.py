@@ -30,7 +30,8 @@ _HINTS = {
     "location": r"^space_|distance|km_|metro|station|region|neighbou?r|city|town|suburb|zone|waterfront|^view",
     "size": r"m2$|area|sqft",
     "condition": r"condition|grade|quality",
-    "age": r"year",
+    "age": r"year|^age$|_age$",
+    "type": r"storeys|stories|floors",
     "amenities": r"^has|pool|garden|garage|balcon|terrace|parking|car_",
 }
 

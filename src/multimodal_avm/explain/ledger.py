@@ -47,8 +47,11 @@ def shared_out(amounts: np.ndarray, parts: np.ndarray) -> np.ndarray:
     return amounts[:, None] * sizes / sizes.sum(1, keepdims=True)
 
 
-def passed_back(amounts: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """The effect of a summary, given to the parts that add up to it: one that lowered it gets the other sign."""
-    total, size = parts.sum(1), np.abs(parts).sum(1)
-    slopes = amounts * total / (total**2 + (CANCELLING * (size - np.abs(total))) ** 2).clip(min=1e-200)
-    return slopes[:, None] * parts + shared_out(amounts - slopes * total, parts)
+def passed_back(amounts: np.ndarray, parts: np.ndarray, usual_sizes: np.ndarray | float = 0) -> np.ndarray:
+    """The effect of a summary, given to the parts that add up to it: one that lowered it gets the other sign.
+
+    Where the parts cancel, or are all far below their usual sizes, it goes by their sizes alone.
+    """
+    total, sizes = parts.sum(1), np.abs(parts) + usual_sizes
+    slopes = amounts * total / (total**2 + (CANCELLING * (sizes.sum(1) - np.abs(total))) ** 2).clip(min=1e-200)
+    return slopes[:, None] * parts + shared_out(amounts - slopes * total, sizes)

@@ -10,8 +10,9 @@ from multimodal_avm.text.privacy import REMOVED, private_spans
 from multimodal_avm.text.traced import Span
 
 _STOP = re.compile(r"\n|[.!?;…]++[\"»”)]?+ ?|[。！？]")
-_ABBREVIATION = re.compile(r"(?<![\w.²])[^\W\d_]{1,3}\Z")
-_UNITS = {"τμ", "μ", "m", "м", "ft", "km", "χλμ", "км"}
+# A short word that is no unit after a number: `St. John`, `ул. Ленина` and `Ε.Ο. Αθηνών`, but not `500 m. It`.
+_SHORT_WORD = re.compile(r"(?<![\w²])(?<!\d\s)[^\W\d_]{1,3}\Z")
+_WHOLE_WORDS = {"wc", "it", "up", "in", "on", "to"}
 
 
 @dataclass
@@ -37,9 +38,12 @@ def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
         return False
     if not stop[0].endswith(" "):  # a space left out, unlike the point in `2.5` or `Ε.Ο.`
         return following.istitle() and following.isalpha() and text[max(stop.start() - 3, 0) : stop.start()].islower()
-    short = _ABBREVIATION.search(text, max(stop.start() - 4, 0), stop.start()) if stop[0] == ". " else None
-    # `St. John` and `ул. Ленина`, but not `by the sea. It`.
-    return not (short and short[0] not in _UNITS and (len(short[0]) < 3 or short[0].istitle()))
+    short = _SHORT_WORD.search(text, max(stop.start() - 3, 0), stop.start()) if stop[0] == ". " else None
+    if not short or short[0].lower() in _WHOLE_WORDS:
+        return True
+    if text.endswith(".", 0, short.start()):  # `τ.μ.` ends sentences, and initials don't
+        return short[0].islower()
+    return len(short[0]) == 3 and not short[0].istitle()
 
 
 def pieces(cell: str, marks: list[tuple[int, int, str]]) -> list[Piece]:

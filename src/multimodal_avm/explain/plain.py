@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from multimodal_avm import schema
+from multimodal_avm.text.privacy import redact
+
 Cell = float | bool | str | None
 
 
@@ -14,3 +17,10 @@ def plain(cell: Any) -> Any:
     if isinstance(cell, pd.Timestamp):
         return f"{cell:%Y-%m-%d}"
     return cell.item() if isinstance(cell, np.generic) else cell
+
+
+def shown_cell(column: str, cell: Any) -> Cell:
+    """A fact's value, without contacts. The model holds yes and no as numbers."""
+    if isinstance(cell, str):
+        return redact(cell)
+    return bool(cell) if column in (*schema.BOOLEAN_FACTS, *schema.FLAGS) and pd.notna(cell) else plain(cell)

@@ -14,26 +14,33 @@ from multimodal_avm.features.arrays import Features
 from multimodal_avm.features.categories import look_up
 from multimodal_avm.model.fit import Fit
 from multimodal_avm.model.kernel import Bump, coordinates, distances
-from multimodal_avm.model.process import Process
+from multimodal_avm.model.process import Parts, Process
 
-PATH_STEPS = 3
+PATH_STEPS = 4
 ROWS_AT_A_TIME = 64  # keeps each kernel matrix in the processor's cache
 
 
-def field_effects(process: Process, homes: Features, usual: np.ndarray, ledger: Ledger) -> np.ndarray:
+def field_effects(
+    process: Process, homes: Features, parts: Parts | None, usual: np.ndarray, ledger: Ledger
+) -> np.ndarray:
     """The place's effect is what a usual home would be worth there; the fields account for the rest."""
-    points = coordinates(homes)
-    starts = np.hstack([np.broadcast_to(usual, homes.numbers.shape), homes.place])
-    by_number, by_place = (homes.numbers - usual) * process.slopes, np.zeros(len(homes))
+    parts = parts or replace(process, directions={}).parts(homes)
+    starts, ends = np.hstack([np.broadcast_to(usual, homes.numbers.shape), homes.place]), coordinates(homes)
+    premiums, at_start, along = (
+        look_up(process.premiums, homes.categories),
+        np.zeros(len(homes)),
+        np.zeros(homes.numbers.shape),
+    )
     for bump in process.bumps:
-        at_start = process.height(bump, starts)
-        by_place += at_start
         if not bump.is_place:
-            along = _integrated_gradients(process, bump, starts, points)
-            by_number += along + shared_out(process.height(bump, points) - at_start - along.sum(1), along)
-    premiums = look_up(process.premiums, homes.categories)
+            at_start += process.height(bump, starts if bump.scales[-2:].any() else starts[:1])
+            along += _integrated_gradients(process, bump, starts, ends)
+    # What the few steps of the integral miss.
+    missed = parts["fields"] - homes.numbers @ process.slopes - premiums.sum(1) - at_start - along.sum(1)
+    by_number = (homes.numbers - usual) * process.slopes + along + shared_out(missed, along)
     return ledger.spread(
-        np.column_stack([by_number, premiums, by_place]), [*ledger.numbers, *ledger.categories, "place"]
+        np.column_stack([by_number, premiums, parts["place"] + at_start]),
+        [*ledger.numbers, *ledger.categories, "place"],
     )
 
 

@@ -12,7 +12,7 @@ from multimodal_avm.features.describer import Describer
 from multimodal_avm.features.inputs import ENERGY
 
 READS = {*sum(NUMBERS.values(), ()), *CATEGORIES["fittings"], *CATEGORIES["kind"]}
-KNOTS, RIDGE = 12, 0.3
+KNOTS, RIDGE = 20, 0.3
 SUREST = 1e-4  # the proxy's chances are rounded to this
 
 
@@ -25,6 +25,7 @@ class ProxySources:
     knots: list[np.ndarray]
     heights: list[np.ndarray]  # of each line at its knots, less its mean
     mean: float
+    usual_sizes: np.ndarray | float = 0  # of the parts
 
     @classmethod
     def fit(cls, describer: Describer, homes: Features) -> "ProxySources | None":
@@ -41,7 +42,8 @@ class ProxySources:
         rises = np.linalg.solve(basis.T @ basis + RIDGE * np.eye(basis.shape[1]), basis.T @ odds)
         parts = np.split(rises, np.cumsum([ramp.shape[1] for ramp in ramps]))
         heights = [np.append(0, rise.cumsum()) - (ramp @ rise).mean() for ramp, rise in zip(ramps, parts, strict=False)]
-        return cls(describer, columns, knots, heights, float(odds.mean()))
+        sources = cls(describer, columns, knots, heights, float(odds.mean()))
+        return replace(sources, usual_sizes=np.abs(sources.parts(homes)).mean(axis=0))
 
     @property
     def names(self) -> list[str]:

@@ -13,7 +13,7 @@ from multimodal_avm.model.valuation import Subjects
 CLASSES_UP = 2  # about what insulation and new heating together achieve
 MODERN_FRAMES = ("aluminium", "pvc")
 
-# What the ad would then say. The text encoder understands the English in an ad of any other language.
+# What the ad would then say. One in another language is left as it is: a foreign sentence would only add noise.
 _RENOVATED = {
     "en": "Fully renovated.",
     "el": "Πλήρως ανακαινισμένο.",
@@ -34,6 +34,7 @@ _WINDOW_LOOKS = ("photo_modern_frames", "photo_aluminium", "photo_double_glazing
 @dataclass
 class Scenario:
     facts: dict[str, Cell]
+    main_facts: set[str]  # the model must know one of these
     is_done: bool
     sentences: dict[str, str] = field(default_factory=dict)
     look: str = ""  # the photos' cue that would show it
@@ -50,7 +51,9 @@ def full_renovation(subject: Subjects, trained: Trained) -> Scenario:
     year = (pd.Timestamp(trained.record.trained_at) if np.isnan(day) else pd.to_datetime(day, unit="D")).year
     changes = {"renovation": "full", "condition": "good", "renovation_year": float(year)}
     is_done = facts["renovation"] == "full" or facts["condition"] == "new"
-    return Scenario(changes | new_windows(subject, trained).facts, is_done, _RENOVATED, "photo_renovation", True)
+    return Scenario(
+        changes | new_windows(subject, trained).facts, set(changes), is_done, _RENOVATED, "photo_renovation", True
+    )
 
 
 def new_windows(subject: Subjects, trained: Trained) -> Scenario:
@@ -59,7 +62,9 @@ def new_windows(subject: Subjects, trained: Trained) -> Scenario:
     frames = next(name for name in (facts["windows"], *known, *MODERN_FRAMES) if name in MODERN_FRAMES)
     glazing = "triple" if facts["glazing"] == "triple" else "double"
     is_done = (facts["glazing"] == glazing and facts["windows"] != "wood") or facts["condition"] == "new"
-    return Scenario({"windows": frames, "glazing": glazing}, is_done, _NEW_WINDOWS, "photo_modern_frames")
+    return Scenario(
+        {"windows": frames, "glazing": glazing}, {"windows", "glazing"}, is_done, _NEW_WINDOWS, "photo_modern_frames"
+    )
 
 
 def better_energy_class(subject: Subjects, trained: Trained) -> Scenario:
@@ -70,7 +75,9 @@ def better_energy_class(subject: Subjects, trained: Trained) -> Scenario:
     # Only classes that the market has: B- exists in Portugal alone.
     better = [known for known in sorted(proxy.ranks, reverse=True) if 0 < known < rank][:CLASSES_UP]
     odds = len(better) * float(np.median(np.diff(proxy.cuts))) if len(proxy.cuts) > 1 else 0.0
-    return Scenario({"energy_class": scale[better[-1] if better else rank]}, not better, energy_odds=odds)
+    return Scenario(
+        {"energy_class": scale[better[-1] if better else rank]}, {"energy_class"}, not better, energy_odds=odds
+    )
 
 
 def _facts(subject: Subjects) -> dict[str, Cell]:

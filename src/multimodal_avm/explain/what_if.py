@@ -13,7 +13,6 @@ from multimodal_avm.encoders import Encoders
 from multimodal_avm.explain.blend import splitter_of
 from multimodal_avm.explain.plain import Cell, plain
 from multimodal_avm.explain.scenarios import SCENARIOS, Scenario
-from multimodal_avm.explain.units import stated
 from multimodal_avm.explain.variants import copies_of, read_variants
 from multimodal_avm.explain.worth import worth_of
 from multimodal_avm.facts.corrections import with_corrections
@@ -21,6 +20,7 @@ from multimodal_avm.features.arrays import Features
 from multimodal_avm.features.inputs import AS_WORDED, is_from
 from multimodal_avm.model.trained import Trained
 from multimodal_avm.model.valuation import Subjects, value
+from multimodal_avm.model.valuer import one_blas_thread
 from multimodal_avm.text.rules.language import identify
 from multimodal_avm.text.tokens import tokenize
 from multimodal_avm.text.traced import Traced, merged
@@ -35,6 +35,7 @@ class WhatIf:
     changes: dict[str, tuple[Cell, Cell]]  # each fact, before and after
     value: float | None = None
     money: float | None = None
+    margin: float | None = None  # of `money`, either way
     also: tuple[str, ...] = ()  # what else was changed with them: wording, photos
 
 
@@ -49,40 +50,54 @@ def _what_if(
     name: str, scenario: Scenario, now: float, subject: Subjects, trained: Trained, encoders: Encoders
 ) -> WhatIf:
     describer, facts = trained.describer, subject.reading.facts.table.iloc[0]
+    # A fact that training never saw would reach the value only through the proxy, where it would pass for youth.
     read = {column.removesuffix(AS_WORDED) for column in (*describer.numeric, *describer.categorical)}
-    has_photos = scenario.look in describer.numeric and pd.notna(stated(describer, subject.features)[scenario.look][0])
-    if not (read & set(scenario.facts) or has_photos):
+    learned = {field: new for field, new in scenario.facts.items() if field in read}
+    has_photos = (
+        scenario.look in describer.numeric and not subject.features.gaps[0, describer.numeric.index(scenario.look)]
+    )
+    if not (has_photos or learned.keys() & scenario.main_facts):
         return WhatIf(name, "unlearned", {})
     if scenario.is_done:
         return WhatIf(name, "already", {})
 
-    changes = {field: (plain(facts[field]), new) for field, new in scenario.facts.items() if plain(facts[field]) != new}
-    said = pd.DataFrame([(0, field, new) for field, new in scenario.facts.items()], columns=["row", "field", "value"])
-    ad, is_reworded = (
-        copies_of(subject, 1),
-        bool(scenario.sentences and subject.reading.prose.texts[0] and describer.ngrams),
+    changes = {field: (plain(facts[field]), new) for field, new in learned.items() if plain(facts[field]) != new}
+    said = pd.DataFrame([(0, *fact) for fact in learned.items()], columns=["row", "field", "value"], dtype=object)
+    reworded = _reworded(subject, scenario, list(changes)) if describer.ngrams else {}
+    variant = read_variants(
+        subject, with_corrections(copies_of(subject, 1).assign(**reworded), said), trained, encoders
     )
-    if is_reworded:
-        ad = _reworded(ad, subject, scenario, list(changes))
-    variant = read_variants(subject, with_corrections(ad, said), trained, encoders)
     homes = _with_new_look(variant, scenario, trained) if has_photos else variant.features
     if proxy := splitter_of(trained).proxy:
         homes = proxy.following(variant.features, homes, scenario.energy_odds)
     then = float(value(replace(variant, features=homes), trained, encoders.config)["value"].iloc[0])
-    return WhatIf(name, "valued", changes, then, then - now, ("wording",) * is_reworded + ("photos",) * has_photos)
+    also = ("wording",) * bool(reworded) + ("photos",) * has_photos
+    return WhatIf(name, "valued", changes, then, then - now, now * _margin(subject.features, homes, trained), also)
 
 
-def _reworded(ad: pd.DataFrame, subject: Subjects, scenario: Scenario, changed: list[str]) -> pd.DataFrame:
-    """Without the words that state what has changed, and with a sentence on the works."""
-    claims = subject.reading.facts.evidence
+def _margin(before: Features, after: Features, trained: Trained) -> float:
+    """Two standard errors of the change in logs, by the jackknife over the fits that each left out a fold."""
+    valuer = trained.valuer
+    with one_blas_thread():
+        members = [
+            [fit.estimate(valuer.market, homes).members[0] for homes in (before, after)] for fit in valuer.fits[:-1]
+        ]
+    changes = np.diff(np.array(members) @ valuer.blend)
+    return 2 * float(np.sqrt(len(changes) - 1) * changes.std())
+
+
+def _reworded(subject: Subjects, scenario: Scenario, changed: list[str]) -> dict[str, str]:
+    """The prose without the words that state what has changed, and with a sentence on the works in its language."""
+    reading, text = subject.reading, subject.reading.prose.texts[0]
+    if not text or not (sentence := scenario.sentences.get(identify(tokenize(text)).name)):
+        return {}
+    claims = reading.facts.evidence
     claims = claims[claims["field"].isin(changed) & claims["end"].notna()]
-    cells = {column: ad[column].fillna("")[0] if column in ad else "" for column in schema.PROSE}
+    cells = {column: plain(reading.listings.iloc[0].get(column)) or "" for column in schema.PROSE}
     for column, cell in cells.items():
         spans = merged(claims.loc[claims["column"] == column, ["start", "end"]].itertuples(index=False), cell)
         cells[column] = Traced(cell).edited((start, end, "") for start, end in spans).text
-    language = identify(tokenize(subject.reading.prose.texts[0])).name
-    cells["description"] += "\n" + scenario.sentences.get(language, scenario.sentences["en"])
-    return ad.assign(**cells)
+    return cells | {"description": f"{cells['description']}\n{sentence}"}
 
 
 def _with_new_look(variant: Subjects, scenario: Scenario, trained: Trained) -> Features:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from multimodal_avm.avm import AVM
 from multimodal_avm.errors import InputError
-from multimodal_avm.explain.dossier import full_dossier
+from multimodal_avm.explain.dossier import Dossier, full_dossier
 from multimodal_avm.explain.lookup import row_of
 from multimodal_avm.explain.overview import overview
 from multimodal_avm.ingest import parse_listings, read_listings
@@ -27,13 +27,17 @@ def find_ad(avm: AVM, path: Path, listing_id: str | None, number: int | None, st
     return (corrected(listings, store) if store else listings).iloc[[row]]
 
 
-def report_on_home(avm: AVM, ad: pd.DataFrame, language: str = "en", purpose: str | None = None) -> str:
-    """The page for a frame of one ad."""
+def dossier_of(avm: AVM, ad: pd.DataFrame) -> Dossier:
+    """For a frame of one ad."""
     ad = parse_listings(ad, avm.config, avm.trained.conventions)
     if len(ad) != 1:
         raise InputError(f"a report is on one ad, and the frame holds {len(ad):,}")
     asking = ad["price"].iloc[0] if "price" in ad else None
-    home = full_dossier(Subjects.of(ad, avm.trained, avm.encoders), avm.trained, avm.encoders, asking)
+    return full_dossier(Subjects.of(ad, avm.trained, avm.encoders), avm.trained, avm.encoders, asking)
+
+
+def report_on_home(avm: AVM, ad: pd.DataFrame, language: str = "en", purpose: str | None = None) -> str:
+    home = dossier_of(avm, ad)
     if home.value is None:
         log.warning("the ad is %s, so its report gives the reason and no value", home.status)
     return home_report(home, language, purpose=purpose)

@@ -1,43 +1,39 @@
-"""The page that `mavm demo` ends in."""
-
-from pathlib import Path
+"""The page that `mavm demo` ends in, which leads to its reports."""
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, PackageLoader
+from markupsafe import Markup
+from matplotlib.ticker import EngFormatter
 
-from multimodal_avm.files import atomic
+from multimodal_avm.explain.dossier import Dossier
 from multimodal_avm.model.trained import Trained
-from multimodal_avm.report import plots
+from multimodal_avm.report.page import GREY, INK, PALE, new_axes, render, svg
+
+HOME_PAGES, MODEL_PAGE = {"en": "home.html", "el": "home-el.html"}, "model.html"
 
 
-def write_demo_page(
-    ads: pd.DataFrame, evidence: pd.DataFrame, comparables: pd.DataFrame, trained: Trained, path: Path
-) -> None:
-    """`ads` holds the new ads' own columns beside their explained values."""
+def demo_page(ads: pd.DataFrame, home: Dossier, trained: Trained) -> str:
+    """`ads` are the new ones, with their prices and values."""
     valued = ads[ads["value"].notna()]
-    effects = valued.filter(like="effect_").rename(columns=lambda name: name.removeprefix("effect_"))
-    effects = effects.loc[:, effects.abs().max() > 0.002 * valued["value"].median()]
-    row = valued["description"].str.len().idxmax()
-    home = valued.loc[row]
-    claims = evidence[(evidence["row"] == row) & evidence["words"].notna()].drop_duplicates("field")
-    template = Environment(loader=PackageLoader("multimodal_avm.report"), autoescape=True).get_template("demo.html")
-    page = template.render(
+    return render(
+        "demo.html",
         trained_ads=trained.record.ads,
-        trained_homes=len(trained.homes),
         new_ads=len(ads),
         seen=ads["seen_in_training"].sum(),
         error=np.abs(valued["value"] / valued["price"] - 1).median(),
         covered=valued["price"].between(valued["low"], valued["high"]).mean(),
-        level=trained.score.level,
-        values_plot=plots.values_against_prices(valued),
-        map_plot=plots.price_map(trained.homes),
-        effects_plot=plots.effect_bars(effects.abs().mean(), "Average size of the effect, €"),
+        plot=_values_against_prices(valued),
         home=home,
-        home_plot=plots.effect_bars(effects.loc[row], "Effect on the value, €"),
-        claims=claims.to_dict("records"),
-        comparables=comparables[comparables["subject_id"] == home["listing_id"]].to_dict("records"),
-        money="€{:,.0f}".format,
+        home_pages=HOME_PAGES,
+        model_page=MODEL_PAGE,
     )
-    with atomic(path) as scratch:
-        scratch.write_text(page, encoding="utf-8")
+
+
+def _values_against_prices(table: pd.DataFrame) -> Markup:
+    axes = new_axes("Price", "Value, with its interval", (4.4, 3.8))
+    axes.vlines(table["price"], table["low"], table["high"], color=PALE, linewidth=1)
+    axes.scatter(table["price"], table["value"], s=14, color=INK, zorder=3)
+    axes.axline((table["price"].median(),) * 2, slope=1, color=GREY, linewidth=0.8, linestyle="--")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(EngFormatter(sep=""))
+    return svg(axes, "Values and their intervals against prices")

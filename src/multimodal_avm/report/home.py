@@ -55,12 +55,14 @@ def home_report(
         purpose=purpose,
         facts={fact.field: fact.value for fact in dossier.facts},
         rounded=lambda amount: unit * round(amount / unit),
+        bare_facts=[fact for fact in dossier.facts if [source.origin for source in fact.sources] == ["field"]],
         adjustments=_adjustments(dossier, unit),
         steps=_waterfall(dossier, unit, words),
         scale=_scale(dossier, signed),
         named=lambda fields: ", ".join(map(words.fact, fields)),
         map=comparables_map(dossier, language),
         lines=lambda text: _BREAKS.sub("\n", text),
+        css_text=lambda text: "".join(f"\\{ord(char):06x}" for char in text),
         photo_name=lambda path: photo_numbers.get(path) or PurePath(path).name,
     )
 
@@ -99,6 +101,7 @@ def _waterfall(home: Dossier, unit: float, words: Words) -> list[Step]:
     return [
         Step(effect, money, start, end, _evidence(effect, facts, LEAST_INPUT * home.value, words))
         for effect, money, start, end in zip(home.effects, rounded, ends, ends[1:], strict=False)
+        if money
     ]
 
 

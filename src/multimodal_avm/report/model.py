@@ -4,6 +4,7 @@ import pandas as pd
 
 from multimodal_avm.explain.effects import by_group
 from multimodal_avm.explain.overview import Overview
+from multimodal_avm.explain.overview.stability import REFIT_HOMES
 from multimodal_avm.report import model_plots
 from multimodal_avm.report.page import render
 from multimodal_avm.report.words import words_in
@@ -17,6 +18,7 @@ def model_report(overview: Overview, language: str = "en") -> str:
         language,
         model=overview.model,
         sampled=len(sample.rows),
+        refit_homes=REFIT_HOMES,
         weights=weights.to_dict(),
         swarm=model_plots.swarm(sample, words),
         market=[plot for plot in (model_plots.places(sample, words), model_plots.dates(sample, words)) if plot],

@@ -35,7 +35,7 @@ def swarm(sample: Sample, words: Words) -> Markup:
         dots = axes.scatter(
             logs, row + offsets, c=ranks[name], cmap=_SHADES, vmin=0, vmax=1, plotnonfinite=True, **_DOTS
         )
-    axes.set_yticks(range(effects.shape[1]), [_short(words.fact(str(name))) for name in effects])
+    axes.set_yticks(range(effects.shape[1]), [_label(str(name), words) for name in effects])
     axes.set(ylim=(effects.shape[1] - 0.4, -0.6), xlim=(1.05 * low, 1.05 * high))
     axes.axvline(0, color=GREY, linewidth=0.6)
     _in_percent(axes.xaxis, words)
@@ -44,7 +44,7 @@ def swarm(sample: Sample, words: Words) -> Markup:
 
 
 def dependence(sample: Sample, curve: Curve, words: Words) -> Markup:
-    axes, cells = new_axes(_short(words.fact(curve.column)), words("model.effect"), _SIZE), sample.cells
+    axes, cells = new_axes(_label(curve.column, words), words("model.effect"), _SIZE), sample.cells
     shown = cells[cells[curve.column].between(curve.points[0], curve.points[-1])]
     across, up = shown[curve.column], sample.effects[curve.column][shown.index]
     if curve.partner:
@@ -52,14 +52,14 @@ def dependence(sample: Sample, curve: Curve, words: Words) -> Markup:
         dots = axes.scatter(
             across, up, c=shown[curve.partner], cmap=_SHADES, vmin=low, vmax=high, plotnonfinite=True, **_DOTS
         )
-        _in_units(_colour_bar(axes, dots, _short(words.fact(curve.partner))), curve.partner, words)
+        _in_units(_colour_bar(axes, dots, _label(curve.partner, words)), curve.partner, words)
     else:
         axes.scatter(across, up, color=INK, **_DOTS)
     return _finished(axes, curve.column, words, "model.dependence")
 
 
 def shapes(curve: Curve, words: Words) -> Markup:
-    axes = new_axes(_short(words.fact(curve.column)), words("model.change"), _SIZE)
+    axes = new_axes(_label(curve.column, words), words("model.change"), _SIZE)
     axes.plot(curve.points, curve.ice.T, color=PALE, linewidth=0.5, alpha=0.7)[0].set_label("ICE")
     axes.plot(curve.points, curve.pdp, color=INK, linewidth=2, label="PDP")
     axes.plot(curve.points, curve.ale, color=DOWN, linewidth=2, linestyle="--", label="ALE")
@@ -111,20 +111,18 @@ def _colour_bar(axes: Axes, dots: Any, label: str) -> Axis:
 def _in_percent(axis: Axis, words: Words) -> None:
     """Ticks at round percentages, which are unevenly spaced in logs."""
     low, high = np.expm1(axis.get_view_interval())
-    shares = (
-        np.array([-0.9, -0.75, -0.5, 0, 1, 3, 9])
-        if high - low > 2
-        else MaxNLocator(6, steps=[1, 2, 5]).tick_values(low, high)
-    )
-    shares = np.array([share for share in shares if low <= share <= high])
+    ladder = (-0.9, -0.75, -0.5, 0, 1, 3, 9) if high > 2 else (-0.75, -0.5, -0.25, 0, 0.25, 0.5, 1, 2)
+    ticks = ladder if high - low > 1 else MaxNLocator(6, steps=[1, 2, 5]).tick_values(low, high)
+    shares = [share for share in ticks if low <= share <= high]
     decimals = 0 if high - low > 0.05 else 1 if high - low > 0.005 else 2
     axis.set_ticks(np.log1p(shares), [words.percent(share, decimals, signed=True) for share in shares])
 
 
 def _in_units(axis: Axis, column: str, words: Words) -> None:
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5], integer=True))
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5], integer=True))
     axis.set_major_formatter(lambda at, _: f"{at:.0f}" if "year" in column else words.number(at, 2))
 
 
-def _short(name: str) -> str:
-    return name if len(name) <= 40 else name[:39] + "…"
+def _label(column: str, words: Words) -> str:
+    name = words.fact(column)
+    return (name if len(name) <= 40 else name[:39] + "…") + ", m²" * column.endswith("_m2")

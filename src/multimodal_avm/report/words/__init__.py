@@ -64,12 +64,12 @@ class Words:
     def status(self, name: str) -> str:
         return self.table["statuses"][name]
 
-    def number(self, number: float | None, decimals: int = 0) -> str:
-        """With at most so many decimals."""
+    def number(self, number: float | None, decimals: int = 0, fixed: bool = False) -> str:
+        """With so many decimals at most or, if `fixed`, exactly."""
         if number is None or pd.isna(number):
             return NOTHING
-        written = numbers.format_decimal(round(float(number), decimals) + 0.0, locale=self.locale)
-        return written.replace("-", _MINUS)
+        pattern = "#,##0" + f".{('0' if fixed else '#') * decimals}" * (decimals > 0)
+        return numbers.format_decimal(round(float(number), decimals) + 0.0, pattern, self.locale).replace("-", _MINUS)
 
     def money(self, amount: float | None, currency: str | None = None, signed: bool = False) -> str:
         """In whole units, but for amounts under 100. Without a currency it is a bare number."""
@@ -85,8 +85,7 @@ class Words:
         if share is None or pd.isna(share):
             return NOTHING
         size = round(abs(100 * float(share)), decimals)
-        written = numbers.format_decimal(size, "#,##0" + f".{'0' * decimals}" * (decimals > 0), self.locale)
-        return f"{_sign(share if size else 0, signed)}{written}%"
+        return f"{_sign(share if size else 0, signed)}{self.number(size, decimals, fixed=True)}%"
 
     def distance(self, km: float | None) -> str:
         if km is None:
@@ -133,7 +132,7 @@ class Words:
 
 
 def _sign(number: float, signed: bool) -> str:
-    return _MINUS if number < 0 else "+" * (signed and number > 0)
+    return _MINUS if number < 0 else "+" if signed and number > 0 else ""
 
 
 @cache
