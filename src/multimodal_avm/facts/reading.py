@@ -10,7 +10,7 @@ from multimodal_avm.facts.energy import EnergyProxy
 from multimodal_avm.facts.fields import field_evidence
 from multimodal_avm.facts.resolve import Facts, resolve
 from multimodal_avm.link import Links, link_listings
-from multimodal_avm.photos import Album, PhotoHeads, learn_photos, read_photos
+from multimodal_avm.photos import Album, PhotoHeads, learn_photos, read_photos, start_photos
 from multimodal_avm.text import Prose, ProseReader, learn_prose, read_prose
 
 
@@ -37,8 +37,9 @@ class Reader:
     energy: EnergyProxy = field(default_factory=EnergyProxy.prior)
 
     def read(self, listings: pd.DataFrame, encoders: Encoders) -> Reading:
+        finish_photos = start_photos(listings, encoders, self.photos)  # they are encoded while the prose is read
         prose = read_prose(listings, encoders, self.prose)
-        album = read_photos(listings, encoders, self.photos)
+        album = finish_photos()
         facts = _resolved(listings, field_evidence(listings), prose.evidence, album.evidence)
         cells = corrected_cells(listings, facts.evidence)
         return Reading(listings, prose, album, facts, self.energy.estimate(facts.table, prose, album, cells))

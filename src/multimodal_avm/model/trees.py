@@ -7,15 +7,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import lightgbm
 import numpy as np
 
 from multimodal_avm.config import Config
 from multimodal_avm.encoders.runtime import has_cuda
 from multimodal_avm.errors import InputError
+from multimodal_avm.model.booster import Booster
 from multimodal_avm.stored import Document
+
+if TYPE_CHECKING:
+    import lightgbm
 
 Settings = dict[str, Any]
 
@@ -37,6 +40,8 @@ class Trees:
         settings: Settings,
         columns: np.ndarray | None = None,
     ) -> "Trees":
+        import lightgbm
+
         columns = np.arange(matrix.shape[1]) if columns is None else columns
         settings = _ALWAYS | settings
         rounds = settings.pop("rounds")
@@ -44,11 +49,17 @@ class Trees:
         return cls(Document(booster.model_to_string()), columns)
 
     @cached_property
-    def booster(self) -> lightgbm.Booster:
+    def booster(self) -> "lightgbm.Booster":
+        import lightgbm
+
         return lightgbm.Booster(model_str=self.text)
 
+    @cached_property
+    def _predictor(self) -> Booster:
+        return Booster(self.text)
+
     def predict(self, matrix: np.ndarray) -> np.ndarray:
-        return np.asarray(self.booster.predict(matrix[:, self.columns], num_threads=1))
+        return self._predictor.predict(matrix[:, self.columns])
 
     def gains(self, count: int) -> np.ndarray:
         """How much its splits on each of the matrix's first columns gained."""
@@ -75,6 +86,8 @@ def trees_device(config: Config, homes: int) -> str:
 
 @cache
 def _fault_of(device: str) -> str:
+    import lightgbm
+
     column = np.arange(100.0)
     try:
         with _native_errors_hidden():

@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
 
 from multimodal_avm.space.spelling import Name, is_a_kind, is_like_a_kind, name_of, parts_of, readings_of, slug
 
@@ -181,5 +179,7 @@ class Geocoder:
 def _respelled(name: str, names: list[str]) -> str | None:
     """The nearest name, within a slip for every seven letters or so. A digit is never a slip."""
     slips = min((len(name) + 3) // 7, 3)
-    found = process.extractOne(name, names, scorer=OSA.distance, score_cutoff=slips)
+    from rapidfuzz import distance, process
+
+    found = process.extractOne(name, names, scorer=distance.OSA.distance, score_cutoff=slips)
     return found[0] if found and [*filter(str.isdigit, name)] == [*filter(str.isdigit, found[0])] else None

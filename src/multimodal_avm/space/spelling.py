@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from anyascii import anyascii
-from rapidfuzz.distance import OSA
 
 LONGEST = 200
 
@@ -87,6 +86,8 @@ def is_a_kind(word: str) -> bool:
 
 
 def is_like_a_kind(word: str) -> bool:
+    from rapidfuzz.distance import OSA
+
     return any(len(kind) > 3 and OSA.distance(word, kind) <= 1 for kind in _KIND_OF)
 
 
