@@ -73,4 +73,4 @@ def photos(
     if cam:
         from multimodal_avm.photos.overlays import write_overlays
 
-        write_overlays(table, encoders.photo, heads, cam, wanted, directions)
+        write_overlays(table, encoders.photo, heads, cam, wanted, directions, encoders.config.read.detector)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw, ImageFont
 
+from multimodal_avm.config.read import DETECTOR
 from multimodal_avm.encoders.photo import PhotoEncoder, encoder_input
 from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
 from multimodal_avm.errors import PhotoError
@@ -63,6 +64,7 @@ def write_overlays(
     folder: Path,
     wanted: Collection[str] = (),
     value_directions: np.ndarray | None = None,
+    detector: str = DETECTOR,
 ) -> None:
     """Write `NUMBER-NAME-HEAD.jpg` for each judged photo of `table` and each head `wanted` (by default, all).
 
@@ -79,7 +81,7 @@ def write_overlays(
         if not asked or pd.notna(verdict["skipped"]):
             continue
         try:
-            pictures = overlays(cam, verdict["path"], asked)
+            pictures = overlays(cam, verdict["path"], asked, detector)
         except PhotoError as error:
             log.warning("no overlay for %s: %s", verdict["path"], error)
             continue
@@ -88,11 +90,11 @@ def write_overlays(
                 picture.save(scratch, quality=88)
 
 
-def overlays(cam: "GradCam", path: str, asked: Mapping[str, Question]) -> dict[str, Image.Image]:
+def overlays(cam: "GradCam", path: str, asked: Mapping[str, Question], detector: str) -> dict[str, Image.Image]:
     """The photo, with people and vehicles blurred, under each question's map: red speaks for it, blue against."""
     content = photo_bytes(path)
     heats = heat_maps(cam, content, np.stack([direction for _, direction in asked.values()]))
-    photo = shown_photo(content)
+    photo = shown_photo(content, detector)
     return {head: painted(photo, heat, asked[head][0]) for head, heat in zip(asked, heats, strict=True)}
 
 
@@ -100,10 +102,10 @@ def heat_maps(cam: "GradCam", content: bytes, directions: np.ndarray) -> np.ndar
     return cam.maps(np.array(encoder_input(decode_photo(content, cam.side), cam.side)), directions)
 
 
-def shown_photo(content: bytes) -> Image.Image:
+def shown_photo(content: bytes, detector: str = DETECTOR) -> Image.Image:
     photo = decode_photo(content, LONGEST_SIDE)
     photo.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    return safe_to_show(photo)
+    return safe_to_show(photo, detector)
 
 
 def painted(photo: Image.Image, heat: np.ndarray, caption: str = "") -> Image.Image:
