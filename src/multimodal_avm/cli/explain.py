@@ -47,7 +47,7 @@ def explain(
     read = {"fetch_photos": fetch_photos or None}
     avm = AVM.load(model, load_config(config, preset=preset, threads=threads, score=score, read=read))
     if ads:
-        write_page(report_on_home(avm, find_ad(avm, ads, listing_id, row, store), language, purpose), out)
+        write_page(report_on_home(avm, find_ad(avm, ads, listing_id, row, store), language, purpose, store), out)
     else:
         write_page(report_on_model(avm, language), out)
     log.info("wrote %s", out)

@@ -9,25 +9,13 @@ from multimodal_avm.model.fit import Estimate
 from multimodal_avm.model.trained import Trained
 from multimodal_avm.model.valuation import Subjects, outside_the_fits
 
-COLUMNS = [
-    "listing_id",
-    "property_id",
-    "date",
-    "price",
-    "lat",
-    "lon",
-    "area_m2",
-    "row",
-    "km",
-    "likeness",
-    "adjusted_price",
-]
+COLUMNS = ["listing_id", "property_id", "date", "price", "lat", "lon", "area_m2"]
 FUSSINESS = 2
 
 
 def comparables(subjects: Subjects, count: int, trained: Trained, config: Config) -> pd.DataFrame:
     """`row` is the subject's. `adjusted_price` gives a comparable the subject's traits, place and date."""
-    return most_alike(subjects, count, trained, config)[COLUMNS]
+    return most_alike(subjects, count, trained, config)[[*COLUMNS, "row", "km", "likeness", "adjusted_price"]]
 
 
 def most_alike(subjects: Subjects, count: int, trained: Trained, config: Config) -> pd.DataFrame:

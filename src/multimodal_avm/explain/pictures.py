@@ -59,7 +59,7 @@ def pictures(subject: Subjects, trained: Trained, encoders: Encoders) -> list[Pi
             photo = shown_photo(content)
             picture.image = _data_url(photo)
             if rank < WITH_HEAT and direction.any():
-                picture.heat, picture.heat_of = _data_url(_under_heat(photo, content, direction, encoders)), heat_of
+                picture.heat, picture.heat_of = _data_url(under_heat(photo, content, direction, encoders)), heat_of
         except MavmError as error:
             log.warning("the report lacks a picture of %s: %s", path, error)
         found.append(picture)
@@ -73,7 +73,7 @@ def _question(subject: Subjects, trained: Trained) -> tuple[str, np.ndarray]:
     return "renovation", heads.directions[OUTPUTS.index("renovation")] if heads else np.zeros(0)
 
 
-def _under_heat(photo: Image.Image, content: bytes, direction: np.ndarray, encoders: Encoders) -> Image.Image:
+def under_heat(photo: Image.Image, content: bytes, direction: np.ndarray, encoders: Encoders) -> Image.Image:
     with _LOOKING:
         return painted(photo, heat_maps(_cam(encoders.photo), content, direction[None])[0])
 

@@ -12,7 +12,7 @@ from multimodal_avm.explain.lookup import row_of
 from multimodal_avm.explain.overview import overview
 from multimodal_avm.ingest import parse_listings, read_listings
 from multimodal_avm.model.valuation import Subjects
-from multimodal_avm.ops.corrections import corrected
+from multimodal_avm.ops.corrections import corrected, signed_value
 from multimodal_avm.report.home import home_report
 from multimodal_avm.report.model import model_report
 
@@ -36,11 +36,12 @@ def dossier_of(avm: AVM, ad: pd.DataFrame) -> Dossier:
     return full_dossier(Subjects.of(ad, avm.trained, avm.encoders), avm.trained, avm.encoders, asking)
 
 
-def report_on_home(avm: AVM, ad: pd.DataFrame, language: str = "en", purpose: str | None = None) -> str:
+def report_on_home(avm: AVM, ad: pd.DataFrame, language: str = "en", purpose: str | None = None, store: Path | None = None) -> str:
+    """With a `store`, it shows the value that an appraiser has signed there."""
     home = dossier_of(avm, ad)
     if home.value is None:
         log.warning("the ad is %s, so its report gives the reason and no value", home.status)
-    return home_report(home, language, purpose=purpose)
+    return home_report(home, language, signed_value(ad, store) if store else None, purpose)
 
 
 def report_on_model(avm: AVM, language: str = "en") -> str:

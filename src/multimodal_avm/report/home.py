@@ -61,10 +61,14 @@ def home_report(
         scale=_scale(dossier, signed),
         named=lambda fields: ", ".join(map(words.fact, fields)),
         map=comparables_map(dossier, language),
-        lines=lambda text: _BREAKS.sub("\n", text),
+        lines=lines_of,
         css_text=lambda text: "".join(f"\\{ord(char):06x}" for char in text),
         photo_name=lambda path: photo_numbers.get(path) or PurePath(path).name,
     )
+
+
+def lines_of(text: str) -> str:
+    return _BREAKS.sub("\n", text)
 
 
 def _unit(value: float) -> float:
