@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from multimodal_avm.cli.options import (
+    ALARM,
     Cluster,
     ConfigFile,
     FetchPhotos,
@@ -18,8 +19,6 @@ from multimodal_avm.cli.options import (
     StoreFile,
     Threads,
 )
-
-ALARM = 3
 
 log = logging.getLogger(__name__)
 

@@ -13,20 +13,20 @@ from pathlib import Path
 
 import numpy as np
 from platformdirs import user_cache_path
+from pydantic_core import to_json
 from safetensors.numpy import load, save
 
 from multimodal_avm.errors import InputError
 
 Entry = dict[str, np.ndarray]
-Encoding = tuple[str, str, bytes]  # digest, maker, arrays
-Valued = tuple[str, bytes | None]  # JSON, and arrays
+Valued = tuple[bytes, bytes | None]  # JSON, and arrays
 
 DEFAULT_GB = 20
 
 _ENCODED, _VALUED = "encoded.sqlite", "valued.sqlite"
 _COLUMNS = {
     _ENCODED: "digest TEXT, maker TEXT, arrays BLOB, UNIQUE (digest, maker)",
-    _VALUED: "key INTEGER UNIQUE, said TEXT, arrays BLOB",
+    _VALUED: "key INTEGER UNIQUE, said BLOB, arrays BLOB",
 }
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
@@ -57,19 +57,12 @@ class Cache:
         self.maker = maker
 
     def get(self, digests: Iterable[str]) -> dict[str, Entry]:
-        return {digest: load(arrays) for digest, _, arrays in self.export(digests)}
+        query = f"SELECT digest, arrays FROM entry WHERE digest {_AMONG} AND maker = ?"
+        found = _select(_ENCODED, query, json.dumps(list(digests)), self.maker)
+        return {digest: load(arrays) for digest, arrays in found}
 
     def put(self, entries: Mapping[str, Entry]) -> None:
-        admit([(digest, self.maker, save(entry)) for digest, entry in entries.items()])
-
-    def export(self, digests: Iterable[str]) -> list[Encoding]:
-        """As stored, for another machine's cache to `admit`."""
-        query = f"SELECT * FROM entry WHERE digest {_AMONG} AND maker = ?"
-        return _select(_ENCODED, query, json.dumps(list(digests)), self.maker)
-
-
-def admit(encodings: list[Encoding]) -> None:
-    _insert(_ENCODED, encodings)
+        _insert(_ENCODED, [(digest, self.maker, save(entry)) for digest, entry in entries.items()])
 
 
 def get_values(keys: list[int]) -> dict[int, Valued]:
@@ -89,7 +82,7 @@ def erase(digests: Iterable[str]) -> int:
 
 def erase_values(listing_id: str) -> int:
     """Remove this listing's values, and those that have it among their comparables, and count them."""
-    return _delete(_VALUED, "instr(said, ?)", json.dumps(listing_id))
+    return _delete(_VALUED, "instr(said, ?)", to_json(listing_id))
 
 
 def _select(name: str, query: str, *values: object) -> list:
@@ -108,7 +101,7 @@ def _insert(name: str, rows: list) -> None:
             _trim(cap)
 
 
-def _delete(name: str, where: str, value: str) -> int:
+def _delete(name: str, where: str, value: str | bytes) -> int:
     if not _path(name).exists():
         return 0
     try:
@@ -128,8 +121,10 @@ def _trim(cap: int) -> None:
     for name, size in sizes.items():
         if size > (allowed := max(cap // 2, cap - sum(sizes.values()) + size)):
             with _transaction(name) as database:
-                while (excess := database.execute(used).fetchone()[0] - allowed * 0.99) > 0:
-                    if not database.execute(oldest, (int(excess) // 2**16 + 8,)).rowcount:
+                (entries,) = database.execute("SELECT count(*) FROM entry").fetchone()
+                # A hundredth at a time, so that the next few additions need no trimming.
+                while database.execute(used).fetchone()[0] > 0.99 * allowed:
+                    if not database.execute(oldest, (entries // 100 + 1,)).rowcount:
                         break
 
 

@@ -144,7 +144,11 @@ def _as_written(column: pd.Series) -> pd.Series:
 def _for_csv(column: pd.Series) -> pd.Series:
     if column.dtype.kind in "iufM":
         return column
-    return _inert(column if column.dtype == "str" else _as_written(column))
+    if column.dtype == object:
+        return _inert(_as_written(column))
+    codes, distinct = column.array.factorize()
+    cells = _inert(pd.Series(distinct) if column.dtype == "str" else _as_written(pd.Series(distinct)))
+    return pd.Series(np.append(cells.to_numpy(object), "")[codes], column.index, object)
 
 
 def _inert(texts: pd.Series) -> pd.Series:

@@ -17,6 +17,7 @@ from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.cache import digest_of
 from multimodal_avm.features.inputs import Inputs, extras_of
 from multimodal_avm.ingest import parse_listings
+from multimodal_avm.model.overruling import Overruling
 from multimodal_avm.model.trained import Trained
 from multimodal_avm.model.valuation import Subjects, value
 from multimodal_avm.ops.store import Store
@@ -55,6 +56,7 @@ def logged_inputs(subjects: Subjects, trained: Trained) -> list[Logged]:
             "fields": {name: cell for name, cell in zip(names, cells, strict=True) if cell == cell},
             "text": inputs.texts[row] if describer.ngrams else "",
             "corrections": corrections[row],
+            "corrections_shift": float(subjects.overruling.shifts[row]) if subjects.overruling else 0.0,
             "training_home": int(subjects.numbers[row]),
         }
         own = {name: matrix[row] for name, matrix in vectors.items() if not np.isnan(matrix[row, 0])}
@@ -122,8 +124,6 @@ def _subjects(predictions: pd.DataFrame, trained: Trained, config: Config) -> Su
     """Blank ads, with what was read of the real ones put in."""
     said = [json.loads(text) for text in predictions["inputs"].tolist()]
     blank = parse_listings(pd.DataFrame({"listing_id": [f"ad {row}" for row in range(len(said))]}), config)
-    if any(corrections := [one["corrections"] or None for one in said]):
-        blank[schema.CORRECTED] = pd.array(corrections, "str")
     subjects = Subjects.of(blank, trained, Encoders(config))
     table = pd.DataFrame([one["fields"] for one in said])
     table = table.join(subjects.inputs.table.iloc[:0].drop(columns=table.columns, errors="ignore"))
@@ -138,4 +138,8 @@ def _subjects(predictions: pd.DataFrame, trained: Trained, config: Config) -> Su
         np.array([one["training_home"] for one in said]),
     )
     folds = trained.valuer.folds_of(np.where(numbers >= 0, trained.positions[numbers], -1))
-    return replace(subjects, inputs=inputs, features=trained.describer.apply(inputs), numbers=numbers, folds=folds)
+    features, overruling = (
+        trained.describer.apply(inputs),
+        Overruling(np.array([one["corrections_shift"] for one in said])),
+    )
+    return replace(subjects, inputs=inputs, features=features, numbers=numbers, folds=folds, overruling=overruling)

@@ -1,11 +1,14 @@
 """The one task of a run: all that can be said of some ads one by one, in a form that can be cached or sent."""
 
-import json
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pydantic_core import from_json, to_json
 from safetensors.numpy import load, save
 
 from multimodal_avm.encoders import Encoders
@@ -87,9 +90,8 @@ def appraise(appraiser: Appraiser, listings: pd.DataFrame) -> Appraised:
         if embeddings:
             arrays.setdefault(row, {})["embeddings"] = np.frombuffer(embeddings, np.uint8)
     parts = _rows(values), signs_of(subjects, trained), marks, by_subject, digests, (text for text, _ in inputs)
-    encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
     entries = [
-        (encode(said), save(arrays[row]) if row in arrays else None)
+        (to_json(said), save(arrays[row]) if row in arrays else None)
         for row, said in enumerate(zip(*parts, strict=True))
     ]
     return Appraised(entries, reading.album.skipped["row"].unique().tolist())
@@ -97,7 +99,7 @@ def appraise(appraiser: Appraiser, listings: pd.DataFrame) -> Appraised:
 
 def is_about(entry: Valued | None, listing_id: str) -> bool:
     """Keys have 64 bits, so over years of millions of ads, two may clash."""
-    return entry is not None and entry[0].startswith(json.dumps(listing_id), len("[["))
+    return entry is not None and entry[0].startswith(to_json(listing_id), len("[["))
 
 
 @dataclass
@@ -109,7 +111,8 @@ class Appraisals:
 
     @classmethod
     def of(cls, entries: list[Valued]) -> "Appraisals":
-        said = list(map(Said._make, json.loads(f"[{','.join(text for text, _ in entries)}]")))
+        with _uncollected():
+            said = list(map(Said._make, from_json(b"[%b]" % b",".join(text for text, _ in entries))))
         return cls(said, {row: load(arrays) for row, (_, arrays) in enumerate(entries) if arrays})
 
     def values(self, like: pd.DataFrame) -> pd.DataFrame:
@@ -138,6 +141,18 @@ class Appraisals:
                 albums.append(arrays | {"row": np.full(len(arrays["row"]), row)})
         photos = Photos(*(np.concatenate([album[name] for album in albums]) for name in _PHOTO_ARRAYS))
         return replace(records, fields=records.fields.join(marks), phrases=sketches, photos=photos)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """While many small lists are made, the search for cycles among them would take most of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _marks(records: Records) -> tuple[list[list[float] | None], dict[int, dict[str, np.ndarray]]]:

@@ -8,7 +8,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -55,12 +55,12 @@ class _Shared:
 class Cluster(Workers):
     windows_ahead = 2
 
-    def __init__(self, client: distributed.Client) -> None:
-        self._client = client
+    def __init__(self, client: distributed.Client, is_local: bool) -> None:
+        self.client, self._is_local = client, is_local
 
     @property
     def count(self) -> int:  # type: ignore[override]
-        return max(sum(self._client.nthreads().values()), 1)
+        return max(sum(self.client.nthreads().values()), 1)
 
     def encoders(self, like: Encoders) -> Encoders:
         """Unloaded, and held to one kind of device, so that a value is the same whichever worker gives it."""
@@ -68,12 +68,14 @@ class Cluster(Workers):
         device = self.submit(_device, config)() if like.text_spec or like.photo_spec else config.device
         # A task has one of its worker's threads. One that feeds a GPU decodes photos in many.
         threads = config.threads if device == "cuda" else 1
+        # `forget` could not reach another machine's cache.
+        like = like if self._is_local else like.unrecorded()
         return replace(like, config=config.model_copy(update={"device": device, "threads": threads}))
 
     def share(self, thing: Any) -> _Shared:
         # As a task, not scattered: the scheduler can then make it again when the worker that holds it dies.
         content = pickle.dumps(thing)
-        return _Shared(digest_of(content), self._client.submit(bytes, content, pure=False))
+        return _Shared(digest_of(content), self.client.submit(bytes, content, pure=False))
 
     def submit(self, task: Callable[..., R], *arguments: Any) -> Callable[[], R]:
         shared, *rest = arguments
@@ -81,19 +83,18 @@ class Cluster(Workers):
             sent = shared.name, shared.content, pickle.dumps((task, rest))
         else:
             sent = None, None, pickle.dumps((task, arguments))
-        future = self._client.submit(_do, code_version(), *sent, pure=False)
+        future = self.client.submit(_do, code_version(), *sent, pure=False)
         return lambda: self._result(future)
 
     def _result(self, future: distributed.Future) -> Any:
         staffed_at = time.monotonic()
         try:
             while not future.done():
-                try:
-                    distributed.wait(future, timeout=5)
-                except TimeoutError:
-                    staffed_at = time.monotonic() if self._client.nthreads() else staffed_at
-                    if time.monotonic() - staffed_at > NO_WORKER_SECONDS:
-                        raise MavmError(f"the cluster has had no worker for {NO_WORKER_SECONDS} s") from None
+                with suppress(TimeoutError):
+                    return future.result(timeout=10)
+                staffed_at = time.monotonic() if self.client.nthreads() else staffed_at
+                if time.monotonic() - staffed_at > NO_WORKER_SECONDS:
+                    raise MavmError(f"the cluster has had no worker for {NO_WORKER_SECONDS} s")
             return future.result()
         except distributed.KilledWorker as error:
             raise MavmError("workers keep dying on the same ads; they may lack memory") from error
@@ -113,7 +114,7 @@ def connected(address: str, config: Config) -> Iterator[Cluster]:
                 f"--cluster {address}: no Dask scheduler answers there; give its address, or `local`"
             ) from error
         log.info("the cluster has %d workers", len(client.nthreads()))
-        yield Cluster(client)
+        yield Cluster(client, address == LOCAL)
 
 
 def _local_cluster(config: Config) -> distributed.SpecCluster:

@@ -4,12 +4,11 @@ import hashlib
 import sys
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
-import lightgbm
 import numpy as np
 import pandas as pd
-import scipy
 
 import multimodal_avm
 from multimodal_avm import schema
@@ -34,7 +33,7 @@ def code_version() -> str:
 
 
 def library_versions() -> list[str]:
-    return [sys.version.split()[0], *(library.__version__ for library in (np, pd, scipy, lightgbm))]
+    return [sys.version.split()[0], np.__version__, pd.__version__, version("scipy"), version("lightgbm")]
 
 
 def photo_digests(paths: list[str]) -> list[str]:

@@ -10,9 +10,11 @@ import pandas as pd
 from multimodal_avm.avm import AVM
 from multimodal_avm.encoders import cache
 from multimodal_avm.ingest import parse_listings
+from multimodal_avm.ingest.carried import carried
 from multimodal_avm.link.hashing import fingerprint, salt, text_values
-from multimodal_avm.link.linker import home_ids
+from multimodal_avm.link.links import report_repeated_ids
 from multimodal_avm.link.records import Records
+from multimodal_avm.model.output import scored_homes
 from multimodal_avm.model.trained import digest
 from multimodal_avm.model.valuation import Subjects, readable
 from multimodal_avm.ops.batch.appraisal import Appraisals, Appraised, Appraiser, Wanted, appraise, is_about
@@ -68,7 +70,7 @@ class Scorer:
 
     def finish(self, begun: Begun) -> Appraisals:
         """Each task's values are cached as they come, which is what lets a killed run go on."""
-        entries = [begun.cached.get(key, ("", None)) for key in begun.keys]
+        entries = [begun.cached.get(key, (b"", None)) for key in begun.keys]
         for rows, result in track(begun.tasks, "Valuing", len(begun.tasks)):
             appraised = result()
             for row, entry in zip(rows.tolist(), appraised.entries, strict=True):
@@ -79,14 +81,15 @@ class Scorer:
                 )
         return Appraisals.of(entries)
 
-    def homes(self, records: Records) -> np.ndarray:
+    def homes(self, listings: pd.DataFrame, records: Records) -> np.ndarray:
         """Which ads are one home, by the weights that training learned."""
         content = fingerprint(records.fields, list(records.fields)), text_values(records.addresses["words"].tolist())
-        key = int(salt(digest(self._maker, self.config.link.threshold, *content)).view(np.int64))
+        key = int(salt(digest(self._maker, self.config.link.threshold, carried(listings), *content)).view(np.int64))
         if found := cache.get_values([key]):
+            report_repeated_ids(listings)
             return np.frombuffer(found[key][1] or b"", np.uint64)
-        homes = home_ids(records, self.config.link.threshold, self.trained.matcher.weights)
-        cache.put_values([(key, ("", homes.tobytes()))])
+        homes = scored_homes(listings, records, self.trained, self.config)
+        cache.put_values([(key, (b"", homes.tobytes()))])
         return homes
 
     def _photo_digests(self, listings: pd.DataFrame) -> dict[str, str]:

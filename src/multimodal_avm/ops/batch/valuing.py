@@ -47,7 +47,6 @@ class Valuing:
     witnessed: list[pd.DataFrame] = field(default_factory=list)
 
     def begin(self, listings: pd.DataFrame) -> Underway:
-        report_repeated_ids(listings)
         ids, kept, champion = listings["listing_id"], np.arange(len(listings)), self.scorers[0]
         if self.store:
             with Store(self.store, create=True, reading=True) as store:
@@ -77,7 +76,8 @@ class Valuing:
         if len(values) and self.store:
             self._remember(self.store, underway, found, values)
         elif len(values):
-            values["property_id"] = shared_ids(values["property_id"], champion.homes(found[0].records(begun.listings)))
+            homes = champion.homes(begun.listings, found[0].records(begun.listings))
+            values["property_id"] = shared_ids(values["property_id"], homes)
         if (pairs := self.models.witness(underway.listings)) is not None:
             self.witnessed.append(pairs)
         return _with_the_erased(values, underway), comparables
@@ -106,6 +106,7 @@ class Valuing:
     def _remember(self, path: Path, underway: Underway, found: list[Appraisals], values: pd.DataFrame) -> None:
         """Gives the ads the store's property ids, and logs them, in one transaction."""
         listings, config = underway.listings, self.scorers[0].config
+        report_repeated_ids(listings)
         records = found[0].records(listings)
         with Store(path) as store:
             if store.is_erased(listings["listing_id"]).any():
