@@ -47,7 +47,7 @@ class PhotoEncoder(Encoder):
 
     def encode(self, paths: Sequence[str]) -> Iterator[EncodedPhoto | PhotoError]:
         """Start to encode photos, in order. One that can't be read gives its error in its place."""
-        chunks = run_ahead(self._chunks(paths), self.runtime.threads)
+        chunks = run_ahead(self._chunks(paths), self.runtime)
         return track(chain.from_iterable(chunks), "Looking at photos", len(paths))
 
     def _chunks(self, paths: Sequence[str]) -> Iterator[list[EncodedPhoto | PhotoError]]:

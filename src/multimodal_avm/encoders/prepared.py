@@ -1,6 +1,7 @@
 """Files made once for an encoder and kept in the cache: its tokenizer and its int8 graph."""
 
 import logging
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,6 +18,7 @@ TEXT_RECIPE = "text1"
 PHOTO_RECIPE = "photo1"
 
 log = logging.getLogger(__name__)
+_preparing = threading.RLock()  # torch loads and exports through state that all threads share
 
 
 def text_tokenizer(spec: EncoderSpec) -> Path:
@@ -61,7 +63,7 @@ def _prepared(spec: EncoderSpec, recipe: str, part: str, make: Callable[[Path], 
         from filelock import FileLock
 
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):
+        with _preparing, FileLock(f"{folder}.lock"):
             if not folder.is_dir():
                 log.info("preparing %s (%s), once", spec.name, part)
                 with atomic(folder) as scratch:

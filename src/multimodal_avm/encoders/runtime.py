@@ -69,9 +69,10 @@ def has_cuda() -> bool:
     return bool(torch.cuda.is_available())
 
 
-def run_ahead(items: Iterator[T], threads: int) -> Iterator[T]:
-    """Start on the first item now, in a thread, and stay one ahead of the caller. With one thread, just wait."""
-    if threads == 1:
+def run_ahead(items: Iterator[T], runtime: Runtime) -> Iterator[T]:
+    """Start on the first item now, in a thread, and stay one ahead of the caller."""
+    # Torch stays in the caller's thread, which has the choice of GPU; nor can it load two networks at once.
+    if runtime.threads == 1 or runtime.precision != "int8":
         return items
     pool = ThreadPoolExecutor(1)
 

@@ -55,7 +55,7 @@ class TextEncoder(Encoder):
     def encode(self, texts: Sequence[str]) -> Iterator[EncodedText]:
         """Encode valid Unicode texts, in order. They stream, as all token states together would not fit in memory."""
         # The next chunk is encoded while the caller's rules read this one.
-        chunks = run_ahead(map(self._encode_chunk, _chunks(texts, self.runtime.chunk)), self.runtime.threads)
+        chunks = run_ahead(map(self._encode_chunk, _chunks(texts, self.runtime.chunk)), self.runtime)
         return track(chain.from_iterable(chunks), "Reading text", len(texts))
 
     def _encode_chunk(self, texts: list[str]) -> list[EncodedText]:
