@@ -6,7 +6,18 @@ from typing import Annotated, Literal
 
 import typer
 
-from multimodal_avm.cli.options import Ads, ConfigFile, FetchPhotos, Model, OutModel, Preset, Threads
+from multimodal_avm.cli.options import (
+    Ads,
+    Cluster,
+    ConfigFile,
+    FetchPhotos,
+    Model,
+    OutModel,
+    Preset,
+    StoreFile,
+    Threads,
+)
+from multimodal_avm.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +30,8 @@ def train(
     cpi: Annotated[Path | None, typer.Option(help="A table of dates and a price index, to deflate by.")] = None,
     tune: Annotated[float | None, typer.Option(metavar="SECONDS", min=0, help="Search LightGBM's settings.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="One seed gives one model; the default is 0.")] = None,
+    store: StoreFile = None,
+    cluster: Cluster = None,
     fetch_photos: FetchPhotos = False,
     config: ConfigFile = None,
     preset: Preset = None,
@@ -37,7 +50,18 @@ def train(
     }
     settings = load_config(config, preset=preset, threads=threads, seed=seed, **sections)
     check_model_target(out)
-    model = AVM(settings).fit(read_listings(ads, settings))
+    if store and out.resolve() in store.resolve().parents:
+        raise InputError(f"{store}: it is inside --out, which is replaced whole")
+    listings = read_listings(ads, settings)
+    if store:
+        from multimodal_avm.ops.corrections import for_training
+
+        listings = for_training(listings, store)
+    if cluster:
+        from multimodal_avm.ops.batch.cluster import encode_on
+
+        encode_on(cluster, listings, settings)
+    model = AVM(settings).fit(listings)
     model.save(out)
     log.info("wrote %s: %s", out, summary(model.trained))
 

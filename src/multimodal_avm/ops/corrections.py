@@ -11,8 +11,9 @@ import pandas as pd
 
 from multimodal_avm import schema
 from multimodal_avm.facts.corrections import with_corrections
-from multimodal_avm.ops.review.journal import ON_PAIRS, Journal
+from multimodal_avm.ops.review.journal import ON_PAIRS, Entry, Journal
 from multimodal_avm.ops.store import Store
+from multimodal_avm.report.home import Signed
 
 Words = dict[int, dict[str, Any]]  # by row, then by field
 
@@ -30,6 +31,27 @@ def corrected(listings: pd.DataFrame, store_path: str | Path) -> pd.DataFrame:
     if count := sum(map(bool, words.values())):
         log.info("%s has corrections for %d of these ads", store_path, count)
     return with_words(listings, words)
+
+
+def for_training(listings: pd.DataFrame, store_path: str | Path) -> pd.DataFrame:
+    """Corrected, and without the ads that were erased from the store."""
+    with Store(store_path, reading=True) as store:
+        is_erased = store.is_erased(listings["listing_id"])
+    if is_erased.any():
+        log.warning("%d ads were erased from the store, so they are left out", is_erased.sum())
+    return corrected(listings[~is_erased].reset_index(drop=True), store_path)
+
+
+def signed_value(ad: pd.DataFrame, store_path: str | Path) -> Signed | None:
+    """The value that an appraiser has signed for a frame of one ad."""
+    journal = Journal(ad.reset_index(drop=True))
+    with Store(store_path, reading=True) as store:
+        journal.catch_up(store)
+    return signature_of(journal.latest(0, "sign"))
+
+
+def signature_of(entry: Entry | None) -> Signed | None:
+    return entry and Signed(entry.value, entry.why, entry.who, entry.at)
 
 
 def with_words(listings: pd.DataFrame, words: Words) -> pd.DataFrame:

@@ -30,6 +30,7 @@ def forget(
     ads: Path | None = None,
     model: Path | None = None,
     new_model: Path | None = None,
+    registry: Path | None = None,
 ) -> None:
     """A place that doesn't hold the listing is named and passed over; it is an error only if none does."""
     if scraped and not (scraped / PAGES).is_file():
@@ -40,6 +41,7 @@ def forget(
     found = {path: _rows_of(listing_id, path, config) for path in files}
     holds = {path: not rows.empty for path, rows in found.items()}
     digests = {digest for rows in found.values() for digest in _digests(rows)}
+    knows_content = any(holds.values())
     with ExitStack() as stack:
         if model:
             from multimodal_avm.avm import AVM
@@ -54,19 +56,26 @@ def forget(
             opened = stack.enter_context(Store(store))
             holds[store] = False
             with suppress(InputError):
-                digests, holds[store] = digests | set(opened.erase(listing_id)), True
+                stored = opened.erase(listing_id)
+                digests, holds[store] = digests | set(stored or ()), True
+                knows_content |= stored is not None
+        if registry:
+            from multimodal_avm.ops.registry.erasure import erase
+
+            holds[registry] = erase(registry, listing_id, config)
         if not any(holds.values()):
             raise InputError(f"no listing {listing_id!r} in {', '.join(map(str, holds))}")
 
         if model and holds[model]:
             trained.save(new_model or model)
             log.info("wrote %s, a new version of the model without it", new_model or model)
-        _erase_cached(digests, content_known=any(held for path, held in holds.items() if path != model))
+        _erase_cached(digests, knows_content)
+        cache.erase_values(listing_id)
         if harvest and harvest.erase(listing_id):
             harvest.export(config)
             log.info("erased it from %s", scraped)
-    if store and holds[store]:
-        log.info("erased it from %s", store)
+    for path in (path for path in (store, registry) if path and holds[path]):
+        log.info("erased it from %s", path)
     for path in (path for path, held in holds.items() if not held):
         log.warning("%s does not hold it", path)
 

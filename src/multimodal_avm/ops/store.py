@@ -114,10 +114,14 @@ class Store:
             return np.zeros(len(listing_ids), bool)
         return np.array([digest_of(name.encode()) in markers for name in listing_ids.tolist()], bool)
 
-    def erase(self, listing_id: str) -> list[str]:
-        """Leave only a marker of every ad with this id, and give the digests of their texts and photos."""
+    def erase(self, listing_id: str) -> list[str] | None:
+        """Leave only a marker of every ad with this id, and give the digests of their texts and photos.
+
+        None if the store held only reviews of it, and so does not know its content.
+        """
         ads = self.ads("number, listing, digests", "listing_id = ?", listing_id)
-        if not self._erase_reviews(listing_id) and ads.empty and not self.is_erased(pd.Series([listing_id]))[0]:
+        was_reviewed = self._erase_reviews(listing_id)
+        if not was_reviewed and ads.empty and not self.is_erased(pd.Series([listing_id]))[0]:
             raise InputError(f"{self.path}: it holds no listing {listing_id!r}")
         for number, listing, _ in ads.itertuples(index=False):
             query = "SELECT first, last FROM batch WHERE ? BETWEEN first AND last"
@@ -128,7 +132,8 @@ class Store:
         for table in ("ad", "prediction"):
             self.database.execute(f"DELETE FROM {table} WHERE listing_id = ?", (listing_id,))
         self.database.execute("INSERT OR IGNORE INTO erased VALUES (?)", (digest_of(listing_id.encode()),))
-        return sorted({digest for digests in ads["digests"] for digest in digests.split()})
+        found = sorted({digest for digests in ads["digests"] for digest in digests.split()})
+        return None if ads.empty and was_reviewed else found
 
     def _erase_reviews(self, listing_id: str) -> bool:
         """Its trail, under any id that it has had, and what other homes' trails say of it. True if there was any."""

@@ -86,10 +86,15 @@ class Identities:
     def marks_of(self, row: int) -> Marks:
         return {name: mark for name, mark in zip(MARKS, self._marks[row].tolist(), strict=True) if mark}
 
-    def shuffled(self, seed: int) -> np.ndarray:
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """A hash of each ad with its id. Pages and spreadsheets quote it, as a row number may outlive its file."""
+        return pd.util.hash_array(self._contents + _hashed(self.listings, ("listing_id", "source")))
+
+    @cached_property
+    def shuffled(self) -> np.ndarray:
         """Every row, in a random order that a restart, or sorting the file, does not change."""
-        keys = self._contents + pd.util.hash_array(self.listings["listing_id"].to_numpy(object)) + np.uint64(seed)
-        return np.argsort(pd.util.hash_array(keys), kind="stable")
+        return np.argsort(self.keys, kind="stable")
 
     @cached_property
     def _marks(self) -> np.ndarray:

@@ -11,6 +11,7 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.facts.corrections import wording_of
 from multimodal_avm.ops.review.identity import Identities
+from multimodal_avm.ops.review.refusals import Refusal
 from multimodal_avm.ops.store import Store
 from multimodal_avm.text.privacy import redact
 
@@ -39,6 +40,29 @@ class Entry:
 
 
 _COLUMNS = [field.name for field in fields(Entry)]
+
+
+def now() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def check_seen(trail: list[Entry], entries: list[Entry], seen: int) -> None:
+    """Two people may work on one home, but not on one thing. Signing or finishing speaks for all of it."""
+    for newer in (entry for entry in reversed(trail) if entry.number > seen):
+        if any(
+            e.action in ("sign", "finish") or (e.field, e.other_id) == (newer.field, newer.other_id) for e in entries
+        ):
+            raise Refusal("stale", who=newer.who, at=newer.at[:16].replace("T", " ") + " UTC")
+
+
+def undoing(step: list[Entry]) -> list[Entry]:
+    """The undoing of a join or a split says what the pair goes back to."""
+    return [
+        replace(
+            entry, action="undo", undoes=entry.step, value=entry.was if entry.action in ON_PAIRS else None, was=None
+        )
+        for entry in step
+    ]
 
 
 class Journal:
@@ -75,11 +99,11 @@ class Journal:
         (step,) = store.database.execute(
             "SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = 'correction'"
         ).fetchone()
-        ad, now, why = self.identities.keep(store, row), f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", redact(why)
+        ad, at, why = self.identities.keep(store, row), now(), redact(why)
         other = None if other_row is None else self.identities.keep(store, other_row)
         insert = f"INSERT INTO correction ({', '.join(_COLUMNS[:-1])}) VALUES ({', '.join('?' * (len(_COLUMNS) - 1))})"
         for entry in entries:
-            entry = replace(entry, ad=entry.ad or ad, other=entry.other or other, step=step, who=who, at=now, why=why)
+            entry = replace(entry, ad=entry.ad or ad, other=entry.other or other, step=step, who=who, at=at, why=why)
             packed = replace(entry, value=json.dumps(entry.value), was=json.dumps(entry.was))
             store.database.execute(insert, astuple(packed)[:-1])
 
@@ -102,6 +126,16 @@ class Journal:
 
     def latest(self, row: int, action: Action) -> Entry | None:
         return next((entry for entry in reversed(self.live(row)) if entry.action == action), None)
+
+    def is_done(self, row: int) -> bool:
+        """A finished review is open again once the ad states something else than was accepted."""
+        spoken_of = {entry.field for entry in self.live(row) if entry.action in ON_FACTS}
+        return self.latest(row, "finish") is not None and spoken_of == self.facts(row).keys()
+
+    def own_id(self, entry: Entry) -> str:
+        """Of the ad that the entry was made on, for the trail of its repost."""
+        rows = self.rows_of.get(entry.ad)
+        return self.listings["listing_id"].iat[rows[0]] if rows else "…"
 
     def version(self, row: int) -> int:
         """It grows with every entry about the row."""

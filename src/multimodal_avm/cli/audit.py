@@ -1,0 +1,118 @@
+"""`mavm audit`"""
+
+import getpass
+import logging
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from multimodal_avm.cli.options import (
+    ALARM,
+    Ads,
+    ConfigFile,
+    FetchPhotos,
+    Host,
+    Model,
+    Port,
+    Preset,
+    Threads,
+    TokenFile,
+)
+from multimodal_avm.errors import InputError
+
+if TYPE_CHECKING:
+    from multimodal_avm.ops.review.desk import Desk
+
+NAMED_REFUSALS = 200
+
+log = logging.getLogger(__name__)
+
+
+def audit(
+    model: Model,
+    ads: Ads,
+    store: Annotated[Path, typer.Option(help="The SQLite file that keeps the corrections.")] = Path("audit.sqlite"),
+    export: Annotated[Path | None, typer.Option(metavar="F.xlsx", help="Write the queue as a spreadsheet.")] = None,
+    sheet: Annotated[Path | None, typer.Option("--import", metavar="F.xlsx", help="Take back its corrections.")] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="Write labels for `finetune`: .jsonl for text, .csv for photos.")
+    ] = None,
+    who: Annotated[str | None, typer.Option(help="Your name in the trail; your login by default.")] = None,
+    language: Annotated[Literal["en", "el"], typer.Option(help="English or Greek, until a visitor chooses.")] = "en",
+    host: Host = "127.0.0.1",
+    port: Port = 8765,
+    token_file: TokenFile = None,
+    fetch_photos: FetchPhotos = False,
+    config: ConfigFile = None,
+    preset: Preset = None,
+    threads: Threads = None,
+) -> None:
+    """Review and correct what was read of some ads, in a browser or a spreadsheet."""
+    from multimodal_avm.avm import AVM
+    from multimodal_avm.config import load_config
+    from multimodal_avm.files import check_distinct
+    from multimodal_avm.ingest import read_listings
+    from multimodal_avm.model.valuer import one_blas_thread
+    from multimodal_avm.ops.review.desk import Desk
+    from multimodal_avm.ops.review.sheet import check_sheet_target
+    from multimodal_avm.web.audit.app import audit_app
+    from multimodal_avm.web.guards import listen, server_of, token_for, url_of
+
+    check_distinct(ADS=ads, store=store, export=export, labels=labels, config=config, **{"import": sheet})
+    if any(model.resolve() in path.resolve().parents for path in (store, export, labels) if path):
+        raise InputError(
+            f"{model}: a model's folder may hold nothing else; put --store, --export and --labels elsewhere"
+        )
+    if export:
+        check_sheet_target(export)
+    if labels and not (sheet or store.is_file()):
+        raise InputError(f"{store}: no such store")
+    settings = load_config(config, preset=preset, threads=threads, read={"fetch_photos": fetch_photos or None})
+    with ExitStack() as stack:
+        if is_served := not (export or sheet or labels):
+            token = token_for(host, token_file)
+            listener = stack.enter_context(listen(host, port))
+        avm = AVM.load(model, settings)
+        desk = Desk(avm, read_listings(ads, settings, avm.trained.conventions), store)
+        stack.enter_context(one_blas_thread())
+        if not is_served:
+            _exchange(desk, sheet, export, labels, who or _login())
+            return
+        # Behind a token the visitors are other people, who must each give a name.
+        server = server_of(audit_app(desk, who or ("" if token else _login()), language, token))
+        desk.start_survey()
+        stack.callback(desk.close)
+        log.info("reviewing %s ads at %s; corrections go to %s", f"{len(desk.listings):,}", url_of(listener), store)
+        with suppress(KeyboardInterrupt):
+            server.run([listener])
+
+
+def _exchange(desk: "Desk", sheet: Path | None, export: Path | None, labels: Path | None, who: str) -> None:
+    from multimodal_avm.ops.review.labels import export_labels
+    from multimodal_avm.ops.review.sheet import export_sheet
+    from multimodal_avm.ops.review.sheet_import import import_sheet
+    from multimodal_avm.progress import track
+
+    refused: list[str] = []
+    if sheet:
+        done = import_sheet(desk, sheet, who)
+        for refusal in (refused := done.refused)[:NAMED_REFUSALS]:
+            log.warning("%s", refusal)
+        log.info("recorded %d changes in %s", done.recorded, desk.store_path)
+    if export:
+        desk.survey_all(lambda batches: track(batches, "Reading", len(batches)))
+        log.info("wrote %s: %s homes", export, f"{export_sheet(desk, export):,}")
+    if labels:
+        log.info("wrote %s: labels of %d ads", labels, export_labels(desk, labels))
+    if refused:
+        log.warning("%s: %d changes were refused; all the others are recorded", sheet, len(refused))
+        raise typer.Exit(ALARM)
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return ""

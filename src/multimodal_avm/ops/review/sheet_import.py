@@ -1,0 +1,178 @@
+"""Takes back what was changed in an exported sheet. A cell that is as it was written records nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from multimodal_avm.errors import InputError
+from multimodal_avm.explain.plain import plain
+from multimodal_avm.facts.corrections import Value
+from multimodal_avm.ingest.headers import key_of
+from multimodal_avm.ingest.tables import read_table
+from multimodal_avm.model.valuation import value
+from multimodal_avm.ops.review.desk import MOST_ROWS, Desk
+from multimodal_avm.ops.review.facts import Read, fact_entry, finishing, readings
+from multimodal_avm.ops.review.journal import ON_FACTS, Entry, check_seen, undoing
+from multimodal_avm.ops.review.refusals import Refusal
+from multimodal_avm.ops.review.sheet import REVIEWED, SEAL, SIGNED, WHO, WHY, Seal, cell_text
+from multimodal_avm.ops.review.typed import MAX_REASON, check_years, money_in, numbers_in, text_in, yes_or_no_in
+from multimodal_avm.ops.store import Store
+
+LONGEST_CODE = 20
+
+
+@dataclass
+class Imported:
+    recorded: int = 0  # cells
+    refused: list[str] = field(default_factory=list)
+
+
+def import_sheet(desk: Desk, path: Path, who: str) -> Imported:
+    """One transaction. A cell that is refused is named, and holds back only the finishing and signing of its home."""
+    done = Imported()
+    lines = _edited_lines(desk, path, done)
+    found: list[tuple[dict[str, Read], float | None]] = []
+    for start in range(0, len(lines), MOST_ROWS):
+        subjects = desk.subjects(desk.corrected([line.row for line in lines[start : start + MOST_ROWS]]))
+        values = value(subjects, desk.model.trained, desk.model.config)["value"]
+        found += zip(readings(subjects.reading, desk.fields.names), map(plain, values), strict=True)
+    with desk.writing() as store:
+        for line, (read, worth) in zip(lines, found, strict=True):
+            with line.naming(f"{WHO}` or `{WHY}"):
+                line.who = text_in(line.notes.get(WHO) or who, WHO)
+                line.why = text_in(line.notes.get(WHY, ""), WHY, MAX_REASON)
+                line.record(store, read, worth, f"from {path.name}")
+    return done
+
+
+@dataclass
+class _Line:
+    desk: Desk
+    done: Imported
+    name: str  # for messages
+    row: int
+    seal: Seal
+    edits: dict[str, str]
+    notes: dict[str, str]
+    who: str = ""
+    why: str = ""
+    is_whole: bool = True
+
+    def record(self, store: Store, read: dict[str, Read], worth: float | None, usual_why: str) -> None:
+        journal, said = self.desk.journal, {}
+        for column in (column for column in self.edits if column in read):
+            with self.naming(column):
+                said[column] = _read_cell(self.desk, column, self.edits[column])
+                if column in ("year_built", "renovation_year"):
+                    check_years({name: of.now for name, of in read.items() if name not in self.edits} | said, column)
+                continue
+            said.pop(column, None)
+        standing = journal.facts(self.row)
+        # What an earlier import of this very sheet recorded is no news to whoever filled it in.
+        known = {e.number for e in journal.live(self.row) if self._agrees_with(e, said)}
+        trail = [entry for entry in journal.entries.get(self.row, []) if entry.number not in known]
+        seen = self.seal.seen if any(e.number == self.seal.seen for e in journal.entries.get(self.row, [])) else 0
+
+        def take(entries: list[Entry]) -> None:
+            check_seen(trail, entries, seen)
+            journal.append(store, self.row, entries, self.who, self.why or usual_why)
+            self.done.recorded += 1
+
+        for column, typed in said.items():
+            if column not in standing or standing[column].value != typed:
+                with self.naming(column):
+                    take([fact_entry(journal, self.row, column, typed, read[column])])
+        for column, action in ((SIGNED, "sign"), (REVIEWED, "finish")):
+            if column not in self.edits:
+                continue
+            with self.naming(column):
+                typed, last = _read_cell(self.desk, column, self.edits[column], worth), journal.latest(self.row, action)  # type: ignore[arg-type]
+                if not typed:
+                    if last:
+                        take(undoing([entry for entry in journal.live(self.row) if entry.step == last.step]))
+                elif not self.is_whole:
+                    raise Refusal("held_back")
+                elif action == "finish" and not journal.is_done(self.row):
+                    take(finishing(journal, self.row, read, frozenset(said)))
+                elif action == "sign" and not (last and last.value == typed):
+                    if not self.why:
+                        raise Refusal("why")
+                    take([Entry("sign", "value", typed, None if said else worth)])
+
+    def _agrees_with(self, entry: Entry, said: dict[str, Value]) -> bool:
+        if entry.action in ON_FACTS:
+            return entry.value == said[entry.field] if entry.field in said else entry.action == "accept"
+        return entry.action == "finish" or (
+            entry.action == "sign" and entry.value in numbers_in(self.edits.get(SIGNED, ""))
+        )
+
+    @contextmanager
+    def naming(self, column: str) -> Iterator[None]:
+        try:
+            yield
+        except Refusal as refusal:
+            self.is_whole = False
+            self.done.refused.append(f"{self.name}, `{column}` {self.edits.get(column, '')[:40]!r}: {refusal}")
+
+
+def _edited_lines(desk: Desk, path: Path, done: Imported) -> list[_Line]:
+    table = read_table(path, desk.model.config.read.model_copy(update={"sheet": None}))
+    editable = [*desk.fields.names, SIGNED, REVIEWED]
+    ours = (*editable, "listing_id", SEAL, WHY, WHO)
+    spelled = {key_of(header): header for header in table if header not in ours}
+    headers = {name: name if name in table else spelled.get(key_of(name)) for name in ours}
+    headers = {name: header for name, header in headers.items() if header}
+    if SEAL not in headers:
+        raise InputError(
+            f"{path}: it lacks the hidden column `{SEAL}`; import a sheet that `mavm audit --export` wrote"
+        )
+    rows = {key: row for row, key in enumerate(desk.journal.identities.keys.tolist()) if not desk.is_erased[row]}
+    lines: dict[int, _Line] = {}
+    for number, values in enumerate(table[list(headers.values())].to_numpy(object), 1):
+        cells = dict(zip(headers, values, strict=True))
+        texts = {name: cell_text(cell) for name, cell in cells.items()}
+        name = f"{path}: row {number} ({texts.get('listing_id', '')[:40]})"
+        if (seal := Seal.read(texts[SEAL])) is None:
+            done.refused.append(f"{name}: its `{SEAL}` is missing or damaged, so it is not a row of the export")
+            continue
+        changed = (column for column in editable if column in texts and not seal.held(column, texts[column]))
+        edits = {column: _as_typed(desk, column, cells[column]) for column in changed}
+        if not (
+            edits := {column: cell for column, cell in edits.items() if not _is_respelled(desk, seal, column, cell)}
+        ):
+            continue
+        if seal.key not in rows:
+            done.refused.append(f"{name}: {Refusal('moved')}")
+        elif "listing_id" in texts and not _is_respelled(desk, seal, "listing_id", texts["listing_id"]):
+            done.refused.append(f"{name}: its `{SEAL}` is another ad's; was the sheet sorted without that column?")
+        elif lines.setdefault(seal.key, _Line(desk, done, name, rows[seal.key], seal, edits, texts)).edits != edits:
+            done.refused.append(f"{name}: an earlier row is the same ad, with other changes")
+    return list(lines.values())
+
+
+def _as_typed(desk: Desk, column: str, cell: Any) -> str:
+    """A workbook's own number is never ambiguous, as `1.250` is."""
+    is_number = isinstance(cell, float) and (column == SIGNED or desk.fields.is_number(column))
+    return f"{cell:.4f}" if is_number and len(cell_text(cell).partition(".")[2]) == 3 else cell_text(cell)
+
+
+def _is_respelled(desk: Desk, seal: Seal, column: str, cell: str) -> bool:
+    """A spreadsheet may write the same thing anew: `85,5`, `150,000`, `TRUE`, or a code without its zeros."""
+    spellings = [cell, cell.lstrip("'")]
+    if column == SIGNED or desk.fields.is_number(column):
+        spellings += map(cell_text, numbers_in(cell))
+    elif cell.isdecimal():
+        spellings += (cell.zfill(length) for length in range(LONGEST_CODE))
+    with suppress(Refusal):
+        spellings.append(cell_text(_read_cell(desk, column, cell)))
+    return any(seal.held(column, spelling) for spelling in spellings)
+
+
+def _read_cell(desk: Desk, column: str, cell: str, worth: float | None = None) -> Value:
+    if not cell:
+        return None
+    if column == SIGNED:
+        return money_in(cell, worth or desk.usual_price, column)
+    return (yes_or_no_in(cell, column) or None) if column == REVIEWED else desk.fields.read(column, cell)

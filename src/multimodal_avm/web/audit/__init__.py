@@ -1,0 +1,1 @@
+"""The appraisers' review app: pages over `ops.review`."""

@@ -1,0 +1,44 @@
+"""The form for a home that has no ad. Nothing of it is stored."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from multimodal_avm.explain.dossier import dossier, full_dossier
+from multimodal_avm.ops.review.refusals import Refusals
+from multimodal_avm.ops.review.walk_in import signature, typed_home
+from multimodal_avm.report.comparables_map import comparables_map
+from multimodal_avm.report.home import home_report
+from multimodal_avm.web.audit.visit import Visiting
+
+Posted = tuple[dict[str, str], list[tuple[str, bytes]]]
+
+router = APIRouter(prefix="/new")
+
+
+async def _posted(request: Request) -> Posted:
+    async with request.form(max_fields=2000) as form:
+        files = [file for file in form.getlist("photos") if not isinstance(file, str)]
+        photos = [(file.filename, await file.read()) for file in files if file.filename]
+        return {name: cell for name, cell in form.items() if isinstance(cell, str)}, photos
+
+
+@router.get("")
+def blank(visit: Visiting) -> Response:
+    return visit.page("new.html", d=None, form="new")
+
+
+@router.post("")
+def valued(visit: Visiting, posted: Annotated[Posted, Depends(_posted)]) -> Response:
+    (typed, photos), model = posted, visit.desk.model
+    try:
+        with typed_home(visit.desk, typed, photos) as subject:
+            found = dossier(subject, model.trained, model.config)
+            signed = signature(typed, visit.who, found.value or visit.desk.usual_price)
+            if typed.get("action") == "report":
+                found = full_dossier(subject, model.trained, model.encoders)
+                return visit.report(home_report(found, visit.language, signed))
+    except Refusals as refused:
+        errors = {box: said for refusal in refused.found for box, said in visit.explain(refusal).items()}
+        return visit.page("new.html", 422, d=None, form="new", typed=typed, errors=errors)
+    return visit.page("new.html", d=found, form="new", typed=typed, map=comparables_map(found, visit.language))
