@@ -19,9 +19,13 @@ _FLOAT64, _ROW_MAJOR, _PLAIN, _ALL_ROUNDS = 1, 1, 0, -1
 
 class Booster:
     def __init__(self, text: str) -> None:
-        self._handle, rounds = ctypes.c_void_p(), ctypes.c_int()
+        self._text, self._handle, rounds = text, ctypes.c_void_p(), ctypes.c_int()
         _call("LGBM_BoosterLoadModelFromString", text.encode(), ctypes.byref(rounds), ctypes.byref(self._handle))
         weakref.finalize(self, _library().LGBM_BoosterFree, self._handle).atexit = False
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        """A copy, or another process, needs a handle of its own."""
+        return Booster, (self._text,)
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
         matrix, values = np.ascontiguousarray(matrix, np.float64), np.empty(len(matrix))
