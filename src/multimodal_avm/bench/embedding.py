@@ -5,6 +5,7 @@ import pandas as pd
 
 from multimodal_avm import schema
 from multimodal_avm.avm import AVM, ROWS_AT_A_TIME
+from multimodal_avm.bench.sample import switched_off
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.facts.reading import Reader
@@ -20,8 +21,7 @@ def embed(listings: pd.DataFrame, config: Config, model: AVM | None = None) -> p
     if model:
         reader, encoders, city, unread = model.trained.reader, model.encoders, model.trained.city, model.trained.ignored
     else:
-        reader, encoders, unread = Reader(), Encoders(config), list(config.model.drop)
-        unread += [*schema.PROSE * (config.model.text == "off"), *["photos"] * (config.model.photos == "off")]
+        reader, encoders, unread = Reader(), Encoders(config), [*config.model.drop, *switched_off(config)]
         city = load_city(config.model.space) if config.model.space else None
     ads, parts = listings.drop(columns=["price", *unread], errors="ignore"), []
     for start in range(0, len(ads), ROWS_AT_A_TIME):

@@ -82,11 +82,9 @@ def _work(jobs: list[Job], trial: Trial, ledger: Ledger) -> list[Tables]:
     """The jobs that run alone come first."""
 
     def do(job: Job) -> Tables:
-        try:
-            tables = job.run(trial)
-        except comparison.RivalFailed as failure:
-            return {"notes": pd.DataFrame({"what": [job.name], "why": str(failure)})}
-        ledger.write(trial.fold, job, tables)
+        tables = job.run(trial)
+        if "notes" not in tables:  # a rival that failed is tried again next time
+            ledger.write(trial.fold, job, tables)
         return tables
 
     with one_blas_thread(), _only_warnings():

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
+from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.facts.reading import Reader
 from multimodal_avm.features.describer import MIN_ADS, days_of
@@ -43,8 +44,7 @@ class Sample:
         rows = order[(market.left_out == "").to_numpy()[order]]
         ads = mend_places(listings).iloc[rows].reset_index(drop=True)
 
-        unread = [*schema.PROSE * (config.model.text == "off"), *["photos"] * (config.model.photos == "off")]
-        reading = Reader().read(ads.drop(columns=unread, errors="ignore"), encoders)
+        reading = Reader().read(ads.drop(columns=switched_off(config), errors="ignore"), encoders)
         links = link_listings(reading.listings, reading.prose.texts, reading.album, config)
         city = load_city(config.model.space) if config.model.space else None
         table = Inputs.of(reading).in_city(city, config.space).table
@@ -82,3 +82,9 @@ class Sample:
         """One ad of each home, so that a home counts once: its earliest of these."""
         rows = np.arange(len(self.ads)) if among is None else np.flatnonzero(among)
         return np.sort(rows[np.unique(self.homes[rows], return_index=True)[1]])
+
+
+def switched_off(config: Config) -> list[str]:
+    """The columns of prose and photos that the settings leave unread."""
+    switches = dict.fromkeys(schema.PROSE, config.model.text) | {"photos": config.model.photos}
+    return [column for column, switch in switches.items() if switch == "off" or column in config.model.drop]

@@ -14,7 +14,7 @@ from multimodal_avm.features.categories import keys_of
 from multimodal_avm.model.intervals import homes_needed
 
 LARGE = 5000  # homes
-MIN_TRAIN, MIN_TEST = 40, 5
+MIN_TRAIN = 40
 BLOCKS = 30  # as many equal blocks as the market's are worth
 MIN_TIME_BLOCKS = 10
 
@@ -36,11 +36,10 @@ class Fold:
         reposts = train & np.isin(sample.families, sample.families[test])
         kept, tested = train & ~reposts, sample.first_ads(test)
         homes, needed = len(sample.first_ads(kept)), max(MIN_TRAIN, 2 * homes_needed(config.score.level))
-        if homes < needed or len(tested) < MIN_TEST:
-            raise Unsupported(
-                f"too few homes: fold {name} would train on {homes} and test {len(tested)}, "
-                f"and needs {needed} and {MIN_TEST}"
-            )
+        if homes < needed:
+            raise Unsupported(f"too few homes: fold {name} would train on {homes}, and needs {needed}")
+        if not len(tested):
+            raise Unsupported(f"fold {name} has no priced home to test")
         return cls(str(name), np.flatnonzero(kept), tested, int(reposts.sum()))
 
 

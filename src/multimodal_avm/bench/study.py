@@ -13,13 +13,14 @@ from multimodal_avm.bench.output.folder import Folder
 from multimodal_avm.bench.output.page import report
 from multimodal_avm.bench.own_folds import own, read_folds
 from multimodal_avm.bench.results import Backtest, gather
-from multimodal_avm.bench.rivals import CannotRun, Rival, rival
+from multimodal_avm.bench.rivals import Rival, rival
 from multimodal_avm.bench.sample import Sample
 from multimodal_avm.bench.splits import SPLITS, Split, Unsupported
 from multimodal_avm.bench.studies import ablation, comparison
 from multimodal_avm.bench.tables.bias import named_columns
 from multimodal_avm.config import Config, load_config
 from multimodal_avm.encoders import Encoders
+from multimodal_avm.errors import InputError
 from multimodal_avm.ingest import parse_listings
 from multimodal_avm.model.provenance import Provenance
 
@@ -84,8 +85,10 @@ def _rivals(sources: dict[str, Any], config: Config) -> tuple[dict[str, Rival], 
     for name, source in sources.items():
         try:
             models[name] = rival(source, config)
-        except CannotRun as error:
-            unable.append((f"the rival {name}", str(error)))
+        except InputError:
+            raise
+        except Exception as error:
+            unable.append((f"the rival {name}", comparison.cause_of(error)))
     return models, unable
 
 

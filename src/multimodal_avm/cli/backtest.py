@@ -10,19 +10,19 @@ from multimodal_avm.cli.options import Ads, ConfigFile, FetchPhotos, Preset, Thr
 
 log = logging.getLogger(__name__)
 
-_SPLITS = "time, area or grouped; all that the ads support by default. Repeatable."
-_STUDIES = "comparison, ablation, importance, learning or robustness; all by default. Repeatable."
-_RIVALS = "A rival's name, or your own regressor as file.py:Name or module:Name. Repeatable."
+_SPLITS = "Any of time,area,grouped; all that the ads support by default."
+_STUDIES = "Any of comparison,ablation,importance,learning,robustness; all by default."
+_RIVALS = "More rivals, between commas: by name, or your own regressor as file.py:Name or module:Name."
 
 
 def backtest(
     ads: Ads,
     out: Annotated[Path, typer.Option(help="The folder to write; a stopped study resumes in it.")],
-    split: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_SPLITS)] = None,
+    splits: Annotated[list[str] | None, typer.Option(metavar="NAMES", help=_SPLITS)] = None,
     folds: Annotated[int | None, typer.Option(help="Folds of each split: 5, or 3 past 5,000 homes.")] = None,
     folds_file: Annotated[Path | None, typer.Option(help="Your own folds: a table of listing_id and fold.")] = None,
-    study: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_STUDIES)] = None,
-    rival: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_RIVALS)] = None,
+    studies: Annotated[list[str] | None, typer.Option(metavar="NAMES", help=_STUDIES)] = None,
+    rivals: Annotated[list[str] | None, typer.Option(metavar="NAMES", help=_RIVALS)] = None,
     trials: Annotated[int | None, typer.Option(help="Settings for each model to try, inside each fold.")] = None,
     by: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Test for bias by it too. Repeatable.")] = None,
     deal: Annotated[Literal["sale", "rent"] | None, typer.Option(help="Which ads to study, if mixed.")] = None,
@@ -42,17 +42,22 @@ def backtest(
     from multimodal_avm.config import load_config
     from multimodal_avm.ingest import read_listings
 
+    lists = {"splits": _between_commas(splits), "studies": _between_commas(studies), "rivals": _between_commas(rivals)}
     sections = {
         "read": {"deal": deal, "fetch_photos": fetch_photos or None},
         "model": {"space": space, "cpi": cpi},
-        "backtest": {"splits": split, "folds": folds, "studies": study, "rivals": rival, "trials": trials, "by": by},
+        "backtest": {"folds": folds, "trials": trials, "by": by, **lists},
     }
     settings = load_config(config, preset=preset, threads=threads, seed=seed, **sections)
     listings, tracker = read_listings(ads, settings), Tracker() if track else None
     found = bench.backtest(listings, settings, folds=folds_file, out=out)
-    for split_name, models in found.accuracy.groupby("split", sort=False) if len(found.accuracy) else ():
+    for split, models in found.accuracy.groupby("split", sort=False) if len(found.accuracy) else ():
         errors = ", ".join(f"{row.model} {row.error:.2f}" for row in models.itertuples())
-        log.info("errors on the %s split: %s", split_name, errors)
+        log.info("errors on the %s split: %s", split, errors)
     log.info("wrote %s", out / REPORT)
     if tracker:
         log.info("logged to MLflow as run %s", tracker.log(found, out))
+
+
+def _between_commas(given: list[str] | None) -> list[str] | None:
+    return given and [name.strip() for names in given for name in names.split(",") if name.strip()]

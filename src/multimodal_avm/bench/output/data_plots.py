@@ -9,7 +9,7 @@ from matplotlib.ticker import EngFormatter
 
 from multimodal_avm.report.page import DOWN, INK, new_axes, svg
 
-MOST_ROWS = 24
+MOST_ROWS, BARS = 24, 30
 _DIVERGING = LinearSegmentedColormap.from_list("diverging", [DOWN, "#f2f2f2", INK])
 
 
@@ -17,7 +17,10 @@ def histogram(cells: pd.Series) -> Markup:
     """Of the central 99%."""
     axes, known = new_axes(str(cells.name)[:40], "Homes", size=(3, 2)), cells.dropna()
     known = known[known.between(*known.quantile([0.005, 0.995], "nearest"))]
-    axes.hist(known, min(30, known.nunique()), color=INK, edgecolor="white", linewidth=0.4)
+    if 1 < len(counts := known.value_counts().sort_index()) <= BARS:
+        axes.bar(counts.index, counts, 0.8 * np.diff(counts.index).min(), color=INK, edgecolor=INK, linewidth=0.5)
+    else:
+        axes.hist(known, BARS, color=INK, edgecolor="white", linewidth=0.4)
     axes.locator_params(nbins=4)
     if known.max() >= 10_000:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -46,8 +49,9 @@ def hexagons(points: np.ndarray, numbers: np.ndarray, label: str, reach: float |
     axes, extent = new_axes("km east", "km north", size=(4.6, 3.8)), (middle[:, None] + [-half, half]).ravel()
     least, most = np.quantile(numbers, [0.02, 0.98]) if reach is None else (-reach, reach)
     look = {"cmap": "viridis" if reach is None else _DIVERGING, "vmin": least, "vmax": most, "linewidths": 0.1}
-    across = int(np.clip(np.sqrt(len(points)) / 2, 10, 45))
-    cells = axes.hexbin(*points.T, numbers, across, extent=tuple(extent), reduce_C_function=np.median, **look)
+    across = int(np.clip(np.sqrt(len(points)) / 2, 10, 36))
+    look["mincnt"] = 3 if len(points) > 3000 else 1  # lone homes at the edge would catch the eye
+    cells = axes.hexbin(*points.T, numbers, gridsize=across, extent=tuple(extent), reduce_C_function=np.median, **look)
     return _map(axes, cells, 1, label)
 
 

@@ -71,9 +71,9 @@ def error_boxes(predictions: pd.DataFrame) -> Markup:
 
 def pit_histogram(pits: pd.Series, split: str) -> Markup:
     axes, bins = new_axes(f"PIT, {split} split", "Density", size=(3, 2.3)), 20 if len(pits) > 1500 else 10
-    axes.hist(pits, bins, (0, 1), density=True, color=INK, edgecolor="white", linewidth=0.5)
+    axes.hist(pits, bins, range=(0, 1), density=True, color=PALE, edgecolor="white", linewidth=0.5)
     slack = 1.96 * np.sqrt((bins - 1) / len(pits))
-    axes.axhspan(max(1 - slack, 0), 1 + slack, color=DOWN, alpha=0.3, linewidth=0)
+    axes.hlines([1 - slack, 1 + slack], 0, 1, color=INK, linewidth=0.8, linestyle="--")
     axes.set_ylim(0, max(1.8, axes.get_ylim()[1]))
     return svg(axes, f"Histogram of the PIT on the {split} split")
 

@@ -18,8 +18,8 @@ STUDY, FIELDS = "ablation", "fields"
 STEPS = {"text": "+ text", "photos": "+ photos", "space": "+ space", "energy": "+ energy proxy"}
 SCORE_ADDED, SCORE_INSTEAD = "+ location score", "location score for space"
 LACKING = {
-    "text": "the ads have no prose, or `model.text` is off",
-    "photos": "the ads have no photos, or `model.photos` is off",
+    "text": "the ads have no prose, or the settings turn it off",
+    "photos": "the ads have no photos, or the settings turn them off",
     "space": "the ads have no coordinates, so there is no location score either",
     "energy": "the ads tell nothing of energy",
 }

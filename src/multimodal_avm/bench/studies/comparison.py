@@ -31,10 +31,6 @@ ENOUGH_SCORES = 100
 Sources = Mapping[str, Any] | Iterable[Any]
 
 
-class RivalFailed(Exception):
-    """The study notes the message, and goes on."""
-
-
 def named_rivals(given: Sources, config: Config) -> dict[str, Any]:
     """The default rivals, the config's and these, by the names that the tables give them."""
     given = [given] if isinstance(given, str) or hasattr(given, "fit") else given
@@ -60,6 +56,10 @@ def jobs(rivals: dict[str, Rival], sources: dict[str, Any], with_findings: bool)
     return found
 
 
+def cause_of(error: BaseException) -> str:
+    return (str(error) if isinstance(error, CannotRun) else f"{type(error).__name__}: {error}")[:500].rstrip(".")
+
+
 def _product(trial: Trial) -> Tables:
     start, config = time.process_time(), trial.config
     trained = train(trial.train_ads, config, (trial.lessons, trial.encoders))
@@ -72,14 +72,13 @@ def _product(trial: Trial) -> Tables:
 def _guarded(name: str, model: Rival, with_findings: bool, trial: Trial) -> Tables:
     try:
         return _rival(name, model, with_findings, trial)
-    except CannotRun as error:
-        raise RivalFailed(str(error)) from error
     except (Exception, SystemExit) as error:
-        raise RivalFailed(f"{type(error).__name__}: {error}") from error
+        return _note(name, error)
 
 
 def _rival(name: str, model: Rival, with_findings: bool, trial: Trial) -> Tables:
-    (X, X_test), task, level = trial.tables, trial.task, trial.config.score.level
+    X, X_test = (table.copy() for table in trial.tables)
+    task, level = trial.task, trial.config.score.level
     start, y = time.process_time(), task.log_prices
     model = tuned(model, X, y, trial.config.backtest.trials)
     scores, fitted = _conformal_scores(model, X, y, level), clone(model).fit(X, y)
@@ -122,10 +121,13 @@ def _findings(name: str, fitted: Rival) -> Tables:
     try:
         found = fitted.findings()
     except Exception as error:  # its values still stand
-        why = f"its own tables could not be made: {type(error).__name__}: {error}"
-        return {"notes": pd.DataFrame({"what": [name], "why": why})}
+        return _note(f"{name}'s own tables", error)
     kinds = {"table": found.tables, "map": found.maps}
     return {f"{kind}|{name}: {caption}": _storable(one) for kind in kinds for caption, one in kinds[kind].items()}
+
+
+def _note(what: str, error: BaseException) -> Tables:
+    return {"notes": pd.DataFrame({"what": [what], "why": cause_of(error)})}
 
 
 def _storable(table: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from multimodal_avm.evaluate.figures import figures
 from multimodal_avm.evaluate.moran import moran_of
 from multimodal_avm.evaluate.ratios import RANGES, RATIOS, ratio_figures, verdict
 
-LEVELS = (0.5, 0.8, 0.9, 0.95)
+LEVELS = (0.5, 0.8, 0.9)
 
 
 def judged(homes: pd.DataFrame, level: float) -> dict[str, float]:
