@@ -11,7 +11,7 @@ Advice = Literal["none", "watch", "recalibrate", "retrain", "fix_input"]
 ADVICE: dict[Advice, tuple[str, str]] = {
     "none": ("No drift", "Nothing has moved far and beyond chance."),
     "watch": ("Keep watching", "The homes differ from those of training, but their values still hold."),
-    "recalibrate": ("Recalibrate", "Prices have moved, and the homes are as they were: run mavm recalibrate."),
+    "recalibrate": ("Recalibrate", "The homes are as they were, but the index or the intervals no longer fit them."),
     "retrain": ("Retrain", "A new index and intervals would not mend this: train again, with newer ads."),
     "fix_input": ("Fix the input", "This looks like a fault in the file rather than a change in the market."),
 }
@@ -24,7 +24,8 @@ NAMED = 5
 
 def advise(shifts: list[Shift], prices: Prices | None, lost: dict[str, float]) -> tuple[Advice, list[str]]:
     """With its reasons. `lost` has the share of ads that are `rejected` or `refused`, where it is too high."""
-    drifted = [shift for shift in shifts if shift.drifted]
+    # The energy proxy follows the columns, so it is named after them.
+    drifted = sorted((shift for shift in shifts if shift.drifted), key=lambda shift: shift.kind == "energy proxy")
     faults = [fault for shift in drifted if (fault := _fault(shift))]
     if "rejected" in lost:
         faults.append(f"{lost['rejected']:.0%} of the rows can't be read")
@@ -79,17 +80,15 @@ def _off(prices: Prices) -> Iterator[str]:
             f"the error is {prices.error_after_shift:.1f} even without the shift in prices, "
             f"against {prices.validation_error:.1f} in validation"
         )
-    yield from _alarms(prices.whole, "", prices.level, [])
-    # A group that only repeats what is true of the whole adds nothing.
-    parts = [
-        why
-        for part in prices.months + prices.zones
-        for why in _alarms(part, part.group, prices.level, prices.whole.alarms)
-    ]
+    yield from _alarms(prices.whole, "", prices.level, set())
+    # A group that only repeats what is true of the whole adds nothing. A zone's level is judged against the whole's.
+    known = set(prices.whole.alarms)
+    parts = [why for month in prices.months for why in _alarms(month, month.group, prices.level, known)]
+    parts += [why for zone in prices.zones for why in _alarms(zone, zone.group, prices.level, known - {"level"})]
     yield from parts[:NAMED]
 
 
-def _alarms(outcome: Outcome, place: str, level: float, known: list[str]) -> Iterator[str]:
+def _alarms(outcome: Outcome, place: str, level: float, known: set[str]) -> Iterator[str]:
     where = f"in {place}, " if place else ""
     if "level" in outcome.alarms and "level" not in known:
         yield f"{where}prices are {abs(outcome.shift):.1f}% {'above' if outcome.shift > 0 else 'below'} the values"

@@ -15,21 +15,28 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 PICTURED, MAX_PICTURED = 6, 12
-MAX_TICKS = 6
+MAX_BARS, MAX_TICKS = 11, 6
 
 
 def dashboard(drift: Drift, source: str) -> str:
     binned = [shift for shift in drift.inputs if len(shift.shares) > 1]
-    pictured = binned[: np.clip(sum(shift.drifted for shift in binned), PICTURED, MAX_PICTURED)]
+    count = np.clip(sum(shift.drifted for shift in binned), PICTURED, MAX_PICTURED)
+    pictured = [(shift, _bars(shift.shares)) for shift in binned[:count]]
     plots = []
     if drift.prices and len(months := [month for month in drift.prices.months if month.homes >= MIN_HOMES]) > 1:
         plots = [
-            _by_month(months, "shift", "Prices above values, %", 0),
-            _by_month(months, "coverage", "Prices inside the interval, %", drift.prices.level),
+            _by_month(months, "shift", "Shift in prices, % (shaded: 95% margin)", 0),
+            _by_month(months, "coverage", "Coverage, % (dashed: intended)", drift.prices.level),
         ]
     heading, meaning = ADVICE[drift.advice]
     context = {"heading": heading, "meaning": meaning, "large_psi": LARGE_PSI, "min_homes": MIN_HOMES}
     return render("drift.html", drift=drift, source=source, pictured=pictured, plots=plots, **context)
+
+
+def _bars(shares: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
+    """The bins that changed most, in their own order."""
+    kept = sorted(shares, key=lambda label: -abs(shares[label][1] - shares[label][0]))[:MAX_BARS]
+    return {label: both for label, both in shares.items() if label in kept}
 
 
 def _by_month(months: list[Outcome], figure: str, title: str, expected: float) -> Markup:
@@ -48,5 +55,6 @@ def _by_month(months: list[Outcome], figure: str, title: str, expected: float) -
     # A scale fitted to the figures would make noise look like a swing.
     low, high = axes.get_ylim()
     axes.set_ylim(min(low, expected - 10), max(high, 10) if figure == "shift" else 100.8)
+    axes.locator_params(axis="y", integer=True, nbins=5)
     axes.set_title(title, loc="left", fontsize=10)
     return svg(axes, f"{title}, by month")

@@ -16,7 +16,7 @@ MAX_MONTHS = 36
 TRIMMED = 0.2  # of each tail, as asking prices have wild ones
 # As with inputs, an alarm takes a large change that is beyond chance. The chances are for all groups together.
 LEVEL_ALARMS, OTHER_ALARMS = 0.01, 0.001
-LARGE_SHIFT = {"all": 0.05, "month": 0.07, "zone": 0.12}  # in logs; zones differ a little even in training
+LARGE_SHIFT = {"all": 0.05, "month": 0.07, "zone": 0.10}  # in logs; a zone's is measured from that of all
 LARGE_SHORTFALL = {"all": 0.05, "month": 0.10, "zone": 0.20}  # of coverage
 LARGE_RISE = 1.25  # times the validation error
 
@@ -53,14 +53,14 @@ def price_checks(homes: pd.DataFrame, trained: Trained, level: float) -> Prices 
         return None
     taught, calibrated = int(trained.homes["price"].count()), len(trained.valuer.intervals.scores)
 
-    def outcomes(way: str, labels: pd.Series) -> list[Outcome]:
+    def outcomes(way: str, labels: pd.Series, usual: float = 0) -> list[Outcome]:
         groups = list(homes.groupby(labels, observed=True))[-MAX_MONTHS:]
         tests = max(1, sum(len(part) >= MIN_HOMES for _, part in groups))
         found = []
         for label, part in groups:
             # The model's own level is only as sure as its training homes made it, and a zone has had its share.
             peers = taught * (len(part) / len(homes) if way == "zone" else 1)
-            outcome, shift, level_chance = _outcome(str(label), part, peers)
+            outcome, shift, level_chance = _outcome(str(label), part, peers, usual)
             inside = round(outcome.coverage / 100 * len(part))
             cover_chance = stats.betabinom.cdf(inside, len(part), level * calibrated, (1 - level) * calibrated)
             allowed = LEVEL_ALARMS if way == "all" else OTHER_ALARMS / tests
@@ -72,17 +72,18 @@ def price_checks(homes: pd.DataFrame, trained: Trained, level: float) -> Prices 
         return found
 
     [whole], expected = outcomes("all", pd.Series("all", homes.index)), trained.record.figures["error"]
-    left = 100 * (homes["off"] - np.log1p(whole.shift / 100)).abs()
+    usual = np.log1p(whole.shift / 100)
+    left = 100 * (homes["off"] - usual).abs()
     rise = (left.mean() - expected) / (left.std() * np.sqrt(1 / len(left) + 1 / calibrated) + 1e-12)
     if left.mean() >= LARGE_RISE * expected and stats.t.sf(rise, len(left) - 1) < OTHER_ALARMS:
         whole.alarms.append("error")
-    months, zones = outcomes("month", homes["date"].dt.strftime("%Y-%m")), outcomes("zone", zones_of(homes))
+    months, zones = outcomes("month", homes["date"].dt.strftime("%Y-%m")), outcomes("zone", zones_of(homes), usual)
     zones = zones if len(zones) > 1 else []
     return Prices(whole, months, zones, expected, float(left.mean()), 100 * level, priced - len(homes))
 
 
-def _outcome(group: str, homes: pd.DataFrame, peers: float) -> tuple[Outcome, float, float]:
-    """With the shift in logs, and its chance by Tukey and McLaughlin's test of a trimmed mean."""
+def _outcome(group: str, homes: pd.DataFrame, peers: float, usual: float) -> tuple[Outcome, float, float]:
+    """With its shift less the `usual`, in logs, and the chance of that by Tukey and McLaughlin's test."""
     off, found = np.sort(homes["off"].to_numpy()), figures(homes)
     cut = int(TRIMMED * len(off))
     middle = off[cut : len(off) - cut]
@@ -90,8 +91,8 @@ def _outcome(group: str, homes: pd.DataFrame, peers: float) -> tuple[Outcome, fl
     if len(middle) > 2:
         spread = off.clip(middle[0], middle[-1]).std(ddof=1) * len(off) / len(middle)
         doubt = spread * np.sqrt(1 / len(off) + 1 / peers) + 1e-12
-        chance = float(2 * stats.t.sf(abs(shift) / doubt, len(middle) - 1))
+        chance = float(2 * stats.t.sf(abs(shift - usual) / doubt, len(middle) - 1))
         margin = float(100 * np.exp(shift) * doubt * stats.t.isf(0.025, len(middle) - 1))
     cod, prb = (None if np.isnan(found[name]) else float(found[name]) for name in ("cod", "prb"))
     percent = float(100 * np.expm1(shift))
-    return Outcome(group, len(off), percent, margin, found["error"], found["coverage"], cod, prb), shift, chance
+    return Outcome(group, len(off), percent, margin, found["error"], found["coverage"], cod, prb), shift - usual, chance

@@ -1,6 +1,7 @@
 """Two samples of one input, compared: how far apart they are (PSI, KS), and how likely that is by chance."""
 
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ class Shift:
 
 
 def number_shift(name: str, kind: str, before: np.ndarray, now: np.ndarray) -> Shift:
-    known = [values[~np.isnan(values)] for values in (before, now)]
+    known = [values[~np.isnan(values)].astype(float) for values in (before, now)]
     edges, labels = _bins(known[0])
     counts = [
         [*np.bincount(np.searchsorted(edges, values), minlength=len(labels)), len(whole) - len(values)]
@@ -54,14 +55,14 @@ def label_shift(name: str, before: pd.Series, now: pd.Series, taught: np.ndarray
     table = pd.DataFrame([binned(before, 1), binned(now, taught)]).reindex(columns=[*common, OTHER, NEW, EMPTY])
     shift = _shift(name, "column", table.fillna(0))
     label, shares = max(shift.shares.items(), key=lambda item: abs(item[1][1] - item[1][0]))
-    shift.before, shift.now = (f"{label} {share:.0%}" for share in shares)
+    shift.before, shift.now = (f"{label}: {share:.0%}" for share in shares)
     return shift
 
 
 def presence_shift(name: str, before: tuple[int, int], now: tuple[int, int]) -> Shift:
     """Of the counts of homes with a modality and without."""
     shift = _shift(name, "embedding", pd.DataFrame([before, now], columns=["given", EMPTY]))
-    shift.before, shift.now = (f"given {share:.0%}" for share in shift.filled)
+    shift.before, shift.now = (f"given: {share:.0%}" for share in shift.filled)
     return shift
 
 
@@ -80,18 +81,21 @@ def mean_shift(name: str, offsets: np.ndarray, spread: float, homes: int) -> Shi
 
 
 def _bins(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Deciles, by their upper ends. Tied ones are merged, and the last bin is never empty."""
+    """Deciles, by their upper ends, and their names. A value that many homes share is a bin of its own."""
     if not len(values):
         return np.zeros(0), ["any"]
-    edges = np.unique(np.quantile(values, np.arange(1, BINS) / BINS, method="lower"))
-    edges = np.unique(np.append(edges[edges < values.max()], [] if edges[0] < values.max() else _below_top(values)))
-    names = [f"{edge:.6g}" for edge in edges]
-    return edges, [*(f"≤ {name}" for name in names), f"> {names[-1]}" if names else "any"]
-
-
-def _below_top(values: np.ndarray) -> float:
-    lower = values[values < values.max()]
-    return float(lower.max() if len(lower) else values.max())
+    ends = np.unique(np.quantile(values, np.arange(1, BINS) / BINS, method="lower"))
+    ways = (
+        [np.format_float_positional(end, digits, fractional=False, trim="-") for end in ends] for digits in count(4)
+    )
+    names = next(way for way in ways if len(set(way)) == len(ends))
+    edges, labels = [], []
+    for end, name, before in zip(ends, names, [None, *names], strict=False):
+        is_shared = np.mean(values == end) >= 1 / BINS
+        edges += [np.nextafter(end, -np.inf), end] if is_shared else [end]
+        labels.append(f"{before} to {name}" if before else f"{'under' if is_shared else 'up to'} {name}")
+        labels += [name] * bool(is_shared)
+    return np.array(edges), [*labels, f"over {names[-1]}"]
 
 
 def _shift(name: str, kind: str, table: pd.DataFrame) -> Shift:

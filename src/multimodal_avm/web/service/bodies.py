@@ -67,9 +67,11 @@ async def _ads_in_form(form: FormData, max_batch: int) -> tuple[list[Ad], bool]:
             raise HTTPException(
                 422, f"the file in the part {quoted(name)} is no ad's photo; name such parts {expected}"
             )
-        if not isinstance(part, UploadFile):
-            raise HTTPException(422, f"the part `{name}` must be a file: the service opens no path or URL")
-        ads[position].photos.append((part.filename or f"photo {len(ads[position].photos) + 1}", await part.read()))
+        ad = ads[position]
+        if isinstance(part, UploadFile):
+            ad.photos.append((part.filename or f"photo {len(ad.photos) + 1}", await part.read()))
+        else:  # a path, most likely, and so answered as one in the JSON is
+            ad.fields.setdefault("photos", part[:1000])
     return ads, is_list
 
 

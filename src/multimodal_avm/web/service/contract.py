@@ -108,9 +108,15 @@ def request_body(known: Conventions, max_batch: int) -> dict[str, Any]:
     ads = {"type": "array", "title": "Ads", "items": ad, "maxItems": max_batch}
     files = {"type": "array", "items": {"type": "string", "format": "binary"}}
     numbered = files | {"description": "The first ad's photos. `photos.1` has the second's, and so on."}
+    never: dict[str, Any] = {"not": {}}
+    several = {"ads": ads | {"minItems": 1}, "photos.0": numbered, "ad": never, "photos": never}
     forms = [
-        {"type": "object", "required": ["ad"], "properties": {"ad": ad, "photos": files}},
-        {"type": "object", "required": ["ads"], "properties": {"ads": ads | {"minItems": 1}, "photos.0": numbered}},
+        {
+            "type": "object",
+            "required": ["ad"],
+            "properties": {"ad": ad, "photos": files, "ads": never, "photos.0": never},
+        },
+        {"type": "object", "required": ["ads"], "properties": several},
     ]
     as_json = {name: {"contentType": "application/json"} for name in ("ad", "ads")}
     content = {

@@ -41,7 +41,7 @@ class Keeper:
         # No request may make the service fetch anything, whatever the config file says.
         config = config.model_copy(update={"read": config.read.model_copy(update={"fetch_photos": False})})
         keeper = cls(reference, config, Answerer.of(Deployment.of(reference), config), Metrics())
-        keeper._announce()
+        keeper._settle()
         return keeper
 
     @property
@@ -60,8 +60,7 @@ class Keeper:
                 if deployment != self.answerer.deployment:
                     self.answerer = await asyncio.to_thread(Answerer.of, deployment, self.config)
                     self.metrics.reloads.labels("done").inc()
-                    self._announce()
-                    gc.collect()
+                    self._settle()
                 self.failure = None
             except Exception as error:
                 if (cause := described(error)) != self.failure:
@@ -96,7 +95,11 @@ class Keeper:
             except Exception as error:
                 log.error("%d ads were not added to the trial's evidence: %s", len(ads), described(error))
 
-    def _announce(self) -> None:
+    def _settle(self) -> None:
+        # A model's objects live long, and a collection that walked them would hold up a request by 20 ms.
+        gc.unfreeze()
+        gc.collect()
+        gc.freeze()
         self.metrics.models.clear()
         for stage, version in self.versions.items():
             self.metrics.models.labels(stage, version).set(1)
