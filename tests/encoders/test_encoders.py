@@ -1,5 +1,7 @@
 import itertools
 import shutil
+import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +10,8 @@ from hypothesis import strategies as st
 
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
-from multimodal_avm.encoders.text import OVERLAP, window_cuts
+from multimodal_avm.encoders.runtime import Runtime, run_ahead
+from multimodal_avm.encoders.text import OVERLAP, text_digest, window_cuts
 from multimodal_avm.errors import MavmError, PhotoError
 from multimodal_avm.ops.town import generate_town
 
@@ -45,6 +48,55 @@ def test_int8_agrees_with_float32(kind, items):
     cosines = (int8 * exact).sum(1) / np.linalg.norm(int8, axis=1) / np.linalg.norm(exact, axis=1)
     assert (cosines > 0.97).all()
     assert not np.array_equal(int8, exact)
+
+
+@pytest.mark.parametrize("kind", ["text", "photo"])
+def test_the_number_of_threads_and_the_chunks_change_nothing(kind, items):
+    def uncached(threads):
+        return getattr(Encoders(Config(preset="fast", device="cpu", threads=threads), cache_use="ignore"), kind)
+
+    expected = embeddings(uncached(1), items[kind][:2])
+    encoder, encoded = uncached(2), []
+    backend = encoder.backend
+    encoder.backend = lambda batch: encoded.extend(batch) or backend(batch)
+    np.testing.assert_array_equal(embeddings(encoder, items[kind][:2] * 20), np.tile(expected, (20, 1)))
+    assert len(encoded) <= 4  # a repeat within a chunk is not encoded again
+
+
+def test_unrecorded_encoders_read_the_cache_and_leave_nothing_in_it():
+    encoders = Encoders(Config(preset="fast", device="cpu"))
+    kept, altered = "A flat with a lift, as listed.", "A flat with no lift, as altered."
+    expected = embeddings(encoders.text, [kept])
+    quiet = encoders.unrecorded().text
+    np.testing.assert_array_equal(embeddings(quiet, [kept]), expected)
+    assert "backend" not in vars(quiet)
+    embeddings(quiet, [altered])
+    assert list(encoders.text.cache.get(map(text_digest, [kept, altered]))) == [text_digest(kept)]
+    ignoring = replace(encoders, cache_use="ignore").text
+    embeddings(ignoring, [kept])
+    assert vars(ignoring)["backend"] is encoders.text.backend
+
+
+def test_work_runs_one_item_ahead_and_its_error_reaches_the_caller():
+    started = threading.Event()
+
+    def work():
+        started.set()
+        yield from (None, 1)
+        raise MavmError("broken")
+
+    coming = run_ahead(work(), Runtime("cpu", "int8", threads=2))
+    assert started.wait(60)
+    assert [next(coming), next(coming)] == [None, 1]
+    with pytest.raises(MavmError, match="broken"):
+        next(coming)
+
+
+def test_long_texts_go_fewer_at_a_time():
+    encoder, batches = Encoders(Config(preset="fast", device="cpu", threads=1), cache_use="ignore").text, []
+    encoder.backend = lambda windows: batches.append(len(windows)) or [np.ones((len(w), 2)) for w in windows]
+    texts = [f"{number} " + "room " * 8000 for number in range(3)]
+    assert len(list(encoder.encode(texts))) == len(batches) == 3
 
 
 def test_a_long_text_has_one_state_for_every_token(items):

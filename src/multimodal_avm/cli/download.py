@@ -12,10 +12,14 @@ def download(model: OptionalModel = None, config: ConfigFile = None, preset: Pre
     from multimodal_avm.avm import AVM
     from multimodal_avm.config import load_config
     from multimodal_avm.encoders.spec import model_folder
+    from multimodal_avm.photos.album import prompted_model
+    from multimodal_avm.photos.heads import heads_of
 
     settings = load_config(config, preset=preset)
     encoders = (AVM.load(model, settings) if model else AVM(settings)).encoders
-    for encoder in (encoders.text, encoders.photo):
+    needs_teacher = not model and settings.photos.teacher and not heads_of(encoders.photo.spec)
+    teachers = [prompted_model(encoders).photo] if needs_teacher else []
+    for encoder in (encoders.text, encoders.photo, *teachers):
         encoder.load()
         log.info("ready: %s, %s on %s", encoder.spec.name, encoder.runtime.precision, encoder.runtime.device)
     model_folder(settings.read.detector)
