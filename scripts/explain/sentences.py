@@ -28,7 +28,8 @@ def main(folder: str, path: str, count: str = "100") -> None:
         ranked = sentence_effects(Subjects.of(ad, model.trained, model.encoders), model.trained, model.encoders)
         if len(ranked) >= 3:
             drawn = random.integers(len(ranked))
-            values = model.value(pd.concat([ad, without(ad, ranked[0]), without(ad, ranked[drawn])]))["value"]
+            three = pd.concat([ad, without(ad, ranked[0]), without(ad, ranked[drawn])], ignore_index=True)
+            values = model.value(three)["value"]
             trials.append((*np.abs(np.log(values[1:] / values[0])), drawn == 0))
         if len(trials) == int(count):
             break

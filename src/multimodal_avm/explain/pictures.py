@@ -56,7 +56,7 @@ def pictures(subject: Subjects, trained: Trained, encoders: Encoders) -> list[Pi
         picture = Picture(path, plain(verdict["room"]), plain(verdict["renovation_score"]), money.get(path), None)
         try:
             content = photo_bytes(path)
-            photo = shown_photo(content)
+            photo = shown_photo(content, encoders.config.read.detector)
             picture.image = _data_url(photo)
             if rank < WITH_HEAT and direction.any():
                 picture.heat, picture.heat_of = _data_url(under_heat(photo, content, direction, encoders)), heat_of

@@ -17,10 +17,12 @@ from multimodal_avm.explain.variants import copies_of, read_variants
 from multimodal_avm.explain.worth import worth_of
 from multimodal_avm.facts.corrections import with_corrections
 from multimodal_avm.features.arrays import Features
+from multimodal_avm.features.describer import Describer
 from multimodal_avm.features.inputs import AS_WORDED, is_from
 from multimodal_avm.model.trained import Trained
 from multimodal_avm.model.valuation import Subjects, value
 from multimodal_avm.model.valuer import one_blas_thread
+from multimodal_avm.text import read_wording
 from multimodal_avm.text.rules.language import identify
 from multimodal_avm.text.tokens import tokenize
 from multimodal_avm.text.traced import Traced, merged
@@ -51,8 +53,7 @@ def _what_if(
 ) -> WhatIf:
     describer, facts = trained.describer, subject.reading.facts.table.iloc[0]
     # A fact that training never saw would reach the value only through the proxy, where it would pass for youth.
-    read = {column.removesuffix(AS_WORDED) for column in (*describer.numeric, *describer.categorical)}
-    learned = {field: new for field, new in scenario.facts.items() if field in read}
+    learned = {field: new for field, new in scenario.facts.items() if _has_seen(describer, field, new)}
     has_photos = (
         scenario.look in describer.numeric and not subject.features.gaps[0, describer.numeric.index(scenario.look)]
     )
@@ -73,6 +74,14 @@ def _what_if(
     then = float(value(replace(variant, features=homes), trained, encoders.config)["value"].iloc[0])
     also = ("wording",) * bool(reworded) + ("photos",) * has_photos
     return WhatIf(name, "valued", changes, then, then - now, now * _margin(subject.features, homes, trained), also)
+
+
+def _has_seen(describer: Describer, field: str, new: Cell) -> bool:
+    """Whether the model knows this value of the fact, as ours or in a portal's wording."""
+    levels = {level.column: level for level in describer.levels}
+    wordings = levels[field + AS_WORDED].names if field + AS_WORDED in levels else []
+    is_level = field in levels and levels[field].codes(pd.Series([new]))[0] >= 0
+    return field in describer.numeric or is_level or any(read_wording(field, one).get(field) == new for one in wordings)
 
 
 def _margin(before: Features, after: Features, trained: Trained) -> float:

@@ -36,7 +36,9 @@ def dossier_of(avm: AVM, ad: pd.DataFrame) -> Dossier:
     return full_dossier(Subjects.of(ad, avm.trained, avm.encoders), avm.trained, avm.encoders, asking)
 
 
-def report_on_home(avm: AVM, ad: pd.DataFrame, language: str = "en", purpose: str | None = None, store: Path | None = None) -> str:
+def report_on_home(
+    avm: AVM, ad: pd.DataFrame, language: str = "en", purpose: str | None = None, store: Path | None = None
+) -> str:
     """With a `store`, it shows the value that an appraiser has signed there."""
     home = dossier_of(avm, ad)
     if home.value is None:
