@@ -17,6 +17,7 @@ import argparse
 import os
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks import calls, commands, routes
@@ -28,7 +29,7 @@ CASES = [*commands.CASES, *calls.CASES, *routes.CASES]
 
 def main() -> None:
     options = parsed_options()
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as closing:
         work = options.keep or Path(scratch)
         work.mkdir(parents=True, exist_ok=True)
         print(f"{len(os.sched_getaffinity(0))} cores, {'with' if has_vnni() else 'without'} VNNI\n")
@@ -37,7 +38,7 @@ def main() -> None:
 
             wanted = options.only or ["plain_stack", "splink", *["autogluon"] * bool(options.autogluon)]
             print_ratios(wanted, options.shared, work, options.models or work, options.markets, options.autogluon)
-        elif failed := print_costs(options, Kit(work.resolve())):
+        elif failed := print_costs(options, Kit(work.resolve(), closing)):
             sys.exit(f"failed: {'; '.join(failed)}")
 
 
@@ -86,9 +87,11 @@ def print_costs(options: argparse.Namespace, kit: Kit) -> list[str]:
 
 
 def row(case: Case, sizes: tuple[int, ...], costs: list[Cost]) -> str:
+    job, comma, inputs = case.name.partition(", ")
+    unit = case.unit.replace("ads", "ad") if sizes == (1,) else case.unit
     cells = [
-        f"`{case.name}`".replace(", ", "`, ", 1).removesuffix("`" * (", " in case.name)),
-        f"{' / '.join(f'{size:,}' for size in sizes)} {case.unit}" if case.unit else "",
+        f"`{job}`{comma}{inputs}",
+        f"{' / '.join(f'{size:,}' for size in sizes)} {unit}" if unit else "",
         " / ".join(seconds(cost.seconds) for cost in costs),
         " / ".join(seconds(cost.cpu_seconds) for cost in costs),
         " / ".join(f"{cost.megabytes:,}" for cost in costs),

@@ -90,6 +90,7 @@ CASES = [
     command("explain", _EXPLAIN, "plain", (1, 20_000)),
     command("explain, prose and 5 photos", _EXPLAIN, "photos", (1,)),
     command("explain, the model", "explain MODEL --out OUT.html", "plain", (1,), unit=""),
+    command("audit --export", "audit MODEL ADS --store OUT.sqlite --export OUT.xlsx", "plain", (1, 200, 2000)),
     command("extract", "extract ADS --out OUT.csv", "prose", PROSE),
     command("photos", "photos PHOTOS --out OUT.csv", "photos", (1, 10), unit="ads of 5 photos"),
     command("photos --cam", "photos PHOTOS --out OUT.csv --cam OUT --cam-head room", "town", (), slow=(1, 10)),

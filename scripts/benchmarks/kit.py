@@ -1,14 +1,15 @@
 """What the cases share: their form, and inputs and models that are made once."""
 
-import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.inputs import KINDS
 from benchmarks.places import write_map
 from benchmarks.processes import Cost, mavm
+from benchmarks.servers import Server, running
 from multimodal_avm.encoders.cache import cache_folder
 
 # The ads that each kind's model learns from. The town's model reads prose and photos.
@@ -31,7 +32,10 @@ class Case:
 @dataclass
 class Kit:
     folder: Path
+    closing: ExitStack  # stops the servers
+    stores: dict[tuple[str, int], Path] = field(default_factory=dict)  # by the kind and number of ads under review
     _trainings: dict[Path, Cost] = field(default_factory=dict)
+    _servers: dict[tuple, Server] = field(default_factory=dict)
 
     def ads(self, kind: str, count: int, seed: int = SCORING_SEED) -> Path:
         path = self.folder / f"{kind}-{count}-{seed}" / "ads.csv"
@@ -68,13 +72,16 @@ class Kit:
 
     def cold_cache(self) -> Path:
         """It has the prepared encoders, and no listing."""
-        cache, prepared = self.folder / "cache", cache_folder() / "encoders"
-        if not cache.exists():
-            prepared.mkdir(parents=True, exist_ok=True)
-            cache.mkdir()
-            (cache / "encoders").symlink_to(prepared.resolve())
-        shutil.rmtree(cache / "listings", ignore_errors=True)
+        cache, prepared = self.new("cache").parent, cache_folder() / "encoders"
+        prepared.mkdir(parents=True, exist_ok=True)
+        (cache / "encoders").symlink_to(prepared.resolve())
         return cache
+
+    def server(self, *arguments: object) -> Server:
+        if arguments not in self._servers:
+            started = running(list(arguments), self.cold_cache(), self.new("log.txt"))
+            self._servers[arguments] = self.closing.enter_context(started)
+        return self._servers[arguments]
 
     def mavm(self, *arguments: object) -> Cost:
         return mavm(*arguments, cache=self.cold_cache())

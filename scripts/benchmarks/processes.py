@@ -45,17 +45,17 @@ def cost_within(pid: int, job: Callable[[], object], enough_seconds: float = 0.3
     """What a job costs the process that does it. A quick job is repeated, and gets its median time."""
     process = Path("/proc", str(pid))
     (process / "clear_refs").write_text("5")  # forgets the peak so far
-    before, times = _cpu_seconds(process), []
-    while sum(times) < enough_seconds:
+    before, times = cpu_seconds(pid), []
+    while sum(times) <= enough_seconds:
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)
     peak = int((process / "status").read_text().partition("VmHWM:")[2].split()[0])
-    return Cost(median(times), (_cpu_seconds(process) - before) / len(times), peak // 1024)
+    return Cost(median(times), (cpu_seconds(pid) - before) / len(times), peak // 1024)
 
 
-def _cpu_seconds(process: Path) -> float:
-    user, system = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
