@@ -1,7 +1,7 @@
 """What an appraiser's word changes beyond the facts: the wording that the model sees, its fold, and its comparables.
 
-A comparable moves a value by its kriging weight times its surprise: how far its price lay from the model's estimate of
-it. Striking one takes that back, and adding one gives it the weight that it would have had among the others.
+A comparable pulls on a value by its kriging weight times the gap, in logs, between its adjusted price and that value.
+Striking one takes the pull back, and adding one gives it the weight that it would have had among the others.
 """
 
 from dataclasses import dataclass, field, fields, replace
@@ -18,6 +18,7 @@ from multimodal_avm.features.arrays import Features
 from multimodal_avm.features.describer import Describer, days_of
 from multimodal_avm.features.inputs import AS_WORDED, Inputs
 from multimodal_avm.ingest.carried import carried
+from multimodal_avm.link.linker import property_ids
 from multimodal_avm.model.comparables import COUNT
 from multimodal_avm.model.fit import Estimate, Fit
 from multimodal_avm.model.trained import Trained
@@ -49,7 +50,9 @@ class Overruling:
         estimate = fit.estimate(market, subject)
         found, self.struck[row] = estimate.found, _struck_homes(word.get(schema.STRUCK, []), trained)
         is_struck = np.isin(found.homes[0], self.struck[row])
-        self.shifts[row] = -(found.weights[0].clip(min=0) * found.errors[0])[is_struck].sum()
+        by_process = estimate.members[0, 0] - fit.summary(estimate, "correction")[0]
+        gaps = by_process + found.errors[0] - estimate.members[0] @ trained.valuer.blend
+        self.shifts[row] = -(found.weights[0].clip(min=0) * gaps)[is_struck].sum()
         if not (sales := word.get(schema.ADDED, [])[:MOST_ADDED]):
             return
         table = _listed(sales)
@@ -84,9 +87,10 @@ def with_joined(numbers: np.ndarray, listings: pd.DataFrame, trained: Trained) -
     """An ad that was joined to a training ad is that home, and must not be shown its price."""
     numbers = numbers.copy()
     for row, word in carried(listings).items():
-        if numbers[row] < 0 and schema.SAME in word:
-            homes = trained.ads["home"][trained.ads["listing_id"].isin([said["with"] for said in word[schema.SAME]])]
-            numbers[row] = homes.min() if len(homes) else -1
+        named = [said["trained"] for said in word.get(schema.SAME, ()) if said["trained"]]
+        if named and numbers[row] < 0:
+            homes = np.flatnonzero(property_ids(trained.matcher.home_ids).isin(named))
+            numbers[row] = homes[0] if len(homes) else -1
     return numbers
 
 

@@ -2,9 +2,9 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -60,32 +60,31 @@ def with_words(listings: pd.DataFrame, words: Words) -> pd.DataFrame:
 
 
 def pair_words(journal: Journal, store: Store) -> Words:
-    """Each side of a pair carries the pair's rank, by which a later word outranks an earlier, and the other's id."""
+    """Each side of a pair carries the pair's rank, by which a later word outranks an earlier."""
     words: Words = defaultdict(dict)
-    for rank, same, side, rows, other_id in (*_reviewed_pairs(journal, store), *_decided_pairs(journal, store)):
-        for row in rows:
-            key = schema.SAME if same else schema.APART
-            words[row].setdefault(key, []).append({"pair": rank, "side": side, "with": other_id})
+    for rank, same, sides, trained in (*_reviewed_pairs(journal), *_decided_pairs(journal, store)):
+        for side, rows in enumerate(sides):
+            for row in rows:
+                said = {"pair": rank, "side": side, "trained": trained}
+                words[row].setdefault(schema.SAME if same else schema.APART, []).append(said)
     return words
 
 
-_Side = tuple[list[int], bool, int, Iterable[int], str]
+class _Pair(NamedTuple):
+    rank: list[int]
+    same: bool
+    sides: list[list[int]]  # the rows of each ad
+    trained: str = ""  # the property id of the training home that one of them is
 
 
-def _reviewed_pairs(journal: Journal, store: Store) -> Iterator[_Side]:
-    entries = {
-        entry.number: entry for row in journal.entries for entry in journal.live(row) if entry.action in ON_PAIRS
-    }
-    query = (
-        "SELECT number, listing_id FROM reviewed WHERE number IN (SELECT ad FROM correction WHERE other IS NOT NULL)"
-    )
-    ids = dict(store.database.execute(query))
+def _reviewed_pairs(journal: Journal) -> Iterator[_Pair]:
+    entries = {e.number: e for row in journal.entries for e in journal.live(row) if e.action in ON_PAIRS}
     for number, entry in sorted(entries.items()):
-        yield [0, number], entry.value, 0, journal.rows_of.get(entry.ad, ()), str(entry.other_id)
-        yield [0, number], entry.value, 1, journal.rows_of.get(entry.other or 0, ()), ids[entry.ad]
+        sides = [journal.rows_of.get(ad or 0, []) for ad in (entry.ad, entry.other)]
+        yield _Pair([0, number], entry.value, sides, entry.origin)
 
 
-def _decided_pairs(journal: Journal, store: Store) -> Iterator[_Side]:
+def _decided_pairs(journal: Journal, store: Store) -> Iterator[_Pair]:
     """Those of `mavm dedup`. One that a review made and that still stands is left to the review's own entry."""
     query = (
         "SELECT number, same, one, other FROM decision WHERE number NOT IN (SELECT coalesce(decision, 0) FROM followed)"
@@ -101,5 +100,4 @@ def _decided_pairs(journal: Journal, store: Store) -> Iterator[_Side]:
         name, source = ads.iloc[row]
         rows[name, source if isinstance(source, str) else ""].append(row)
     for number, same, *sides in decisions:
-        for side in (0, 1):
-            yield [1, number], bool(same), side, rows.get(names[sides[side]], ()), names[sides[1 - side]][0]
+        yield _Pair([1, number], bool(same), [rows.get(names[side], []) for side in sides])

@@ -112,13 +112,12 @@ class TestFacts:
 
 
 class TestComparables:
-    def test_striking_a_dear_comparable_lowers_the_value_and_removes_it(self, desk):
+    def test_striking_a_comparable_removes_it_and_moves_the_value_away_from_it(self, desk):
         home = Home.of(desk, 6, {}).dossier
         dearest = max(home.comparables[:3], key=lambda other: other.adjusted_price)
-        assert dearest.adjusted_price > home.value
         desk.do(6, "strike", property_id=dearest.property_id)
         assert scored(desk)["value"][6] == pytest.approx(desk.worth(6))
-        assert desk.worth(6) < home.value
+        assert 0.01 < (home.value - desk.worth(6)) / (dearest.adjusted_price - home.value) < 1
         listings = corrected(desk.listings, desk.store_path)[6:7]
         assert dearest.listing_id not in desk.model.comparables(listings)["listing_id"].tolist()
         explained = desk.model.explain(listings).iloc[0]
@@ -150,6 +149,12 @@ class TestReposts:
             assert homes[7] == homes[8]
         desk.undo(30)
         assert scored(desk)["property_id"][[0, 30, 31]].nunique() == 1
+
+    def test_an_ad_that_is_joined_to_a_training_home_is_valued_without_its_price(self, open_desk, ads):
+        desk = open_desk(pd.concat([ads[:1], generate_homes(500)[:1]]), surveyed=True)
+        assert scored(desk)["seen_in_training"].tolist() == [False, True]
+        desk.do(0, "join", listing_id="home-0-0")
+        assert desk.model.value(corrected(desk.listings[:1], desk.store_path))["seen_in_training"][0]
 
     def test_a_contradiction_is_refused(self, desk):
         desk.do(0, "join", listing_id="again")
@@ -241,7 +246,7 @@ class TestSheet:
         book.save(path)
 
     def test_an_untouched_sheet_records_nothing_however_it_is_saved(self, desk, sheet, store):
-        before, table = len(trail(store)), pd.read_excel(sheet)
+        before, table = len(trail(store)), pd.read_excel(sheet, engine="calamine")
         desk.do(1, "correct", field="floor", value=9)
         table[::-1].drop(columns="floor").to_csv(sheet.with_suffix(".csv"), sep=";", decimal=",", index=False)
         for path in (sheet, sheet.with_suffix(".csv")):
@@ -273,7 +278,7 @@ class TestSheet:
         assert import_sheet(desk, sheet, "appraiser-2").recorded == 0
 
     def test_a_row_that_lost_its_seal_or_its_ad_is_refused(self, desk, sheet, open_desk, ads):
-        table = pd.read_excel(sheet)
+        table = pd.read_excel(sheet, engine="calamine")
         table.assign(_seal=np.roll(table["_seal"], 1)).to_excel(shifted := sheet.with_stem("shifted"), index=False)
         done = import_sheet(desk, shifted, "appraiser-2")
         assert done.recorded == 0

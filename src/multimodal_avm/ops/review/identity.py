@@ -29,6 +29,7 @@ MARKS = {
     "url": (("url",), 8, 1),
     "rest": (("bathrooms", "renovation_year", "building_id", *schema.WORDED_FACTS), 0, 0),
 }
+OWN_ID = 2  # what a portal's own id counts for
 TELLING = ("text", "photos", "url", "place", "address")
 OF_THE_AD = ("text", "photos", "url", "rest")  # these change while the home stays the same
 # Numbers no larger than this many times the rows may well be row numbers, which tomorrow name other homes.
@@ -124,7 +125,7 @@ def is_same_ad(then: Marks, now: Marks, id_is: str) -> bool:
         return True
     same = {name for name in then if then[name] == now.get(name)}
     changed = (then.keys() & now.keys()) - same
-    if sum(MARKS[name][1] for name in same) <= sum(MARKS[name][2] for name in changed):
+    if OWN_ID * (id_is == "own") + sum(MARKS[name][1] for name in same) <= sum(MARKS[name][2] for name in changed):
         return False
     if id_is == "shared":
         return not changed and bool(same & set(TELLING))

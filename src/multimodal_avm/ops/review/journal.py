@@ -25,7 +25,7 @@ class Entry:
     field: str = ""
     value: Any = None
     was: Any = None  # what the program had read, or valued the home at
-    origin: str = ""  # of that reading
+    origin: str = ""  # of that reading; for a join, the training home that one of the ads is
     stated: str | None = None  # the ad's own cell at the time
     other_id: str | None = None  # the comparable or the repost that it is about
     undoes: int | None = None  # a step

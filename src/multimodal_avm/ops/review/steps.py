@@ -12,6 +12,7 @@ from multimodal_avm.explain.comparables import most_alike
 from multimodal_avm.explain.plain import plain
 from multimodal_avm.facts.corrections import Value, wording_of
 from multimodal_avm.link.hashing import components
+from multimodal_avm.link.linker import property_ids
 from multimodal_avm.model.comparables import COUNT
 from multimodal_avm.model.overruling import MOST_ADDED
 from multimodal_avm.model.valuation import Subjects, value
@@ -137,10 +138,13 @@ class _Step:
         tied = components(len(keys), *ends[is_same].T)
         if ((tied[ends[:, 0]] == tied[ends[:, 1]]) & ~is_same & (tied[ends[:, 0]] == tied[self.row])).any():
             raise Refusal("contradiction")
-        was = bool(desk.reposts.homes[self.row] == desk.reposts.homes[other])
-        return [
-            Entry("join" if same else "split", "repost", same, was, other_id=desk.listings["listing_id"].iat[other])
-        ]
+        was, name = (
+            bool(desk.reposts.homes[self.row] == desk.reposts.homes[other]),
+            desk.listings["listing_id"].iat[other],
+        )
+        numbers = desk.subjects(desk.corrected([self.row, other])).numbers
+        trained = property_ids(desk.model.trained.matcher.home_ids[numbers[numbers >= 0]]).tolist()
+        return [Entry("join" if same else "split", "repost", same, was, "".join(trained[:same]), other_id=name)]
 
     def undo(self) -> list[Entry]:
         undone = [entry for entry in self.desk.journal.live(self.row) if str(entry.step) == self.typed.get("step")]

@@ -9,7 +9,8 @@ from functools import cached_property
 
 from multimodal_avm import schema
 from multimodal_avm.facts.corrections import CHOICES, RANGES, YES_OR_NO, Value, wording_of
-from multimodal_avm.features.inputs import AS_WORDED
+from multimodal_avm.facts.energy_prior import STEPS
+from multimodal_avm.features.inputs import AS_WORDED, ENERGY
 from multimodal_avm.model.trained import Trained
 from multimodal_avm.ops.review.refusals import Refusal
 from multimodal_avm.report.words import LANGUAGES, words_in
@@ -40,10 +41,13 @@ class Fields:
 
     @cached_property
     def used(self) -> set[str]:
-        """The columns that the value model reads."""
+        """The columns that the value model reads, itself or through the energy estimate."""
         describer = self.trained.describer
         names = {name.removesuffix(AS_WORDED) for name in (*describer.numeric, *describer.categorical)}
         places = ("lat", "lon", *["address"] * bool(self.trained.city)) if describer.atlas else ()
+        if ENERGY in names:
+            inputs = self.trained.reader.energy.inputs
+            names.update((*inputs.knots, *inputs.levels) if inputs else ("year_built", *STEPS))
         return {*names, *places, *self.trained.discounts.gaps}
 
     @cached_property
