@@ -141,7 +141,7 @@ def _transaction(name: str) -> Iterator[sqlite3.Connection]:
         if is_new:
             database.execute("PRAGMA auto_vacuum = FULL")
         database.execute("PRAGMA secure_delete = ON")
-        database.execute("PRAGMA cache_size = -65536")
+        database.execute("PRAGMA cache_size = -16384")
         database.execute(f"CREATE TABLE IF NOT EXISTS entry ({_COLUMNS[name]})")
         yield database
 

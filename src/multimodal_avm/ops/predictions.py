@@ -30,16 +30,8 @@ AMOUNTS = ("value", "low", "high", "fsd")
 
 _OUTPUTS = ("listing_id", "status", "reason", *AMOUNTS, "as_of", "basis")
 _VERSIONS = ("model_version", "feature_version", "snapshot_id")
-_SHOWN = (
-    *_OUTPUTS,
-    "property_id",
-    "first_valued_at",
-    "last_valued_at",
-    *_VERSIONS,
-    "code_version",
-    "settings",
-    "inputs",
-)
+_TIMES = ("first_valued_at", "last_valued_at")
+_SHOWN = (*_OUTPUTS, "property_id", *_TIMES, *_VERSIONS, "code_version", "settings", "inputs")
 
 
 def logged_inputs(subjects: Subjects, trained: Trained) -> list[Logged]:
@@ -133,13 +125,8 @@ def _subjects(predictions: pd.DataFrame, trained: Trained, config: Config) -> Su
     for name, centring in trained.describer.centrings.items():
         none = np.full(len(centring.mean), np.nan, np.float32)
         embeddings[name] = np.stack([held.get(name, none) for held in vectors])
-    inputs, numbers = (
-        Inputs(table, [one["text"] for one in said], embeddings),
-        np.array([one["training_home"] for one in said]),
-    )
+    inputs = Inputs(table, [one["text"] for one in said], embeddings)
+    numbers, shifts = (np.array([one[name] for one in said]) for name in ("training_home", "corrections_shift"))
     folds = trained.valuer.folds_of(np.where(numbers >= 0, trained.positions[numbers], -1))
-    features, overruling = (
-        trained.describer.apply(inputs),
-        Overruling(np.array([one["corrections_shift"] for one in said])),
-    )
+    features, overruling = trained.describer.apply(inputs), Overruling(shifts)
     return replace(subjects, inputs=inputs, features=features, numbers=numbers, folds=folds, overruling=overruling)

@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 
+import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -147,6 +148,16 @@ def test_a_vanished_column_is_an_alarm_but_a_few_sparse_ads_are_none(score, plai
     assert score(plain, ads)[0].alarms == []
     homes.drop(columns="area_m2")[:10].to_csv(ads, index=False)
     assert score(plain, ads)[0].alarms == []
+
+
+def test_a_column_that_training_often_lacked_is_missed_only_if_it_matters(score, homes, ads, tmp_path):
+    taught = generate_homes(150).assign(noise=np.random.default_rng(0).integers(0, 2, 150))
+    taught.loc[::3, ["year_built", "noise"]] = None
+    AVM({"threads": 1}).fit(taught).save(tmp_path / "model")
+    homes.drop(columns="year_built").to_csv(ads, index=False)
+    summary = score(tmp_path / "model", ads)[0]
+    assert summary.alarms == ["year_built: 0 of 60 ads have it; in training 67% did"]
+    assert summary.lacking["noise"] == 60
 
 
 def test_a_moved_photo_folder_does_not_pass_as_ads_without_photos(score, pictured, pictured_ads, tmp_path):

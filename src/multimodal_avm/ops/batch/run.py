@@ -17,7 +17,7 @@ from multimodal_avm.encoders.cache import cap_in_bytes
 from multimodal_avm.files import check_distinct
 from multimodal_avm.ingest.write import check_output, table_writer
 from multimodal_avm.model.trained import Trained
-from multimodal_avm.ops.batch.alarms import PHOTOS, relied_on
+from multimodal_avm.ops.batch.alarms import PHOTOS, watched
 from multimodal_avm.ops.batch.appraisal import Wanted
 from multimodal_avm.ops.batch.scorer import Scorer
 from multimodal_avm.ops.batch.sources import Sources, Window
@@ -89,9 +89,9 @@ def _checked_sources(order: Order) -> Sources:
 
 def _warn_of_unknown(names: tuple[str, ...], trained: Trained) -> None:
     # Only a warning, as the next model may well rely on less.
-    watched = {PHOTOS, *relied_on(trained)}
-    for name in set(names) - watched:
-        log.warning("--allow-missing %s changes nothing: this model watches %s", name, ", ".join(sorted(watched)))
+    known = {PHOTOS, *watched(trained)}
+    for name in set(names) - known:
+        log.warning("--allow-missing %s changes nothing: this model watches %s", name, ", ".join(sorted(known)))
 
 
 def _valued(

@@ -44,10 +44,16 @@ class Scorer:
         self.trained, self.config, self._workers = model.trained, model.config, workers
         encoders = workers.encoders(model.encoders)
         self._appraiser = workers.share(Appraiser(self.trained, encoders, wanted))
-        self.settings = self.config.model_dump(mode="json", include={"score", "space", "photos"})
+        self.settings = {"score": self.config.score.model_dump(mode="json")}
+        if self.trained.city:  # without the geocoder's address, which may hold a key, as these are logged
+            self.settings["space"] = self.config.space.model_dump(mode="json", exclude={"geocoder_url"})
         if self.trained.text_encoder or self.trained.photo_encoder:
             device = encoders.runtime.device if encoders.config.device == "auto" else encoders.config.device
-            self.settings |= {"device": device, "precision": self.config.precision}
+            self.settings |= {
+                "device": device,
+                "precision": self.config.precision,
+                "photos": self.config.photos.model_dump(),
+            }
         # A geocoding service may answer otherwise tomorrow.
         self._is_cached = not (self.trained.city and self.config.space.geocoder_url)
         self._maker = json.dumps([contents, code_version(), library_versions(), self.settings, asdict(wanted)])
@@ -75,10 +81,8 @@ class Scorer:
             appraised = result()
             for row, entry in zip(rows.tolist(), appraised.entries, strict=True):
                 entries[row] = entry
-            if self._is_cached:
-                cache.put_values(
-                    (begun.keys[row], entries[row]) for row in np.delete(rows, appraised.doubtful).tolist()
-                )
+            sound = np.delete(rows, appraised.doubtful).tolist() if self._is_cached else []
+            cache.put_values((begun.keys[row], entries[row]) for row in sound)
         return Appraisals.of(entries)
 
     def homes(self, listings: pd.DataFrame, records: Records) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import glob
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
@@ -85,13 +86,13 @@ def _files_in(name: Path) -> list[Path]:
         return [name]
     if scraped := _scraped(name):
         return [scraped]
-    if name.is_dir():
-        # A text file in a folder is more likely a note than a table.
-        found = [path for path in name.iterdir() if path.suffix.lower() != ".txt"]
-    else:
-        found = [Path(path) for path in glob.glob(str(name), recursive=True)]  # noqa: PTH207
-    tables = [path for path in found if path.suffix.lower() in EXTENSIONS and path.is_file()]
-    return sorted(path for path in tables if not path.name.startswith((".", "~$", "_")))
+    found = name.iterdir() if name.is_dir() else map(Path, glob.glob(str(name), recursive=True))  # noqa: PTH207
+    files = sorted(path for path in found if path.is_file() and not path.name.startswith((".", "~$")))
+    # A text file in a folder is more likely a note than a table.
+    readable = set(EXTENSIONS) - ({".txt"} if name.is_dir() else set())
+    if others := Counter(path.suffix or path.name for path in files if path.suffix.lower() not in readable):
+        log.info("%s: passed over %s", name, ", ".join(f"{count:,} {kind}" for kind, count in others.most_common(5)))
+    return [path for path in files if path.suffix.lower() in readable]
 
 
 def _scraped(folder: Path) -> Path | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from multimodal_avm.model.scope import STATUSES
 from multimodal_avm.model.trained import Trained
-from multimodal_avm.ops.batch.alarms import UNSEEN_PHOTOS, relied_on, vanished
+from multimodal_avm.ops.batch.alarms import UNSEEN_PHOTOS, vanished, watched
 from multimodal_avm.ops.batch.sources import Sources
 
 
@@ -46,5 +46,5 @@ class Tolerance:
 
 def note_inputs(summary: Summary, sources: Sources, signs: Counter[str], trained: Trained) -> None:
     summary.files, summary.empty_files, summary.unreadable_files = len(sources.files), sources.empty, sources.unreadable
-    summary.lacking = {name: signs[name] for name, share in relied_on(trained).items() if share}
+    summary.lacking = {name: signs[name] for name, share in watched(trained).items() if share}
     summary.unreadable_photos = signs[UNSEEN_PHOTOS]

@@ -16,7 +16,6 @@ from multimodal_avm.model.output import shared_ids
 from multimodal_avm.ops.batch.appraisal import Appraisals
 from multimodal_avm.ops.batch.keys import code_version
 from multimodal_avm.ops.batch.scorer import Begun, Scorer
-from multimodal_avm.ops.corrections import corrected
 from multimodal_avm.ops.nightly import stored_homes
 from multimodal_avm.ops.predictions import log_predictions
 from multimodal_avm.ops.registry.deployment import Models
@@ -58,6 +57,8 @@ class Valuing:
             listings = listings.assign(photos=fetch_photos(listings["photos"], champion.config.read))
             listings.attrs["fetched"] = True
         if self.store:
+            from multimodal_avm.ops.corrections import corrected
+
             listings = corrected(listings, self.store)
         parts = [(champion, np.arange(len(listings)), champion.begin(listings))]
         model, rows = self.models.split(listings)[-1]
