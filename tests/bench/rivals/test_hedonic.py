@@ -130,3 +130,23 @@ def test_comparables_come_from_nearby_and_are_adjusted(hidden, as_table):
     X, y = as_table(homes)
     X = X.drop(columns=hidden)
     np.testing.assert_allclose(rival("comparative").fit(X[:350], y[:350]).predict(X[350:]), y[350:], atol=0.03)
+
+
+def test_a_column_that_the_zones_all_but_fix_gets_no_slope(as_table):
+    homes = generate_homes(400)[["price", "area_m2", "district"]]
+    homes["km_to_centre"] = 3.0 * pd.factorize(homes["district"])[0] + 0.01 * (homes.index == 0)
+    X, y = as_table(homes)
+    model = rival("ols").fit(X, y)
+    np.testing.assert_array_equal(model.predict(X.assign(km_to_centre=X["km_to_centre"] + 1)), model.predict(X))
+
+
+def test_a_portals_finer_wording_stands_in_for_the_fact(as_table):
+    worded = np.resize(["house", "house", "townhouse", "apartment"], 400)
+    homes = generate_homes(400).assign(property_type=np.char.replace(worded, "town", ""))
+    effects = next(
+        iter(
+            rival("ols").fit(*as_table(homes.assign(**{"property_type as worded": worded}))).findings().tables.values()
+        )
+    )
+    changes = effects["change"][effects["column"].str.startswith("property_type")]
+    assert sorted(changes) == ["apartment against house", "townhouse against house"]

@@ -15,6 +15,7 @@ from multimodal_avm.features.inputs import AS_WORDED, ENERGY
 
 MOST_LEVELS = 12
 HOMES_A_KNOT = 40
+HELD_BY_ZONES = 0.02  # with less of its variance within zones, a column's slope would rest on a few slips in it
 ALIASED = 1e-6  # a column goes if the earlier ones leave less than this share of its variance
 
 
@@ -35,9 +36,8 @@ class Design:
         columns = [name for name in numbers_in(X) if name != ENERGY or not is_guess]
         # A few homes bear only the first regressors, so the area leads.
         scaled = Scaled.fit(X, sorted(columns, key=lambda name: name != AREA))
-        # A portal's wording of a fact would split that fact's effect in two.
-        twins = {name + AS_WORDED for name in X}
-        categories = [name for name in categories_in(X) if not is_location(name) and name not in twins]
+        spare = {_spare_of(X, name, name + AS_WORDED) for name in X if name + AS_WORDED in X}
+        categories = [name for name in categories_in(X) if not is_location(name) and name not in spare]
         design = cls(scaled, {}, {}, Dummies.fit(X, categories, MOST_LEVELS), Periods.fit(X))
         continuous = [column for column, name in enumerate(scaled.columns) if X[name].nunique() > MOST_LEVELS]
         if yeo_johnson:
@@ -85,8 +85,9 @@ class Within:
     def of(cls, matrix: np.ndarray, zones: np.ndarray) -> "Within":
         means = _means(matrix, zones)
         centred = matrix - means[zones]
-        products = centred.T @ centred
-        used = independent(products, len(matrix) * matrix.var(axis=0), (len(matrix) - len(means)) // 3)
+        products, sizes = centred.T @ centred, len(matrix) * matrix.var(axis=0)
+        own = products.diagonal() > HELD_BY_ZONES * sizes
+        used = independent(products * np.outer(own, own), sizes, (len(matrix) - len(means)) // 3)
         return cls(zones, used, means[:, used], centred[:, used], linalg.inv(products[np.ix_(used, used)]))
 
     @property
@@ -112,12 +113,18 @@ def natural_spline(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
 
 def independent(products: np.ndarray, sizes: np.ndarray, most: int) -> np.ndarray:
     """From their cross-product, the first columns that each add something to those before."""
-    left, used = products.copy(), []
+    left = products.copy()
+    used: list[int] = []
     for column in range(len(left)):
         if len(used) < most and left[column, column] > ALIASED * sizes[column] + 1e-9:
             used.append(column)
             left -= np.outer(left[column], left[column] / left[column, column])
     return np.array(used, int)
+
+
+def _spare_of(X: pd.DataFrame, fact: str, worded: str) -> str:
+    """A fact and a portal's wording of it would split one effect. The wording is finer, if as many homes have it."""
+    return fact if X[fact].dtype == "category" and X[worded].count() >= 0.95 * X[fact].count() else worded
 
 
 def _means(matrix: np.ndarray, zones: np.ndarray) -> np.ndarray:
