@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from pyarrow import parquet
 from pydantic import BaseModel
 from safetensors.numpy import load_file, save
 from scipy import sparse
@@ -86,7 +87,7 @@ def _rebuild(hint: Any, state: Any, folder: Path, arrays: dict[str, np.ndarray])
     if kind is Document:
         return Document((folder / Path(state).name).read_text(encoding="utf-8"))
     if kind is pd.DataFrame:
-        return pd.read_parquet(folder / Path(state).name)
+        return parquet.ParquetFile(folder / Path(state).name).read().to_pandas()  # pandas would import pyarrow.dataset
     if kind is np.ndarray:
         return arrays[state]
     if kind in (sparse.csr_array, sparse.csr_matrix):

@@ -1,22 +1,31 @@
 """The `mavm` command: a thin shell over the library. Commands import it only when they run, to keep `--help` quick."""
 
+import atexit
+import gc
 import logging
 import sys
 
 import typer
 
-from multimodal_avm.cli import space
+from multimodal_avm.cli import registry, space
+from multimodal_avm.cli.audit import audit
+from multimodal_avm.cli.backtest import backtest
 from multimodal_avm.cli.check import check
 from multimodal_avm.cli.dedup import dedup
 from multimodal_avm.cli.demo import demo
 from multimodal_avm.cli.download import download
+from multimodal_avm.cli.drift import drift
+from multimodal_avm.cli.embed import embed
+from multimodal_avm.cli.explain import explain
 from multimodal_avm.cli.extract import extract
 from multimodal_avm.cli.finetune_photos import finetune_photos
 from multimodal_avm.cli.finetune_text import finetune_text
 from multimodal_avm.cli.forget import forget
 from multimodal_avm.cli.photos import photos
+from multimodal_avm.cli.predictions import predictions
 from multimodal_avm.cli.score import score
 from multimodal_avm.cli.scrape import scrape
+from multimodal_avm.cli.serve import serve
 from multimodal_avm.cli.train import recalibrate, train
 from multimodal_avm.errors import MavmError
 
@@ -27,17 +36,25 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (demo, check, train, score, recalibrate, extract, photos, dedup, scrape, forget, download):
+for command in (
+    *(demo, check, train, score, explain, audit),
+    *(extract, photos, dedup, backtest, embed),
+    *(scrape, serve, drift, predictions, recalibrate, forget, download),
+):
     app.command()(command)
 
 finetune = typer.Typer(help="Train a whole encoder on your own ads.", no_args_is_help=True, rich_markup_mode=None)
 finetune.command("text")(finetune_text)
 finetune.command("photos")(finetune_photos)
 app.add_typer(finetune, name="finetune")
+app.add_typer(registry.app, name="registry")
 app.add_typer(space.app, name="space")
 
 
 def main() -> None:
+    # Imports make many objects that live on, and the collector would walk them again and again, and once more at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("multimodal_avm")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
