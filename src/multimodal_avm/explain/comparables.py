@@ -52,7 +52,8 @@ def most_alike(subjects: Subjects, count: int, trained: Trained, config: Config)
 
     batches = [batch for _, batch in valuer.each(features, subjects.folds, work, thread_count(config))]
     batches += [table.assign(row=row, home=-1) for row, table in added.items()]
-    return pd.concat(batches).sort_values("row", kind="stable").reset_index(drop=True)
+    nothing = trained.homes[:0].assign(row=0, home=0, km=0.0, likeness=0.0, adjusted_price=0.0)
+    return pd.concat(batches or [nothing]).sort_values("row", kind="stable").reset_index(drop=True)
 
 
 def shifts_of(subjects: Subjects, trained: Trained) -> pd.DataFrame:

@@ -74,7 +74,8 @@ def dossier(
     place = {name: plain(ad[name]) for name in schema.PLACE if pd.notna(ad.get(name))}
     found = Dossier(
         listing_id=ad["listing_id"],
-        **{str(name): plain(cell) for name, cell in valuation.items()} | {"reason": redact(valuation["reason"])},
+        **{str(name): plain(cell) for name, cell in valuation.drop("reason").items()},
+        reason=redact(valuation["reason"]),
         level=config.score.level,
         as_of=plain(pd.to_datetime(subject.features.day[0], unit="D")),
         valued_at=f"{pd.Timestamp.now('UTC'):%Y-%m-%dT%H:%M:%SZ}",

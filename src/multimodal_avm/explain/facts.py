@@ -1,6 +1,6 @@
 """One home's facts, each with every claim about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -43,12 +43,8 @@ def facts_of(reading: Reading, describer: Describer) -> list[Fact]:
     sources: dict[str, list[Source]] = {field: [] for field in schema.FACTS}
     for claim in claims.drop(columns="row").to_dict("records"):
         field = claim.pop("field")
-        sources[field].append(
-            Source(
-                **{str(name): plain(cell) for name, cell in claim.items()}
-                | {"value": shown_cell(field, claim["value"])}
-            )
-        )
+        source = Source(**{str(name): plain(cell) for name, cell in claim.items()})
+        sources[field].append(replace(source, value=shown_cell(field, source.value)))
 
     cells, corrected = reading.cells.iloc[0], carried(reading.listings).get(0, {})
     used = {name.removesuffix(AS_WORDED) for name in (*describer.numeric, *describer.categorical)}

@@ -49,7 +49,7 @@ def full_renovation(subject: Subjects, trained: Trained) -> Scenario:
     facts, day = _facts(subject), subject.features.day[0]
     # An undated market has only the day that it was learned on.
     year = (pd.Timestamp(trained.record.trained_at) if np.isnan(day) else pd.to_datetime(day, unit="D")).year
-    changes = {"renovation": "full", "condition": "good", "renovation_year": float(year)}
+    changes: dict[str, Cell] = {"renovation": "full", "condition": "good", "renovation_year": float(year)}
     is_done = facts["renovation"] == "full" or facts["condition"] == "new"
     return Scenario(
         changes | new_windows(subject, trained).facts, set(changes), is_done, _RENOVATED, "photo_renovation", True

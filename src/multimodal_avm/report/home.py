@@ -56,6 +56,8 @@ def home_report(
         facts={fact.field: fact.value for fact in dossier.facts},
         rounded=lambda amount: unit * round(amount / unit),
         bare_facts=[fact for fact in dossier.facts if [source.origin for source in fact.sources] == ["field"]],
+        adjusted=[c.price + unit * round((c.adjusted_price - c.price) / unit) for c in dossier.comparables],
+        gross=[None if c.added else sum(map(abs, c.adjustments.values())) / c.price for c in dossier.comparables],
         adjustments=_adjustments(dossier, unit),
         steps=_waterfall(dossier, unit, words),
         scale=_scale(dossier, signed),
@@ -81,7 +83,8 @@ def _adding_up(amounts: list[float], total: float, unit: float) -> list[float]:
     exact = np.array(amounts) / unit
     whole = exact.round()
     missing = int(round(total / unit) - whole.sum())
-    whole[np.argsort(np.sign(missing) * (whole - exact), kind="stable")[: abs(missing)]] += np.sign(missing)
+    # Those that rounding moved furthest the wrong way take it up, but not one that is next to nothing.
+    whole[np.lexsort((np.sign(missing) * (whole - exact), whole == 0))[: abs(missing)]] += np.sign(missing)
     return (unit * whole).tolist()
 
 
@@ -129,7 +132,9 @@ def _scale(home: Dossier, signed: Signed | None) -> dict[str, float]:
     if home.low is None or home.high is None:
         return {}
     marks = {"low": home.low, "value": home.value, "high": home.high, "asking": home.asking}
-    marks |= {"signed": signed and signed.value} | {f"c{n}": c.adjusted_price for n, c in enumerate(home.comparables)}
+    marks |= {"signed": signed.value if signed else None} | {
+        f"c{n}": c.adjusted_price for n, c in enumerate(home.comparables)
+    }
     width = home.high - home.low or 1
     shares = {name: min(max((at - home.low) / width, -0.3), 1.3) for name, at in marks.items() if at}
     least, most = min(shares.values()), max(shares.values())

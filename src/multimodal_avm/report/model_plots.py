@@ -19,7 +19,7 @@ from multimodal_avm.report.words import Words
 SWARMED = 15
 _SHADES = LinearSegmentedColormap.from_list("", ["#f0c04a", "#5aa0b0", "#1b2f6b"]).with_extremes(bad="#b8bec6")
 _SIGNS = LinearSegmentedColormap.from_list("", [DOWN, "#e4e4e0", UP])
-_DOTS: dict[str, Any] = {"s": 9, "linewidths": 0, "rasterized": True}
+_DOTS: dict[str, Any] = {"s": 11, "linewidths": 0, "rasterized": True}
 _SIZE = (4.4, 2.7)
 
 
@@ -74,7 +74,7 @@ def places(sample: Sample, words: Words) -> Markup | None:
     axes, km = new_axes(words("model.east"), words("model.north")), sample.homes.place[rows]
     logs = by_group(sample.effects)["location"].to_numpy()[rows]
     reach = np.quantile(np.abs(logs), 0.95)
-    dots = axes.scatter(*km.T, c=logs, cmap=_SIGNS, vmin=-reach, vmax=reach, **_DOTS | {"s": 14})
+    dots = axes.scatter(km[:, 0], km[:, 1], c=logs, cmap=_SIGNS, vmin=-reach, vmax=reach, **_DOTS)
     axes.ignore_existing_data_limits = True  # a few far homes would leave the rest a blot
     axes.update_datalim(np.quantile(km, [0.01, 0.99], axis=0))
     axes.set_aspect(1, adjustable="datalim")

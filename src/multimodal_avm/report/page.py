@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # The same as in templates/base.css. Up and down differ in more than hue, for grey prints and colour-blind readers.
 INK, UP, DOWN, PALE, GREY = "#1f4e79", "#1b6f5f", "#d9772b", "#a9bfd4", "#5b6672"
 
-_SVG = {"svg.fonttype": "none", "svg.hashsalt": "mavm"}  # text stays text, and one plot gives one page
+_SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "mavm"}  # text stays text, and one plot gives one page
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 
