@@ -4,7 +4,7 @@ Every command, Python call and HTTP route, on generated ads:
 
     python scripts/benchmark.py                       about ten minutes on two cores
     python scripts/benchmark.py --cases score http    the cases with any of these in their names; --list names all
-    python scripts/benchmark.py --slow                also the sizes that take minutes
+    python scripts/benchmark.py --slow                also the sizes that take minutes, and fine-tuning and the demo
 
 Beside its peers, where SHARED has the real sets under data/ and the peers' scripts under peers/:
 

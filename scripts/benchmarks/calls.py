@@ -38,13 +38,13 @@ def _backtest(given: Given) -> object:
 # By name: the kind of ads, the sizes, the slow sizes, and the call.
 CALLS: dict[str, tuple[str, tuple[int, ...], tuple[int, ...], Callable[[Given], object]]] = {
     "read_listings": ("plain", TABLE, (), lambda given: library.read_listings(given.path)),
-    "read_listings, 300 columns": ("wide", (1, 1000, 10_000), (), lambda given: library.read_listings(given.path)),
+    "read_listings, 300 columns": ("wide", (1, 1000), (10_000,), lambda given: library.read_listings(given.path)),
     "AVM.fit": ("plain", (200,), (2000,), lambda given: library.AVM().fit(given.ads)),
     "AVM.load": ("plain", ONCE, (), lambda given: library.AVM.load(given.folder)),
     "AVM.save": ("plain", ONCE, (), _save),
     "AVM.value": ("plain", TABLE, (), lambda given: given.model.value(given.ads)),
     "AVM.value, 300 columns": ("wide", (1, 1000), (10_000,), lambda given: given.model.value(given.ads)),
-    "AVM.value, prose": ("prose", (1, 10, 100), (), lambda given: given.model.value(given.ads)),
+    "AVM.value, prose": ("prose", PROSE, (), lambda given: given.model.value(given.ads)),
     "AVM.value, prose and 5 photos": ("photos", (1, 10), (), lambda given: given.model.value(given.ads)),
     "AVM.explain": ("plain", (1, 200, 2000), (), lambda given: given.model.explain(given.ads)),
     "AVM.column_effects": ("plain", (1, 200, 2000), (), lambda given: given.model.column_effects(given.ads)),
@@ -61,7 +61,7 @@ CALLS: dict[str, tuple[str, tuple[int, ...], tuple[int, ...], Callable[[Given], 
         (),
         lambda given: library.ratio_study(given.ads["area_m2"], given.ads["price"]),
     ),
-    "backtest": ("plain", (), PROSE[2:], _backtest),
+    "backtest": ("plain", (), (200,), _backtest),
 }
 
 

@@ -8,7 +8,7 @@ from benchmarks.kit import CITY_JUNCTIONS, TRAINING, TRAINING_SEED, Case, Kit
 from benchmarks.places import write_map, write_pages
 from benchmarks.processes import Cost
 
-TABLE, PROSE, PHOTOS = (1, 2000, 20_000), (1, 20, 200), (1, 3, 30)
+TABLE, PROSE, PHOTOS = (1, 2000, 20_000), (1, 10, 100), (1, 2, 20)
 
 
 def command(
@@ -51,6 +51,12 @@ def _store(kit: Kit, kind: str, size: int) -> Path:
     return store
 
 
+def _log(kit: Kit, kind: str, size: int) -> Path:
+    store = kit.new("store.sqlite")
+    kit.mavm("score", kit.model(kind), kit.ads(kind, size), "--out", kit.new("values.csv"), "--store", store)
+    return store
+
+
 _STANDS_FOR: dict[str, Callable[[Kit, str, int], object]] = {
     "SIZE": lambda kit, kind, size: size,
     "ADS": lambda kit, kind, size: kit.ads(kind, size),
@@ -61,6 +67,7 @@ _STANDS_FOR: dict[str, Callable[[Kit, str, int], object]] = {
     "MAP": lambda kit, kind, size: write_map(kit.new("map.osm"), size),
     "CITY": lambda kit, kind, size: kit.city(),
     "STORE": _store,
+    "LOG": _log,
     "REGISTRY": _registry,
     "TRIAL": _registry_with_trial,
 }
@@ -79,14 +86,16 @@ CASES = [
     training("train, short prose and 2 photos", "town", (TRAINING["town"],), slow=(500,)),
     command("recalibrate", "recalibrate MODEL ADS --out OUT", "plain", (200, 2000)),
     command("score", _SCORE, "plain", TABLE),
-    command("score, 300 columns", _SCORE, "wide", (1, 1000, 10_000)),
+    command("score, 300 columns", _SCORE, "wide", (1, 1000), slow=(10_000,)),
     command("score, prose", _SCORE, "prose", PROSE),
-    command("score, long prose", _SCORE, "long", (1, 2, 20)),
+    command("score, long prose", _SCORE, "long", (1, 10), slow=(100,)),
     command("score, prose and 5 photos", _SCORE, "photos", PHOTOS),
     command("score, prose and 5 photos of 12 megapixels", _SCORE, "12-megapixel", (1, 10)),
     command("score, prose and 40 photos", _SCORE, "40-photos", (1,), slow=(10,)),
     command("score --explain", f"{_SCORE} --explain", "plain", (1, 200, 2000)),
     command("score --comparables", f"{_SCORE} --comparables OUT.csv", "plain", (1, 200, 2000)),
+    command("score --store", f"{_SCORE} --store OUT.sqlite", "plain", (1, 200, 2000)),
+    command("predictions", "predictions LOG --model MODEL --out OUT.csv", "plain", (200, 2000)),
     command("explain", _EXPLAIN, "plain", (1, 20_000)),
     command("explain, prose and 5 photos", _EXPLAIN, "photos", (1,)),
     command("explain, the model", "explain MODEL --out OUT.html", "plain", (1,), unit=""),
@@ -95,7 +104,7 @@ CASES = [
     command("photos", "photos PHOTOS --out OUT.csv", "photos", (1, 10), unit="ads of 5 photos"),
     command("photos --cam", "photos PHOTOS --out OUT.csv --cam OUT --cam-head room", "town", (), slow=(1, 10)),
     command("dedup", "dedup ADS --out OUT.csv", "prose", (1, 500, 5000)),
-    command("embed", "embed ADS --out OUT.parquet", "prose", (1, 10, 100)),
+    command("embed", "embed ADS --out OUT.parquet", "prose", PROSE),
     command("backtest", "backtest TRAINING --out OUT --study comparison --folds 2", "plain", (200,), slow=(2000,)),
     command("backtest, every study", "backtest TRAINING --out OUT", "plain", (), slow=(200, 2000)),
     command("drift", "drift MODEL ADS --out OUT.html", "plain", TABLE[1:]),

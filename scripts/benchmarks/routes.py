@@ -66,7 +66,7 @@ def _visit(server: Server, method: str, path: str, row: int) -> partial:
 
 CASES = [
     _service("POST /value", "plain", (1, 100, 1000)),
-    _service("POST /value, 300 columns", "wide", (1, 100, 1000)),
+    _service("POST /value, 300 columns", "wide", (1, 10, 100)),
     _service("POST /value, prose", "prose", (1, 10, 100)),
     _service("POST /value, prose and 5 photos", "photos", (1, 10)),
     _service("POST /explain", "plain", (1, 100, 1000)),
