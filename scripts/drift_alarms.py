@@ -1,56 +1,78 @@
 """How often `mavm drift` alarms on a market that has not changed, and whether it does on one that has.
 
-    python scripts/drift_alarms.py ADS... [--trainings 20]
+    python scripts/drift_alarms.py MARKET... [--trainings 20] [--halves 0]
+    python scripts/drift_alarms.py MARKET... --models FOLDER --halves 20
 
-Each training is on a random half of the ads, and the other half is checked: as it is, with prices 10% up and 10% down,
-and with areas in square feet. With `--halves N`, so are N random halves of that other half, as they are.
+A market is a folder with train.csv, test.csv and answers.csv. Each training is on a random half of train.csv, and the
+other half is checked. With `--models`, FOLDER/MARKET/model is checked on test.csv instead. The ads are checked as they
+are, with prices 10% up and 10% down, and with areas in square feet; and so are `--halves` random halves of them.
 """
 
 import argparse
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from multimodal_avm import AVM, read_listings
-from multimodal_avm.ops.drift.check import check_drift
+from multimodal_avm.ops.drift.check import drift_in, valued
+from multimodal_avm.ops.drift.prices import price_checks
 
 SQUARE_FEET = 10.764
 
 
-def halves_of(ads: pd.DataFrame, random: np.random.Generator) -> list[pd.DataFrame]:
-    return [ads.iloc[np.sort(rows)] for rows in np.array_split(random.permutation(len(ads)), 2)]
+def splits(market: Path, options: argparse.Namespace) -> Iterator[tuple[AVM, pd.DataFrame]]:
+    """Models, each with priced ads that it was not trained on."""
+    config = {"threads": options.threads}
+    if options.models:
+        model = AVM.load(options.models / market.name / "model", config)
+        ads = read_listings(market / "test.csv", model.config, model.trained.conventions)
+        prices = pd.read_csv(market / "answers.csv", dtype={"listing_id": str}).set_index("listing_id")["price"]
+        yield model, ads.assign(price=ads["listing_id"].map(prices).astype(float))
+        return
+    ads = read_listings(market / "train.csv")
+    for seed in range(options.trainings):
+        taught, new = map(np.sort, np.array_split(np.random.default_rng(seed).permutation(len(ads)), 2))
+        yield AVM(config).fit(ads.iloc[taught]), ads.iloc[new]
 
 
-def measure(path: Path, trainings: int, halves: int, threads: int | None) -> None:
-    ads, advice = read_listings(path), {}
-    for seed in range(trainings):
-        random = np.random.default_rng(seed)
-        taught, new = halves_of(ads, random)
-        model = AVM({"threads": threads}).fit(taught)
-        area = new["area_m2"] * SQUARE_FEET
-        cases = [
-            ("unchanged", new),
-            *(("its halves", halves_of(new, random)[0]) for _ in range(halves)),
-            ("10% up", new.assign(price=new["price"] * 1.1)),
-            ("10% down", new.assign(price=new["price"] * 0.9)),
-            ("square feet", new.assign(area_m2=area.where(area < 20_000))),
-        ]
-        for case, checked in cases:
-            found = check_drift(model, checked)
-            advice.setdefault(case, Counter())[found.advice] += 1
-            if found.drifted and case in ("unchanged", "its halves"):
-                print(f"  false alarm, seed {seed}: {found.reasons}", flush=True)
-    print(f"{path}, {len(new):,} ads:", *(f"{case} {dict(counts)};" for case, counts in advice.items()), flush=True)
+def measure(market: Path, options: argparse.Namespace) -> None:
+    outcomes = defaultdict(Counter)
+    for model, ads in splits(market, options):
+        subjects, whole = valued(model, ads)
+        halves = [whole.sample(frac=0.5, random_state=seed) for seed in range(options.halves)]
+        for size, table in [("whole", whole), *(("halves", half) for half in halves)]:
+            found = drift_in(subjects, table, model)
+            outcomes[f"{size}, unchanged"][found.advice] += 1
+            if found.drifted:
+                print(f"  {size}, unchanged: {found.reasons}", flush=True)
+            homes = table[table["ordinary"]].dropna(subset="price").drop_duplicates("property_id")
+            for name, times in (
+                ("10% up", 1.1),
+                ("10% down", 0.9),
+            ):  # the inputs are the same, so only prices are tried
+                prices = price_checks(
+                    homes.assign(price=homes["price"] * times), model.trained, model.config.score.level
+                )
+                outcomes[f"{size}, {name}"]["fires" if "level" in prices.whole.alarms else "missed"] += 1
+            if size == "whole":
+                shift = found.prices.whole.shift
+        some = ads.sample(min(len(ads), 100), random_state=0)
+        found = drift_in(*valued(model, some.assign(area_m2=some["area_m2"] * SQUARE_FEET)), model)
+        outcomes["100 ads in square feet"][found.advice] += 1
+    print(f"{market.name}, {len(ads):,} ads, last shift {shift:+.1f}%")
+    print(*(f"  {case}: {dict(counts)}" for case, counts in outcomes.items()), sep="\n", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("ads", type=Path, nargs="+")
+    parser.add_argument("markets", type=Path, nargs="+")
     parser.add_argument("--trainings", type=int, default=20)
     parser.add_argument("--halves", type=int, default=0)
+    parser.add_argument("--models", type=Path)
     parser.add_argument("--threads", type=int)
-    options = parser.parse_args()
-    for path in options.ads:
-        measure(path, options.trainings, options.halves, options.threads)
+    arguments = parser.parse_args()
+    for folder in arguments.markets:
+        measure(folder, arguments)

@@ -123,7 +123,7 @@ NUMBERS = st.sampled_from([85, 85.125, 1200, "85", "85.5", "85,5", "1.200", "1,2
 ANY_AD = st.fixed_dictionaries(
     {},
     optional={
-        **dict.fromkeys(["area_m2", "Surface", "lot_m2", "bedrooms", "price", "parking"], NUMBERS),
+        **dict.fromkeys(["area_m2", "Surface", "lot_m2", "bedrooms", "price", "parking", "lat"], NUMBERS),
         "date": st.sampled_from(["2024-02-01", "01/02/2024", "13/02/2024", "02/13/2024"]),
         "condition": st.sampled_from([3, "4", "new"]),
         "heating": st.sampled_from([True, "central", 1]),
@@ -139,6 +139,13 @@ def test_an_ad_is_read_alike_in_any_company(plain_model, ads, data):
     together = reader.read(ads, None).listings
     for row, ad in enumerate(ads):
         assert together.iloc[row].dropna().to_dict() == reader.read([ad], None).listings.iloc[0].dropna().to_dict()
+
+
+def test_ads_with_different_gaps_are_valued_alike_together_and_alone(http):
+    ads = [{key: cell for key, cell in ADS[n].items() if key != gap} for n, gap in enumerate(ADS[0])]
+    alone = [http.post("/value", json=ad).json() | {"valued_at": ""} for ad in ads[::2]]
+    together = [answer | {"valued_at": ""} for answer in http.post("/value", json=ads).json()[::2]]
+    assert together == [pytest.approx(answer, rel=1e-9) for answer in alone]
 
 
 def test_callers_who_wait_together_get_their_own_answers(http, plain_model):
@@ -172,6 +179,7 @@ def test_a_wrong_body_is_refused_with_its_cause(http, body, code, cause):
         ({"ads": (None, "[{}, {}]"), "photos": ("a.jpg", b"")}, "`photos.0` to `photos.1`"),
         ({"ads": (None, "[{}, {}]"), "photos.2": ("a.jpg", b"")}, "`photos.0` to `photos.1`"),
         ({"ad": (None, "[{}]")}, "holds one ad"),
+        ({"ad": (None, "{}"), "photos": (None, "a.jpg")}, "opens no path"),
     ],
 )
 def test_a_wrong_form_is_refused_with_its_cause(http, parts, cause):
@@ -208,8 +216,9 @@ def test_its_page_loads_nothing_from_elsewhere(http):
 
 def test_schemathesis_finds_nothing(http, tmp_path):
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{http.base_url}/openapi.json", "--checks", "all"]
-    command += ["--seed", "0", "--max-examples", "5", "--phases", "examples,fuzzing", "--suppress-health-check", "all"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    command += ["--seed", "0", "--max-examples", "5", "--suppress-health-check", "all"]
+    command += ["--request-timeout", "120"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False, timeout=600)
     assert done.returncode == 0, done.stdout
 
 
@@ -288,8 +297,6 @@ def test_the_command_takes_photos_only_as_uploads_and_keeps_none(town, town_mode
                 named = [{key: paths[0]} for key in spellings] + [{"media": {"photos": [{"src": paths[0][0]}]}}]
                 named += [{"photos": f"{url}/health"}, {"photos": None, "images": paths[0][0]}]
                 bare, *others = http.post("/value", json=[ads[0] | extra for extra in ({}, *named)]).json()
-                as_text = [("ad", (None, json.dumps(ads[0]))), ("photos", (None, paths[0][0]))]
-                others.insert(0, http.post("/value", files=as_text).json())
                 metrics = http.get("/metrics").text
         finally:
             server.terminate()

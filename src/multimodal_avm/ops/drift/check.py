@@ -1,7 +1,7 @@
 """The whole check of a file of ads against a model."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -39,31 +39,39 @@ class Drift:
 
 def check_drift(avm: AVM, listings: pd.DataFrame, ignored: Collection[str] = ()) -> Drift:
     """`listings` were read with the model's conventions. `ignored` names inputs that are known to move."""
-    avm, ads = as_learned(avm), listings.iloc[sample_rows(listings, MAX_ADS)].reset_index(drop=True)
-    trained = avm.trained
-    subjects = Subjects.of(ads, trained, avm.encoders)
-    values = values_table(subjects, trained, avm.config)
-    homes = values.join(ads.reindex(columns=["district", "postcode", "lat", "lon", "date"]))
-    homes = homes.assign(price=prices_of(ads), date=pd.to_datetime(homes["date"]))[_are_ordinary(subjects, trained)]
-    homes = homes[homes["status"] != "rejected"].sort_values(["date", "listing_id"], na_position="first")
+    found = drift_in(*valued(avm, listings.iloc[sample_rows(listings, MAX_ADS)]), avm, ignored)
+    return replace(found, ads=len(listings))
 
+
+def valued(avm: AVM, listings: pd.DataFrame) -> tuple[Subjects, pd.DataFrame]:
+    """The ads as the model reads them, and each one's value beside its price, date and place."""
+    avm, listings = as_learned(avm), listings.reset_index(drop=True)
+    subjects = Subjects.of(listings, avm.trained, avm.encoders)
+    table = values_table(subjects, avm.trained, avm.config)
+    table = table.join(listings.reindex(columns=["district", "postcode", "lat", "lon", "date"]))
+    ordinary = _are_ordinary(subjects, avm.trained)
+    return subjects, table.assign(price=prices_of(listings), date=pd.to_datetime(table["date"]), ordinary=ordinary)
+
+
+def drift_in(subjects: Subjects, ads: pd.DataFrame, avm: AVM, ignored: Collection[str] = ()) -> Drift:
+    """Of any rows of what `valued` gave."""
+    kept = ads[ads["ordinary"] & (ads["status"] != "rejected")].sort_values(["date", "listing_id"], na_position="first")
     # Reposts would pass for more evidence than they are.
-    rows = np.sort(homes.drop_duplicates("property_id", keep="last").index)
-    shifts = input_shifts(subjects, rows, trained, ignored) if len(rows) else []
-    priced = homes.dropna(subset="price").drop_duplicates("property_id", keep="last")
-    prices = price_checks(priced, trained, avm.config.score.level)
-    statuses = {status: int((values["status"] == status).sum()) for status in STATUSES}
-    advice, reasons = advise(shifts, prices, _lost(statuses, trained))
+    homes, priced = (some.drop_duplicates("property_id", keep="last") for some in (kept, kept.dropna(subset="price")))
+    shifts = input_shifts(subjects, homes.index.to_numpy(), avm.trained, ignored) if len(homes) else []
+    prices = price_checks(priced, avm.trained, avm.config.score.level)
+    statuses = {status: int((ads["status"] == status).sum()) for status in STATUSES}
+    advice, reasons = advise(shifts, prices, _lost(statuses, avm.trained))
     return Drift(
         drifted=advice != "none",
         advice=advice,
         reasons=reasons,
-        model_version=trained.version,
+        model_version=avm.trained.version,
         checked_at=f"{pd.Timestamp.now('UTC'):%Y-%m-%dT%H:%M:%SZ}",
-        ads=len(listings),
+        ads=len(ads),
         statuses=statuses,
-        homes=len(rows),
-        seen_in_training=int(values["seen_in_training"].iloc[rows].sum()),
+        homes=len(homes),
+        seen_in_training=int(homes["seen_in_training"].sum()),
         inputs=shifts,
         prices=prices,
     )

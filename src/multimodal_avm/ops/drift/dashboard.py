@@ -8,7 +8,7 @@ from markupsafe import Markup
 from multimodal_avm.ops.drift.advice import ADVICE
 from multimodal_avm.ops.drift.check import Drift
 from multimodal_avm.ops.drift.inputs import LARGE_PSI
-from multimodal_avm.ops.drift.prices import MIN_HOMES, Outcome
+from multimodal_avm.ops.drift.prices import LARGE_RISE, MIN_HOMES, Outcome
 from multimodal_avm.report.page import DOWN, GREY, INK, new_axes, render, svg
 
 if TYPE_CHECKING:
@@ -29,7 +29,13 @@ def dashboard(drift: Drift, source: str) -> str:
             _by_month(months, "coverage", "Coverage, % (dashed: intended)", drift.prices.level),
         ]
     heading, meaning = ADVICE[drift.advice]
-    context = {"heading": heading, "meaning": meaning, "large_psi": LARGE_PSI, "min_homes": MIN_HOMES}
+    context = {
+        "heading": heading,
+        "meaning": meaning,
+        "large_psi": LARGE_PSI,
+        "large_rise": LARGE_RISE,
+        "min_homes": MIN_HOMES,
+    }
     return render("drift.html", drift=drift, source=source, pictured=pictured, plots=plots, **context)
 
 

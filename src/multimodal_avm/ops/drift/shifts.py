@@ -91,7 +91,7 @@ def _bins(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
     names = next(way for way in ways if len(set(way)) == len(ends))
     edges, labels = [], []
     for end, name, before in zip(ends, names, [None, *names], strict=False):
-        is_shared = np.mean(values == end) >= 1 / BINS
+        is_shared = np.mean(values == end) >= 0.5 / BINS
         edges += [np.nextafter(end, -np.inf), end] if is_shared else [end]
         labels.append(f"{before} to {name}" if before else f"{'under' if is_shared else 'up to'} {name}")
         labels += [name] * bool(is_shared)

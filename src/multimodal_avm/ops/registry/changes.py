@@ -20,7 +20,8 @@ from multimodal_avm.ops.registry.pairs import paired
 
 def add(registry: Path, model: Path, signature: Signature) -> Entry:
     """Copies the model in. One that is there already keeps its number."""
-    manifest, described = Manifest.read(model), summary(Trained.load(model))
+    manifest, trained = Manifest.read(model), Trained.load(model)
+    described = ". ".join([summary(trained), *trained.record.notes])
     create(registry)
     with editing(registry) as ledger:
         if same := [entry for entry in ledger.models if entry.contents == manifest.contents]:

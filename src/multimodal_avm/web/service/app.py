@@ -45,11 +45,8 @@ class Queue:
     def place_for(self, request: Request) -> Iterator[int]:
         """Decided before the body is read, so that a refusal costs next to nothing. It gives the body's size."""
         declared = request.headers.get("content-length", "")
-        size = (
-            int(declared)
-            if declared.isdecimal()
-            else min(self.max_body, self.max_body if is_form(request) else MAX_JSON)
-        )
+        largest = self.max_body if is_form(request) else min(self.max_body, MAX_JSON)
+        size = int(declared) if declared.isdecimal() else largest
         if self.length >= self.max_length or self.size + size > BODIES_AT_ONCE * self.max_body:
             raise HTTPException(503, "the queue is full; try again", {"Retry-After": "1"})
         self.length, self.size = self.length + 1, self.size + size

@@ -58,20 +58,17 @@ async def _ads_in_form(form: FormData, max_batch: int) -> tuple[list[Ad], bool]:
         raise HTTPException(422, "the part `ad` holds one ad, and `ads` a list")
     for name, part in form.multi_items():
         named = re.fullmatch(r"photos\.(\d{1,6})" if is_list else "photos", name)
-        if name == kind or (isinstance(part, str) and not named):
+        if name == kind or (isinstance(part, str) and not name.startswith("photos")):
             continue
         if not named or (position := int(named[1]) if is_list else 0) >= len(ads):
             expected = (
                 f"`photos.0` to `photos.{len(ads) - 1}`, by the ad's place in the list" if is_list else "`photos`"
             )
-            raise HTTPException(
-                422, f"the file in the part {quoted(name)} is no ad's photo; name such parts {expected}"
-            )
-        ad = ads[position]
-        if isinstance(part, UploadFile):
-            ad.photos.append((part.filename or f"photo {len(ad.photos) + 1}", await part.read()))
-        else:  # a path, most likely, and so answered as one in the JSON is
-            ad.fields.setdefault("photos", part[:1000])
+            raise HTTPException(422, f"the part {quoted(name)} is no ad's photo; name photos' parts {expected}")
+        if not isinstance(part, UploadFile):
+            raise HTTPException(422, f"the part `{name}` must be a file: the service opens no path or URL")
+        photos = ads[position].photos
+        photos.append((part.filename or f"photo {len(photos) + 1}", await part.read()))
     return ads, is_list
 
 

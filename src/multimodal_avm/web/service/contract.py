@@ -8,6 +8,7 @@ from multimodal_avm import schema
 from multimodal_avm.ingest import Conventions
 
 EXAMPLE = {"listing_id": "a-1", "area_m2": 85, "floor": 3, "description": "Renovated, with a sea view."}
+_LISTS = "For a list, send `ads` in place of `ad`, and each ad's photos in `photos.0`, `photos.1` and so on."
 REFUSALS = {
     401: "The token is missing or wrong.",
     403: "The host name or the origin is not this server's.",
@@ -107,21 +108,14 @@ def request_body(known: Conventions, max_batch: int) -> dict[str, Any]:
     ad = {"type": "object", "title": "Ad", "properties": properties, "examples": [EXAMPLE]}
     ads = {"type": "array", "title": "Ads", "items": ad, "maxItems": max_batch}
     files = {"type": "array", "items": {"type": "string", "format": "binary"}}
-    numbered = files | {"description": "The first ad's photos. `photos.1` has the second's, and so on."}
-    never: dict[str, Any] = {"not": {}}
-    several = {"ads": ads | {"minItems": 1}, "photos.0": numbered, "ad": never, "photos": never}
-    forms = [
-        {
-            "type": "object",
-            "required": ["ad"],
-            "properties": {"ad": ad, "photos": files, "ads": never, "photos.0": never},
-        },
-        {"type": "object", "required": ["ads"], "properties": several},
-    ]
-    as_json = {name: {"contentType": "application/json"} for name in ("ad", "ads")}
+    parts = {"ad": {"type": "object", "description": "As in a JSON request."}, "photos": files}
+    form = {"type": "object", "required": ["ad"], "properties": parts, "description": _LISTS}
     content = {
         "application/json": {"schema": {"oneOf": [ad, ads]}},
-        "multipart/form-data": {"schema": {"oneOf": forms}, "encoding": as_json},
+        "multipart/form-data": {
+            "schema": form,
+            "encoding": {"ad": {"contentType": "application/json"}},
+        },
     }
     return {"required": True, "content": content}
 

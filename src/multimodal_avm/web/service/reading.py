@@ -46,13 +46,15 @@ class Reader:
         """`uploads` are the paths of each ad's saved photos, or None if photos are not wanted."""
         rows, groups = [self._row(ad.fields) for ad in ads], defaultdict(list)
         for position, (row, _) in enumerate(rows):
-            groups[tuple(row) if len(ads) > 1 and self._is_plain(row) else position].append(position)
+            # Training's own headers mean the same whichever of them an ad leaves out.
+            others = frozenset(row.keys() - self.model.trained.conventions.columns.keys())
+            groups[others if len(ads) > 1 and self._is_plain(row) else position].append(position)
         parts, ignored = [], [unused for _, unused in rows]
         for positions in groups.values():
             part, unused = self._parse([rows[position][0] for position in positions], uploads is not None)
             parts.append(part)
             for position in positions:
-                ignored[position] += unused
+                ignored[position] += [key for key in unused if key in rows[position][0]]
         listings = parts[0]
         if len(parts) > 1:
             order = np.argsort(np.concatenate(list(groups.values())))
@@ -77,11 +79,8 @@ class Reader:
         """The column that each key surely means."""
         known = self.model.trained.conventions
         own = {name: name for name in (*schema.COLUMNS, *known.columns.values(), *known.numeric)}
-        return {
-            key: name
-            for key, name in (own | known.columns | self.model.config.read.columns).items()
-            if name != schema.CORRECTED
-        }
+        names = own | known.columns | self.model.config.read.columns
+        return {key: name for key, name in names.items() if name != schema.CORRECTED}
 
     @cached_property
     def _spellings(self) -> set[str]:
