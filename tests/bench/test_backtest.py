@@ -108,7 +108,7 @@ def test_a_run_is_logged_locally(study, folder, tmp_path, monkeypatch):
     run = tracker.client.get_run(tracker.log(study, folder))
     assert (tmp_path / "mlflow.db").is_file()
     assert run.data.metrics["time/mavm/error"] == study.accuracy["error"][0]
-    assert run.data.params["backtest.folds"] == "2"
+    assert run.data.params["settings.backtest.folds"] == "2"
     kept = {artifact.path for artifact in tracker.client.list_artifacts(run.info.run_id)}
     assert kept == {"backtest.json", "report.html", "tables"}
 

@@ -62,8 +62,7 @@ def backtest(
         log.warning("skipped %s: %s", what, why)
 
     if folder:
-        record = asdict(Provenance.of(listings, config)) | {"ads": sample.digest, "seed": config.seed}
-        record["backtest"] = config.backtest.model_dump(mode="json")
+        record = _record(listings, sample, config)
         folder.finish(found, report(found, splits, sample, config, record), record)
     for _, fold, jobs in planned:
         for job in (job for job in jobs if job.is_foreign):
@@ -78,6 +77,14 @@ def _for_a_study(config: Config) -> Config:
     model = config.model.model_copy(update={"tune_seconds": 0, "tune_trials": config.backtest.trials})
     score = config.score.model_copy(update={"as_of": None, "asking_discount": 0})
     return config.model_copy(update={"model": model, "score": score})
+
+
+def _record(listings: pd.DataFrame, sample: Sample, config: Config) -> dict[str, Any]:
+    """What it takes to repeat the study."""
+    record = asdict(Provenance.of(listings, config)) | {"ads": sample.digest, "seed": config.seed}
+    changed = config.backtest.model_dump(mode="json", exclude_defaults=True)
+    record["settings"] |= {f"backtest.{key}": str(setting) for key, setting in changed.items()}
+    return record
 
 
 def _rivals(sources: dict[str, Any], config: Config) -> tuple[dict[str, Rival], Skipped]:

@@ -31,8 +31,8 @@ def heatmap(table: pd.DataFrame, reach: float, label: str) -> Markup:
     table = table.iloc[:MOST_ROWS, :MOST_ROWS]
     axes = new_axes(size=(6.5, 1.9 + 0.2 * len(table)))
     cells = axes.pcolormesh(table.to_numpy(float), cmap=_DIVERGING, vmin=-reach, vmax=reach, edgecolor="white")
-    axes.set_xticks(np.arange(table.shape[1]) + 0.5, [name[:24] for name in table], rotation=45, ha="right")
-    axes.set_yticks(np.arange(len(table)) + 0.5, [name[:24] for name in table.index])
+    axes.set_xticks(np.arange(table.shape[1]) + 0.5, [name[:32] for name in table], rotation=45, ha="right")
+    axes.set_yticks(np.arange(len(table)) + 0.5, [name[:32] for name in table.index])
     axes.invert_yaxis()
     axes.tick_params(length=0, labelsize=8)
     axes.spines[:].set_visible(False)

@@ -50,6 +50,8 @@ def number(figure: float, form: str = "") -> str:
         return ""
     if form == "p":
         return "<0.001" if figure < 0.001 else f"{figure:.3f}"
+    if form == "money":
+        return f"{figure:,.0f}" if figure >= 100 else f"{figure:.3g}"
     if form:
         return format(figure, form.replace("+", "+z"))
     return f"{figure:,.0f}" if abs(figure) >= 10_000 else f"{figure:.4g}"

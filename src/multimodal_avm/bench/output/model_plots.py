@@ -42,18 +42,21 @@ def values_against_prices(homes: pd.DataFrame) -> Markup:
 
 
 def residuals_against_worth(homes: pd.DataFrame) -> Markup:
-    """Against the price alone any model would seem regressive, and against the value alone, progressive."""
-    axes = new_axes("Geometric mean of value and price", "Log of value over price, times 100")
-    worth = np.sqrt(homes["value"] * homes["price"])
-    points = pd.DataFrame({"worth": worth, "residual": 100 * np.log(homes["value"] / homes["price"])})
-    bands = points.groupby(worth.rank(method="first", pct=True).mul(np.clip(len(worth) // 40, 2, 20)).apply(np.ceil))
+    """Against the price alone, any model would seem regressive."""
+    axes = new_axes("Worth: the geometric mean of value and price", "Log of value over price, times 100")
+    homes = homes.assign(
+        worth=np.sqrt(homes["value"] * homes["price"]), residual=100 * np.log(homes["value"] / homes["price"])
+    )
     axes.set_xscale("log")
-    _dots(axes, *(column for _, column in _some(points).items()))
+    _dots(axes, _some(homes)["worth"], _some(homes)["residual"])
     axes.axhline(0, color=GREY, linewidth=0.8)
-    axes.plot(*bands.median().to_numpy().T, "o-", color=DOWN, markersize=3, label="Median")
-    reach = 1.2 * points["residual"].abs().quantile(0.99) + 1e-6
+    for by, colour, style in (("worth", DOWN, "o-"), ("value", "black", "s--")):
+        bands = np.ceil(homes[by].rank(method="first", pct=True) * np.clip(len(homes) // 40, 2, 15))
+        medians = homes.groupby(bands)[[by, "residual"]].median()
+        axes.plot(medians[by], medians["residual"], style, color=colour, markersize=3, label=f"Median by {by}")
+    reach = 1.3 * homes["residual"].abs().quantile(0.99) + 1e-6
     axes.set_ylim(-reach, reach)
-    axes.legend(frameon=False, fontsize=9)
+    axes.legend(frameon=False, fontsize=8, loc="upper right")
     _in_plain_numbers(axes.xaxis)
     return svg(axes, "Residuals against the home's worth")
 
@@ -90,10 +93,11 @@ def learning_curve(table: pd.DataFrame) -> Markup:
 
 def error_against_cost(steps: pd.DataFrame) -> Markup:
     axes, cost = new_axes("Reading so far, ms an ad", "Error"), steps["reading_ms"].fillna(0).cumsum()
-    axes.plot(cost, steps["error"], "o-", color=INK)
+    axes.plot(cost, steps["error"], "o-", color=PALE, markerfacecolor=INK)
     for number, (name, *point) in enumerate(zip(steps["model"], cost, steps["error"], strict=True)):
-        axes.annotate(name, point, (0, -14 if number % 2 else 7), textcoords="offset points", ha="center", fontsize=9)
-    axes.margins(0.2)
+        axes.annotate(name, point, (7, -9 if number % 2 else 3), textcoords="offset points", fontsize=9)
+    axes.set_xlim(-0.05 * cost.max(), 1.45 * cost.max())
+    axes.margins(y=0.15)
     return svg(axes, "The error against the cost of reading")
 
 

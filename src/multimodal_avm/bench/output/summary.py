@@ -39,7 +39,7 @@ def _fairness(found: Backtest, main: str) -> Iterator[str]:
     if len(found.ratios):
         ours = found.ratios[(found.ratios["model"] == OURS) & (found.ratios["split"] == main)]
         outside = [
-            f"{RATIO_NAMES[row.statistic]} is outside its range"
+            f"{RATIO_NAMES[row.statistic]}, at {row.figure:.3g}, is outside its range"
             + ", though not significantly" * (row.verdict != "fails")
             for row in ours.itertuples()
             if row.verdict in ("fails", "unclear")
@@ -47,6 +47,7 @@ def _fairness(found: Backtest, main: str) -> Iterator[str]:
         yield f"IAAO, on the {main} split: {'; '.join(outside) or 'all four figures are within their ranges'}."
     if len(found.groups):
         tested = found.groups[(found.groups["model"] == OURS) & found.groups["level_p"].notna()]
+        tested = tested[tested["by"] != "price"]  # PRB has spoken for it
         flagged = tested[tested["level_q"] < ALPHA]
         if len(flagged):
             worst = flagged.loc[flagged["level_gap"].abs().idxmax()]
@@ -56,6 +57,8 @@ def _fairness(found: Backtest, main: str) -> Iterator[str]:
             )
         elif len(tested):
             yield f"None of the {len(tested)} groups tested is valued significantly above or below the rest."
+        for row in tested[tested["coverage_q"] < ALPHA].nsmallest(1, "coverage").itertuples():
+            yield f"Intervals are too narrow for {row.by} {row.group}, where they hold {row.coverage:.1f}% of prices."
 
 
 def _channels(ablation: pd.DataFrame, main: str) -> Iterator[str]:

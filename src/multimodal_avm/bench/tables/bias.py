@@ -1,7 +1,10 @@
-"""The bias test: every figure by group, and whether a group is valued higher, or worse, than the rest."""
+"""The bias test: every figure by group, and whether a group is valued higher, or less surely, than the rest."""
+
+from itertools import compress
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from multimodal_avm.bench.sample import Sample
 from multimodal_avm.bench.tables.accuracy import judged, ratios_between
@@ -36,6 +39,7 @@ def groups(values: pd.DataFrame, sample: Sample, named: dict[str, str], config: 
         ads, traits = (table.iloc[homes["ad"]].reset_index(drop=True) for table in (sample.ads, sample.table))
         ways = subgroups(traits.assign(price=homes["price"], value=homes["value"].fillna(homes["price"])))
         ways = {NAMES.get(name, name): labels for name, labels in ways.items()}
+        ways["value"] = groups_of(homes["value"].round())
         ways |= {name: groups_of(ads[column], most=MOST_NAMED_GROUPS) for name, column in named.items()}
         rows = [
             {"split": homes["split"][0], "model": model, "by": way, "group": redact(label)}
@@ -49,21 +53,29 @@ def groups(values: pd.DataFrame, sample: Sample, named: dict[str, str], config: 
 
 def _group(homes: pd.DataFrame, is_in: np.ndarray, config: Config) -> dict[str, float]:
     found, is_valued = judged(homes[is_in], config.score.level), homes["value"].notna().to_numpy()
-    found |= dict.fromkeys(("level_gap", "level_p", "error_gap", "error_p"), np.nan)
+    found |= dict.fromkeys(("level_gap", "level_p", "error_gap", "error_p", "coverage_p"), np.nan)
     valued, is_in = homes[is_valued], is_in[is_valued]
     if min(is_in.sum(), (~is_in).sum()) >= MIN_GROUP:
         for name, column in (("level", "residual"), ("error", "loss")):
             gap, p = difference_of_means(valued[column].to_numpy(), is_in, valued["block"].to_numpy())
             found |= {f"{name}_gap": gap, f"{name}_p": p}
+        inside = valued["price"].between(valued["low"], valued["high"])[is_in]
+        found["coverage_p"] = min(1, 2 * stats.binom.cdf(inside.sum(), len(inside), config.score.level))
         for name, (_, low, high) in ratios_between(valued[is_in], config.seed, RESAMPLES).items():
             found |= {f"{name}_low": low, f"{name}_high": high}
     return found
 
 
 def _with_verdicts(table: pd.DataFrame) -> pd.DataFrame:
-    both = benjamini_hochberg(pd.concat([table["level_p"], table["error_p"]], ignore_index=True))
-    table["level_q"], table["error_q"] = both.to_numpy().reshape(2, -1)
-    level = pd.Series(np.where(table["level_gap"] > 0, "valued higher", "valued lower")).where(table["level_q"] < ALPHA)
-    worse = pd.Series("larger errors", table.index).where((table["error_q"] < ALPHA) & (table["error_gap"] > 0))
-    said = (level + ", " + worse).fillna(level).fillna(worse).fillna("")
-    return table.assign(verdict=said.mask(table["level_p"].isna(), "not tested"))
+    tests = table[["level_p", "error_p", "coverage_p"]]
+    q = benjamini_hochberg(pd.Series(tests.to_numpy().ravel())).to_numpy().reshape(tests.shape)
+    table[["level_q", "error_q", "coverage_q"]] = q
+    level, error, coverage = (q < ALPHA).T
+    found = {
+        "valued higher": level & (table["level_gap"] > 0),
+        "valued lower": level & (table["level_gap"] < 0),
+        "larger errors": error & (table["error_gap"] > 0),
+        "intervals too narrow": coverage,
+        "not tested": table["level_p"].isna(),
+    }
+    return table.assign(verdict=[", ".join(compress(found, holds)) for holds in zip(*found.values(), strict=True)])
