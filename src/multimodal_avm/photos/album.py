@@ -89,7 +89,8 @@ def _album(found: list[Found], left: list[Skipped], ads: int, encoders: Encoders
 
 def prompted_model(encoders: Encoders) -> Encoders:
     """The preset's own photo encoder, whatever backbone the config names."""
-    return Encoders(encoders.config.model_copy(update={"photos": PhotosConfig(size=None)}))
+    config = encoders.config.model_copy(update={"photos": PhotosConfig(size=None)})
+    return Encoders(config, cache_use=encoders.cache_use)
 
 
 def _listed(listings: pd.DataFrame) -> tuple[list[tuple[int, str]], list[Skipped]]:
