@@ -105,7 +105,7 @@ CASES = [
     command("photos --cam", "photos PHOTOS --out OUT.csv --cam OUT --cam-head room", "town", (), slow=(1, 10)),
     command("dedup", "dedup ADS --out OUT.csv", "prose", (1, 500, 5000)),
     command("embed", "embed ADS --out OUT.parquet", "prose", PROSE),
-    command("backtest", "backtest TRAINING --out OUT --study comparison --folds 2", "plain", (200,), slow=(2000,)),
+    command("backtest", "backtest TRAINING --out OUT --studies comparison --folds 2", "plain", (200,), slow=(2000,)),
     command("backtest, every study", "backtest TRAINING --out OUT", "plain", (), slow=(200, 2000)),
     command("drift", "drift MODEL ADS --out OUT.html", "plain", TABLE[1:]),
     command("registry add", "registry add OUT MODEL", "plain", (1,), unit=""),
