@@ -10,6 +10,8 @@ from multimodal_avm.bench.rivals.contract import Findings, Rival, Space
 from multimodal_avm.bench.rivals.encoding import Encoding
 from multimodal_avm.bench.rivals.learner import importances
 
+FINE_BORDERS_FROM = 3000  # homes; with fewer, the time goes on empty bins
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class CatBoost(Rival):
@@ -22,7 +24,7 @@ class CatBoost(Rival):
         self.encoding_ = Encoding.learn(X, y, self.seed, keep_gaps=True)[0]
         self.booster_ = CatBoostRegressor(
             **{name: getattr(self, name) for name in self.space()},
-            border_count=127,
+            border_count=127 if len(X) >= FINE_BORDERS_FROM else 31,
             rsm=0.5,
             max_ctr_complexity=1,
             random_seed=self.seed,
