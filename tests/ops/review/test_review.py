@@ -12,11 +12,12 @@ import pytest
 from multimodal_avm import AVM
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest import parse_listings
-from multimodal_avm.ops.corrections import corrected, for_training, signed_value
+from multimodal_avm.ops.corrections import corrected, signed_value
 from multimodal_avm.ops.decisions import Decision
 from multimodal_avm.ops.dedup import dedup_into
 from multimodal_avm.ops.forget import forget
+from multimodal_avm.ops.registry import changes
+from multimodal_avm.ops.registry.ledger import Signature, resolve
 from multimodal_avm.ops.review.accuracy import accuracy
 from multimodal_avm.ops.review.home import Home
 from multimodal_avm.ops.review.labels import export_labels
@@ -174,7 +175,7 @@ class TestReposts:
         desk.undo(7)
         assert night()[[7, 8]].nunique() == 2
 
-    def test_training_obeys_facts_and_joins_and_leaves_out_the_erased(self, open_desk, store):
+    def test_training_obeys_facts_and_joins_and_leaves_out_the_erased(self, open_desk, store, mavm, tmp_path):
         homes = generate_homes(45, seed=6)
         ads = pd.concat(
             [homes, homes[:1].assign(listing_id="later", date=pd.Timestamp("2026-01-01"))], ignore_index=True
@@ -185,7 +186,9 @@ class TestReposts:
         desk.do(3, "finish")
         with Store(store) as opened:
             opened.erase("home-6-3")
-        taught = AVM({"threads": 1}).fit(for_training(parse_listings(ads), store)).trained.homes
+        ads.to_csv(tmp_path / "ads.csv", index=False)
+        mavm("train", "ads.csv", "--store", store, "--out", "model", "--threads", 1, cwd=tmp_path)
+        taught = AVM.load(tmp_path / "model").trained.homes
         assert len(taught) == 43
         assert taught.set_index("listing_id")["area_m2"]["later"] == 201
 
@@ -202,6 +205,7 @@ class TestQueue:
         assert Queue.of(desk, View(kind="conflict", field="area_m2")).rows.tolist() == [9]
         desk.do(9, "correct", field="area_m2", value=240)
         assert queue.stakes[9] == pytest.approx(desk.worth(9) - before, rel=0.02)
+        desk.refresh()
         assert not len(Queue.of(desk, View(kind="conflict")).rows)
         assert Queue.of(desk, View(state="started")).rows.tolist() == [9]
         desk.do(9, "finish")
@@ -246,13 +250,19 @@ class TestSheet:
         book.save(path)
 
     def test_an_untouched_sheet_records_nothing_however_it_is_saved(self, desk, sheet, store):
-        before, table = len(trail(store)), pd.read_excel(sheet, engine="calamine")
+        before, table = len(trail(store)), pd.read_excel(sheet, engine="openpyxl")
         desk.do(1, "correct", field="floor", value=9)
         table[::-1].drop(columns="floor").to_csv(sheet.with_suffix(".csv"), sep=";", decimal=",", index=False)
         for path in (sheet, sheet.with_suffix(".csv")):
             done = import_sheet(desk, path, "appraiser-2")
             assert (done.recorded, done.refused) == (0, [])
         assert len(trail(store)) == before + 1
+
+    def test_a_code_that_a_spreadsheet_took_for_a_number_is_no_edit(self, open_desk, ads, tmp_path):
+        desk = open_desk(ads[:2].assign(district=["03163", "54622"]), surveyed=True)
+        export_sheet(desk, path := tmp_path / "codes.xlsx")
+        self.edit(path, {("home-5-0", "district"): 3163, ("home-5-1", "district"): "54,622"})
+        assert import_sheet(desk, path, "appraiser-2").recorded == 0
 
     def test_edits_are_recorded_once_and_bad_ones_are_named(self, desk, sheet):
         one = {"area_m2": 99.125, "floor": None, "view": "Θάλασσα", "_why": "measured", "_reviewed": "yes"}
@@ -278,7 +288,7 @@ class TestSheet:
         assert import_sheet(desk, sheet, "appraiser-2").recorded == 0
 
     def test_a_row_that_lost_its_seal_or_its_ad_is_refused(self, desk, sheet, open_desk, ads):
-        table = pd.read_excel(sheet, engine="calamine")
+        table = pd.read_excel(sheet, engine="openpyxl")
         table.assign(_seal=np.roll(table["_seal"], 1)).to_excel(shifted := sheet.with_stem("shifted"), index=False)
         done = import_sheet(desk, shifted, "appraiser-2")
         assert done.recorded == 0
@@ -329,3 +339,10 @@ def test_forget_erases_a_listings_trail_and_what_others_say_of_it(desk, store):
     desk.catch_up()
     assert 9 not in Queue.of(desk, View(state="all")).rows
     assert refusal_of(desk, 9, "finish") == "moved"
+
+
+def test_forget_reaches_a_registrys_models(plain_model, tmp_path):
+    plain_model.save(tmp_path / "model")
+    changes.add(registry := tmp_path / "registry", tmp_path / "model", Signature("appraiser-1", "a test"))
+    forget("home-0-7", Config(), registry=registry)
+    assert "home-0-7" not in set(AVM.load(resolve(tmp_path / "registry@1")).trained.ads["listing_id"])

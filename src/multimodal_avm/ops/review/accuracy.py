@@ -56,10 +56,10 @@ def accuracy(desk: Desk) -> Accuracy:
             counts[entry.field]["missed"] += entry.value is not None
             continue
         for kind in ("read", "extracted")[: 1 + (entry.origin != "field")]:
-            counts[entry.field].update({kind: 1, f"{kind} right": entry.value == entry.was})
+            counts[entry.field].update({kind: 1, f"{kind} right": int(entry.value == entry.was)})
     fields = [
         FieldAccuracy(
-            field, *(Share(int(of[f"{kind} right"]), of[kind]) for kind in ("read", "extracted")), of["missed"]
+            field, Share(of["read right"], of["read"]), Share(of["extracted right"], of["extracted"]), of["missed"]
         )
         for field, of in counts.items()
         if of.total()

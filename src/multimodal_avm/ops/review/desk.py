@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +20,11 @@ from multimodal_avm.ops.review.journal import Journal
 from multimodal_avm.ops.review.survey import Pairs, Reposts, Survey
 from multimodal_avm.ops.review.typed import Fields
 from multimodal_avm.ops.store import Store
+from multimodal_avm.text.privacy import redact
 
 MOST_ROWS, FIRST_EDGES = 1000, (50, 200, 500)  # batches are small at first, so that the queue opens at once
-WHILE_WAITING = 50  # changed ads that a page may wait for
+WHILE_WAITING = 8  # changed ads that a page may wait for
+SUGGESTED = 200
 _PAIRS_STATE = """SELECT (SELECT max(number) FROM correction WHERE other IS NOT NULL), count(*), max(number),
                   (SELECT count(*) FROM erased) FROM decision"""
 
@@ -82,6 +85,13 @@ class Desk:
         started = self.is_started & ~self.is_done & kept
         counts = {"ads": kept.sum(), "done": (self.is_done & kept).sum(), "started": started.sum(), "read": read}
         return {name: int(count) for name, count in counts.items()}
+
+    @cached_property
+    def suggestions(self) -> dict[str, list[str]]:
+        """For each field that is free text, what the ads most often say. The model knows no other spelling."""
+        free = (name for name in self.fields.names if not (self.fields.is_number(name) or self.fields.choices(name)))
+        counts = {name: self.listings[name].value_counts() for name in free if name in self.listings}
+        return {name: sorted(map(redact, of.index[of > 1][:SUGGESTED].astype("str"))) for name, of in counts.items()}
 
     def is_unreadable(self, row: int, field: str) -> bool:
         return any(f"; {field}: " in f"; {self.listings[kind].iat[row]}" for kind in (schema.REJECTED, schema.DOUBTS))

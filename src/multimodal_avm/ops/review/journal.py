@@ -70,23 +70,25 @@ class Journal:
 
     def __init__(self, listings: pd.DataFrame) -> None:
         self.listings, self.identities = listings, Identities(listings)
-        self._start_again()
+        self.entries: dict[int, list[Entry]] = {}
+        self.rows_of: dict[int, list[int]] = defaultdict(list)
+        self._last = self._last_ad = self._erasures = 0
 
     def catch_up(self, store: Store) -> set[int]:
         """Read what is new in the store, from any process, and give the rows that it is about."""
         (erasures,) = store.database.execute("SELECT count(*) FROM erased").fetchone()
         touched = set()
-        if erasures != self.erasures:
+        if erasures != self._erasures:
             touched = set(self.entries)
-            self._start_again()
-            self.erasures = erasures
+            self.entries, self.rows_of = {}, defaultdict(list)
+            self._last, self._last_ad, self._erasures = 0, 0, erasures
         for ad, row in self.identities.find(store, self._last_ad):
             self.rows_of[ad].append(row)
         (self._last_ad,) = store.database.execute("SELECT coalesce(max(number), 0) FROM reviewed").fetchone()
         query = f"SELECT {', '.join(_COLUMNS)} FROM correction WHERE number > ? ORDER BY number"
-        for action, field, value, was, *rest in store.database.execute(query, (self.last,)):
+        for action, field, value, was, *rest in store.database.execute(query, (self._last,)):
             entry = Entry(action, field, json.loads(value), json.loads(was), *rest)
-            self.last = entry.number
+            self._last = entry.number
             for row in {*self.rows_of.get(entry.ad, ()), *self.rows_of.get(entry.other or 0, ())}:
                 self.entries[row] = [*self.entries.get(row, ()), entry]
                 touched.add(row)
@@ -148,8 +150,3 @@ class Journal:
             if values := [entry.value for entry in self.live(row) if entry.action == action]:
                 word[key] = values
         return word
-
-    def _start_again(self) -> None:
-        self.entries: dict[int, list[Entry]] = {}
-        self.rows_of: dict[int, list[int]] = defaultdict(list)
-        self.last = self._last_ad = self.erasures = 0

@@ -39,7 +39,6 @@ class Queue:
 
     @classmethod
     def of(cls, desk: Desk, view: View) -> "Queue":
-        desk.refresh()
         count, survey, is_sample = len(desk.listings), desk.survey, view.order == "sample"
         if survey is None:
             return cls(np.zeros(0, int), np.zeros(count), pd.DataFrame(columns=["row", "money"]))

@@ -1,6 +1,7 @@
 """Writes the queue as a workbook that appraisers can correct. Each row carries a seal of what it held when written."""
 
 import re
+import unicodedata
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,6 @@ from xlsxwriter import Workbook
 
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
-from multimodal_avm.facts.corrections import wording_of
 from multimodal_avm.files import atomic
 from multimodal_avm.ingest.write import MAX_SHEET_ROWS
 from multimodal_avm.ops.review.desk import Desk
@@ -59,7 +59,9 @@ def cell_text(cell: Any) -> str:
         return "yes" if cell else "no"
     if pd.isna(cell):
         return ""
-    return " ".join(str(wording_of(round(float(cell), 6) + 0.0) if isinstance(cell, int | float) else cell).split())
+    if isinstance(cell, int | float):
+        return f"{round(float(cell), 6) + 0.0:.15g}"
+    return unicodedata.normalize("NFC", " ".join(str(cell).split()))
 
 
 def check_sheet_target(path: Path) -> None:

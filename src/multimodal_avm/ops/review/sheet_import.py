@@ -17,7 +17,7 @@ from multimodal_avm.ops.review.facts import Read, fact_entry, finishing, reading
 from multimodal_avm.ops.review.journal import ON_FACTS, Entry, check_seen, undoing
 from multimodal_avm.ops.review.refusals import Refusal
 from multimodal_avm.ops.review.sheet import REVIEWED, SEAL, SIGNED, WHO, WHY, Seal, cell_text
-from multimodal_avm.ops.review.typed import MAX_REASON, check_years, money_in, numbers_in, text_in, yes_or_no_in
+from multimodal_avm.ops.review.typed import MAX_REASON, YEARS, check_years, money_in, numbers_in, text_in, yes_or_no_in
 from multimodal_avm.ops.store import Store
 
 LONGEST_CODE = 20
@@ -40,10 +40,7 @@ def import_sheet(desk: Desk, path: Path, who: str) -> Imported:
         found += zip(readings(subjects.reading, desk.fields.names), map(plain, values), strict=True)
     with desk.writing() as store:
         for line, (read, worth) in zip(lines, found, strict=True):
-            with line.naming(f"{WHO}` or `{WHY}"):
-                line.who = text_in(line.notes.get(WHO) or who, WHO)
-                line.why = text_in(line.notes.get(WHY, ""), WHY, MAX_REASON)
-                line.record(store, read, worth, f"from {path.name}")
+            line.record(store, read, worth, who, f"from {path.name}")
     return done
 
 
@@ -55,58 +52,59 @@ class _Line:
     row: int
     seal: Seal
     edits: dict[str, str]
-    notes: dict[str, str]
-    who: str = ""
-    why: str = ""
+    cells: dict[str, str]
     is_whole: bool = True
+    said: dict[str, Value] = field(default_factory=dict)  # the edited facts that are possible
 
-    def record(self, store: Store, read: dict[str, Read], worth: float | None, usual_why: str) -> None:
-        journal, said = self.desk.journal, {}
+    def record(self, store: Store, read: dict[str, Read], worth: float | None, who: str, usual_why: str) -> None:
+        journal, unedited = self.desk.journal, {name: of.now for name, of in read.items() if name not in self.edits}
         for column in (column for column in self.edits if column in read):
             with self.naming(column):
-                said[column] = _read_cell(self.desk, column, self.edits[column])
-                if column in ("year_built", "renovation_year"):
-                    check_years({name: of.now for name, of in read.items() if name not in self.edits} | said, column)
-                continue
-            said.pop(column, None)
-        standing = journal.facts(self.row)
-        # What an earlier import of this very sheet recorded is no news to whoever filled it in.
-        known = {e.number for e in journal.live(self.row) if self._agrees_with(e, said)}
-        trail = [entry for entry in journal.entries.get(self.row, []) if entry.number not in known]
-        seen = self.seal.seen if any(e.number == self.seal.seen for e in journal.entries.get(self.row, [])) else 0
-
-        def take(entries: list[Entry]) -> None:
-            check_seen(trail, entries, seen)
-            journal.append(store, self.row, entries, self.who, self.why or usual_why)
-            self.done.recorded += 1
-
-        for column, typed in said.items():
-            if column not in standing or standing[column].value != typed:
-                with self.naming(column):
-                    take([fact_entry(journal, self.row, column, typed, read[column])])
-        for column, action in ((SIGNED, "sign"), (REVIEWED, "finish")):
-            if column not in self.edits:
-                continue
+                typed = _read_cell(self.desk, column, self.edits[column])
+                if column in YEARS:
+                    check_years(unedited | self.said | {column: typed}, column)
+                self.said[column] = typed
+        trail = journal.entries.get(self.row, [])
+        # A version that this store never gave is another store's.
+        seen = self.seal.seen if any(entry.number == self.seal.seen for entry in trail) else 0
+        known = {entry.number for entry in journal.live(self.row) if self._agrees_with(entry)}
+        for column in (column for column in self.edits if column in self.said or column not in read):
             with self.naming(column):
-                typed, last = _read_cell(self.desk, column, self.edits[column], worth), journal.latest(self.row, action)  # type: ignore[arg-type]
-                if not typed:
-                    if last:
-                        take(undoing([entry for entry in journal.live(self.row) if entry.step == last.step]))
-                elif not self.is_whole:
-                    raise Refusal("held_back")
-                elif action == "finish" and not journal.is_done(self.row):
-                    take(finishing(journal, self.row, read, frozenset(said)))
-                elif action == "sign" and not (last and last.value == typed):
-                    if not self.why:
-                        raise Refusal("why")
-                    take([Entry("sign", "value", typed, None if said else worth)])
+                if entries := self._entries(column, read, worth):
+                    check_seen([entry for entry in trail if entry.number not in known], entries, seen)
+                    if not (name := text_in(self.cells.get(WHO) or who, WHO)):
+                        raise Refusal("who")
+                    why = text_in(self.cells.get(WHY) or usual_why, WHY, MAX_REASON)
+                    journal.append(store, self.row, entries, name, why)
+                    self.done.recorded += 1
 
-    def _agrees_with(self, entry: Entry, said: dict[str, Value]) -> bool:
+    def _entries(self, column: str, read: dict[str, Read], worth: float | None) -> list[Entry]:
+        """None, if the store already says what the cell does."""
+        journal, row = self.desk.journal, self.row
+        if column in self.said:
+            standing, typed = journal.facts(row).get(column), self.said[column]
+            return (
+                [] if standing and standing.value == typed else [fact_entry(journal, row, column, typed, read[column])]
+            )
+        last = journal.latest(row, "sign" if column == SIGNED else "finish")
+        if not (typed := _read_cell(self.desk, column, self.edits[column], worth)):
+            return undoing([entry for entry in journal.live(row) if last and entry.step == last.step])
+        if journal.is_done(row) if column == REVIEWED else last and last.value == typed:
+            return []
+        if not self.is_whole:
+            raise Refusal("held_back")
+        if column == REVIEWED:
+            return finishing(journal, row, read, frozenset(self.said))
+        if not self.cells.get(WHY):
+            raise Refusal("why")
+        return [Entry("sign", "value", typed, None if self.said else worth)]
+
+    def _agrees_with(self, entry: Entry) -> bool:
+        """What an earlier import of this very sheet recorded is no news to whoever filled it in."""
         if entry.action in ON_FACTS:
-            return entry.value == said[entry.field] if entry.field in said else entry.action == "accept"
-        return entry.action == "finish" or (
-            entry.action == "sign" and entry.value in numbers_in(self.edits.get(SIGNED, ""))
-        )
+            return entry.value == self.said[entry.field] if entry.field in self.said else entry.action == "accept"
+        is_signed_here = entry.action == "sign" and entry.value in numbers_in(self.edits.get(SIGNED, ""))
+        return entry.action == "finish" or is_signed_here
 
     @contextmanager
     def naming(self, column: str) -> Iterator[None]:
@@ -160,11 +158,9 @@ def _as_typed(desk: Desk, column: str, cell: Any) -> str:
 
 def _is_respelled(desk: Desk, seal: Seal, column: str, cell: str) -> bool:
     """A spreadsheet may write the same thing anew: `85,5`, `150,000`, `TRUE`, or a code without its zeros."""
-    spellings = [cell, cell.lstrip("'")]
-    if column == SIGNED or desk.fields.is_number(column):
-        spellings += map(cell_text, numbers_in(cell))
-    elif cell.isdecimal():
-        spellings += (cell.zfill(length) for length in range(LONGEST_CODE))
+    numbers = [cell_text(number) for number in numbers_in(cell)]
+    codes = (number.zfill(length) for number in numbers for length in range(LONGEST_CODE))
+    spellings = [cell, cell.lstrip("'"), *codes]
     with suppress(Refusal):
         spellings.append(cell_text(_read_cell(desk, column, cell)))
     return any(seal.held(column, spelling) for spelling in spellings)

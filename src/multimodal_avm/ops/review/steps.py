@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from multimodal_avm.ops.review.desk import Desk
 from multimodal_avm.ops.review.facts import Read, fact_entry, finishing, readings
 from multimodal_avm.ops.review.journal import ON_FACTS, Entry, check_seen, undoing
 from multimodal_avm.ops.review.refusals import Refusal
-from multimodal_avm.ops.review.typed import MAX_REASON, check_years, date_in, money_in, text_in
+from multimodal_avm.ops.review.typed import MAX_REASON, YEARS, check_years, date_in, money_in, text_in
 
 NEED_NO_REASON = ("accept", "finish", "undo")
 OF_A_COMPARABLE = ("area_m2", "floor", "year_built", "rooms", "bedrooms", "condition", "district", "lat", "lon")
@@ -68,7 +68,7 @@ class _Step:
         said: Value = None
         if action == "correct":
             said = self.desk.fields.read(field, self.typed.get("value", ""))
-            if field in ("year_built", "renovation_year"):
+            if field in YEARS:
                 check_years({name: read.now for name, read in self.read.items()} | {field: said}, "value")
         elif self.read[field].now is None and (action == "accept" or not self.desk.is_unreadable(self.row, field)):
             raise Refusal("unread", "value")
@@ -102,7 +102,7 @@ class _Step:
             raise Refusal("too_many", "listing_id", most=MOST_ADDED)
         if name in self.own_ids():
             raise Refusal("same_ad", "listing_id")
-        sale, read = {"listing_id": name}, self.read
+        sale, read = dict[str, Value](listing_id=name), self.read
         if is_listed := bool((desk.listings["listing_id"] == name).any()):
             other = desk.subjects(desk.corrected([row := self.row_named(name)]))
             read = readings(other.reading, desk.fields.names)[0]
@@ -170,7 +170,7 @@ class _Step:
 
 
 ACTIONS: dict[str, Callable[[_Step], list[Entry]]] = {
-    **{action: lambda step, action=action: step.on_fact(action) for action in ON_FACTS},  # type: ignore[misc]
+    **{action: partial(_Step.on_fact, action=action) for action in ON_FACTS},
     "join": lambda step: step.on_pair(True),
     "split": lambda step: step.on_pair(False),
     "strike": _Step.strike,

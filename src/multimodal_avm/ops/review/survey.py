@@ -47,7 +47,8 @@ class Survey:
 
     def updated(self, newer: Self) -> Self:
         rows = newer.ads.index
-        ads = pd.concat([self.ads.drop(index=rows, errors="ignore"), newer.ads])
+        is_replaced = self.ads.index.isin(rows)
+        ads = pd.concat([self.ads[~is_replaced] if is_replaced.any() else self.ads, newer.ads])
         return type(self)(
             ads, pd.concat([self.doubts[~self.doubts["row"].isin(rows)], newer.doubts], ignore_index=True)
         )

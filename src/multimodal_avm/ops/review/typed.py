@@ -24,8 +24,8 @@ MAX_CELL, MAX_REASON = 200, 2000
 YEARS_AHEAD = 10  # homes are sold off plan
 TIMES_OFF = 20  # a price further than this from the model's value is a slip
 
-_YEARS = ("year_built", "renovation_year")
-_WHOLE = (*_YEARS, "bedrooms")
+YEARS = ("year_built", "renovation_year")
+_WHOLE = (*YEARS, "bedrooms")
 _SPACING = re.compile(r"(?<=\d)[\s'’](?=\d{3}\b)")
 _AREA_UNIT = re.compile(r"\s*(?:m2|m²|sq\.? ?m\.?|τ\.?μ\.?)$", re.IGNORECASE)
 _CURRENCY = re.compile(r"[€$£₽]")
@@ -79,7 +79,7 @@ class Fields:
         if not (choices := self.choices(field)):
             return redact(typed)
         if field == "energy_class":
-            found = energy_class(typed, bool(self.trained.reader.energy.greek))
+            found: Value = energy_class(typed, bool(self.trained.reader.energy.greek))
         else:
             named = (choice for choice in choices if fold(typed) in _names_of(field, choice))
             found = next(named, read_wording(field, typed).get(field))
@@ -92,7 +92,7 @@ class Fields:
             if fold(typed) in _names_of(field, float(floor)):
                 return float(floor)
         low, high = RANGES.get(field, (-1e15, 1e15))
-        high = datetime.date.today().year + YEARS_AHEAD if field in _YEARS else high
+        high = datetime.date.today().year + YEARS_AHEAD if field in YEARS else high
         number = number_in(_AREA_UNIT.sub("", typed) if field.endswith("_m2") else typed, low, high, box)
         if field in _WHOLE and not number.is_integer():
             raise Refusal("whole", box)
@@ -147,7 +147,7 @@ def date_in(typed: str, box: str) -> str:
 
 
 def check_years(facts: dict[str, Value], box: str) -> None:
-    built, renovated = (facts.get(name) for name in _YEARS)
+    built, renovated = (facts.get(name) for name in YEARS)
     if isinstance(built, float) and isinstance(renovated, float) and renovated < built:
         raise Refusal("years", box)
 

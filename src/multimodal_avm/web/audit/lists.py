@@ -20,6 +20,7 @@ router = APIRouter()
 @router.get("/")
 def queue(visit: Visiting, page: int = 1) -> Response:
     visit.desk.catch_up()
+    visit.desk.refresh()
     view = _view(visit.request.query_params)
     found, query = Queue.of(visit.desk, view), _query(view)
     pages = max(1, -(-len(found.rows) // PAGE))

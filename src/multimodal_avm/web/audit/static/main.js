@@ -109,4 +109,5 @@ document.addEventListener("change", ({ target }) => {
   }
 });
 
-started();
+// Any sooner, and the browser would count the photos as part of loading the page.
+addEventListener("load", () => setTimeout(started));
