@@ -93,12 +93,13 @@ def read_predictions(path: Path, listing_ids: list[str], model_version: str | No
     where += " AND model_version = :version" * bool(model_version)
     query = f"""SELECT {", ".join(names)} FROM prediction JOIN scoring ON scoring = scoring.number
                 WHERE prediction.number > :after {where} ORDER BY prediction.number LIMIT {ROWS_AT_A_TIME}"""
-    given, rows = {"ids": json.dumps(listing_ids), "version": model_version, "after": 0}, [None]
-    while rows:
+    after: int | None = 0
+    while after is not None:
         # A transaction a part, as a long reader would keep the night's run from committing.
         with Store(path, reading=True) as store:
+            given = {"ids": json.dumps(listing_ids), "version": model_version, "after": after}
             rows = store.database.execute(query, given).fetchall()
-        given["after"] = rows and rows[-1][0]
+        after = rows[-1][0] if rows else None
         table = pd.DataFrame(rows, columns=names, dtype=object).drop(columns=names[0])
         yield table.astype(dict.fromkeys(_SHOWN, "str") | dict.fromkeys(AMOUNTS, float))
 

@@ -3,8 +3,9 @@
 import json
 import shutil
 import sqlite3
+from collections import Counter
+from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -14,7 +15,8 @@ from multimodal_avm import AVM, read_listings
 from multimodal_avm.cli import app
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError, MavmError
-from multimodal_avm.ops.batch import scorer
+from multimodal_avm.model.ignorance import Ignorance
+from multimodal_avm.ops.batch import alarms, scorer
 from multimodal_avm.ops.batch.summary import Tolerance
 from multimodal_avm.ops.dedup import dedup_into
 from multimodal_avm.ops.forget import forget
@@ -150,14 +152,10 @@ def test_a_vanished_column_is_an_alarm_but_a_few_sparse_ads_are_none(score, plai
     assert score(plain, ads)[0].alarms == []
 
 
-def test_a_column_that_training_often_lacked_is_missed_only_if_it_matters(score, homes, ads, tmp_path):
-    taught = generate_homes(150).assign(noise=np.random.default_rng(0).integers(0, 2, 150))
-    taught.loc[::3, ["year_built", "noise"]] = None
-    AVM({"threads": 1}).fit(taught).save(tmp_path / "model")
-    homes.drop(columns="year_built").to_csv(ads, index=False)
-    summary = score(tmp_path / "model", ads)[0]
-    assert summary.alarms == ["year_built: 0 of 60 ads have it; in training 67% did"]
-    assert summary.lacking["noise"] == 60
+def test_a_column_whose_cost_was_never_measured_is_missed_only_if_the_trees_lean_on_it(plain_model):
+    trained = replace(plain_model.trained, ignorance=Ignorance({}))
+    assert {"year_built", "bedrooms"} <= alarms.watched(trained).keys()
+    assert list(alarms.vanished(Counter(year_built=60, bedrooms=60), 60, trained)) == ["year_built"]
 
 
 def test_a_moved_photo_folder_does_not_pass_as_ads_without_photos(score, pictured, pictured_ads, tmp_path):
@@ -170,9 +168,9 @@ def test_a_moved_photo_folder_does_not_pass_as_ads_without_photos(score, picture
     assert_frame_equal(score(pictured, pictured_ads)[1], first)
 
     bare = pd.read_csv(pictured_ads).drop(columns="photos")
-    for copies, alarms in ((1, []), (2, ["photos: 0 of 20 ads have it; in training nearly all did"])):
+    for copies, expected in ((1, []), (2, ["photos: 0 of 20 ads have it; in training nearly all did"])):
         pd.concat([bare] * copies).to_csv(pictured_ads, index=False)
-        assert score(pictured, pictured_ads)[0].alarms == alarms
+        assert score(pictured, pictured_ads)[0].alarms == expected
 
 
 @pytest.mark.usefixtures("small_windows")

@@ -11,7 +11,7 @@ from multimodal_avm.model.trained import Trained
 from multimodal_avm.model.valuation import Subjects
 
 LEAST_EFFECT = 0.02  # how far hiding a column must move log values, as a root mean square
-LEAST_FILLED, LEAST_GAIN = 0.3, 0.03  # or, if training often lacked it: its shares of the ads and of the trees' gain
+LEAST_FILLED, LEAST_GAIN = 0.3, 0.08  # or, if training often lacked it: its shares of the ads and of the trees' gain
 LEAST_EXPECTED = 19  # ads with it; fewer prove nothing, so a handful of sparse ads is no alarm
 LEAST_BLIND = 3
 NEARLY_ALL = 0.9

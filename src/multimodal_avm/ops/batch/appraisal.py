@@ -23,7 +23,7 @@ from multimodal_avm.model.trained import Trained
 from multimodal_avm.model.valuation import Subjects
 from multimodal_avm.ops.batch.alarms import signs_of
 from multimodal_avm.ops.nightly import content_digests
-from multimodal_avm.ops.predictions import logged_inputs
+from multimodal_avm.ops.predictions import Logged, logged_inputs
 
 COMPARABLES = 5
 # The fields of `Records` that only reading the prose and the photos can give.
@@ -83,7 +83,8 @@ def appraise(appraiser: Appraiser, listings: pd.DataFrame) -> Appraised:
     for row, cells in zip(alike["row"].tolist(), _rows(alike.drop(columns="row")), strict=True):
         by_subject[row].append(cells)
     marks, arrays = _marks(subjects.records)
-    digests, inputs = [""] * count, [(None, None)] * count
+    digests = [""] * count
+    inputs: list[Logged] = [(None, None)] * count
     if appraiser.wanted.log:
         digests, inputs = content_digests(reading.prose.texts, reading.album), logged_inputs(subjects, trained)
     for row, (_, embeddings) in enumerate(inputs):
@@ -122,7 +123,7 @@ class Appraisals:
         table = _table([cells for said in self.said for cells in said.comparables], like.drop(columns="row"))
         return table.assign(row=np.arange(len(self.said)).repeat([len(said.comparables) for said in self.said]))
 
-    def logged(self) -> list[tuple[str | None, bytes | None]]:
+    def logged(self) -> list[Logged]:
         held = {row: arrays["embeddings"].tobytes() for row, arrays in self.arrays.items() if "embeddings" in arrays}
         return [(said.inputs, held.get(row)) for row, said in enumerate(self.said)]
 

@@ -79,6 +79,7 @@ class Cluster(Workers):
 
     def submit(self, task: Callable[..., R], *arguments: Any) -> Callable[[], R]:
         shared, *rest = arguments
+        sent: tuple[Any, ...]
         if isinstance(shared, _Shared):
             sent = shared.name, shared.content, pickle.dumps((task, rest))
         else:

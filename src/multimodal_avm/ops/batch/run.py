@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from multimodal_avm.config import Config
 from multimodal_avm.encoders.cache import cap_in_bytes
@@ -68,6 +69,7 @@ def score_ads(order: Order, config: Config) -> Summary:
             summary.ads += len(values)
             for status, count in values["status"].value_counts().items():
                 summary.statuses[status] += count
+            del files, values, comparables  # or the next window would be valued beside them
     if valuing.witnessed:
         summary.rollback = deployment.record(pd.concat(valuing.witnessed, ignore_index=True), config.gates)
     note_inputs(summary, sources, valuing.signs, trained)
@@ -82,8 +84,8 @@ def _checked_sources(order: Order) -> Sources:
     for path in filter(None, outputs.values()):
         check_output(path)
     sources = Sources.of(order.ads, list(filter(None, outputs.values())))
-    for path in [None, *sources.files]:
-        check_distinct(ADS=path, **outputs, store=order.store)
+    for ads in [None, *sources.files]:
+        check_distinct(ADS=ads, **outputs, store=order.store)
     return sources
 
 
@@ -102,6 +104,8 @@ def _valued(
 
     def oldest() -> tuple[np.ndarray, pd.DataFrame, pd.DataFrame]:
         files, underway = waiting.popleft()
+        # What reading left behind goes first, so that the hundredth window needs no more memory than the first.
+        pa.default_memory_pool().release_unused()
         return files, *valuing.finish(underway)
 
     window = None

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ class Scorer:
         self.trained, self.config, self._workers = model.trained, model.config, workers
         encoders = workers.encoders(model.encoders)
         self._appraiser = workers.share(Appraiser(self.trained, encoders, wanted))
-        self.settings = {"score": self.config.score.model_dump(mode="json")}
+        self.settings: dict[str, Any] = {"score": self.config.score.model_dump(mode="json")}
         if self.trained.city:  # without the geocoder's address, which may hold a key, as these are logged
             self.settings["space"] = self.config.space.model_dump(mode="json", exclude={"geocoder_url"})
         if self.trained.text_encoder or self.trained.photo_encoder:
