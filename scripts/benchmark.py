@@ -15,6 +15,7 @@ Beside its peers, where SHARED has the real sets under data/ and the peers' scri
 
 import argparse
 import os
+import re
 import sys
 import tempfile
 from contextlib import ExitStack
@@ -88,7 +89,7 @@ def print_costs(options: argparse.Namespace, kit: Kit) -> list[str]:
 
 def row(case: Case, sizes: tuple[int, ...], costs: list[Cost]) -> str:
     job, comma, inputs = case.name.partition(", ")
-    unit = case.unit.replace("ads", "ad") if sizes == (1,) else case.unit
+    unit = re.sub(r"s\b", "", case.unit, count=1) if sizes == (1,) else case.unit
     cells = [
         f"`{job}`{comma}{inputs}",
         f"{' / '.join(f'{size:,}' for size in sizes)} {unit}" if unit else "",

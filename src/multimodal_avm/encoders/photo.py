@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, islice
 
 import numpy as np
@@ -12,7 +11,7 @@ from multimodal_avm.encoders.cache import Entry, digest_of
 from multimodal_avm.encoders.encoder import Encoder
 from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
 from multimodal_avm.encoders.prepared import PHOTO_RECIPE
-from multimodal_avm.encoders.runtime import Backend, load_backend, map_ahead, run_ahead
+from multimodal_avm.encoders.runtime import map_ahead, run_ahead
 from multimodal_avm.errors import PhotoError
 from multimodal_avm.progress import track
 
@@ -35,15 +34,7 @@ class _Opened:
 
 
 class PhotoEncoder(Encoder):
-    recipe = PHOTO_RECIPE
-
-    @cached_property
-    def backend(self) -> Backend:
-        return load_backend("photo", self.spec, self.runtime)
-
-    def load(self) -> None:
-        """Download, prepare and load now, rather than on first use."""
-        _ = self.backend
+    kind, recipe = "photo", PHOTO_RECIPE
 
     def encode(self, paths: Sequence[str]) -> Iterator[EncodedPhoto | PhotoError]:
         """Start to encode photos, in order. One that can't be read gives its error in its place."""

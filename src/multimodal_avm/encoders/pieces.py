@@ -64,7 +64,7 @@ class Vocabulary:
         self._pieces, self._ids, self._scores = (np.load(folder / name, "r") for name in (_PIECES, _IDS, _SCORES))
         self._longest = self._pieces.itemsize // np.dtype("U1").itemsize
         # The unknown piece, and the rarest, from whose score that of an unknown character is reckoned.
-        self._always = self._places([self._frame.id_to_token(0), self._frame.id_to_token(1)])
+        self._always = self._places([str(self._frame.id_to_token(number)) for number in (0, 1)])
 
     def cut(self, texts: list[str]) -> list[Pieces]:
         frame = self._frame

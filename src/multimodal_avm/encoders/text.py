@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -12,7 +11,7 @@ from multimodal_avm.encoders.cache import Entry, digest_of
 from multimodal_avm.encoders.encoder import Encoder
 from multimodal_avm.encoders.pieces import cutter_of
 from multimodal_avm.encoders.prepared import TEXT_RECIPE
-from multimodal_avm.encoders.runtime import Backend, load_backend, run_ahead
+from multimodal_avm.encoders.runtime import run_ahead
 from multimodal_avm.progress import track
 
 OVERLAP = 32
@@ -37,20 +36,15 @@ def text_digest(text: str) -> str:
 
 
 class TextEncoder(Encoder):
-    recipe = TEXT_RECIPE
+    kind, recipe = "text", TEXT_RECIPE
 
     @property
     def tokenizer(self) -> Tokenizer:
         return cutter_of(self.spec).whole
 
-    @cached_property
-    def backend(self) -> Backend:
-        return load_backend("text", self.spec, self.runtime)
-
     def load(self) -> None:
-        """Download, prepare and load now, rather than on first use."""
         cutter_of(self.spec).load()
-        _ = self.backend
+        super().load()
 
     def encode(self, texts: Sequence[str]) -> Iterator[EncodedText]:
         """Encode valid Unicode texts, in order. They stream, as all token states together would not fit in memory."""
