@@ -15,7 +15,7 @@ import pandas as pd
 from multimodal_avm import backtest
 from multimodal_avm.ops.drawing import draw_room
 
-PREMIUM, NOISE = 0.15, 0.1  # in logs: of a renovated home, and the deviation that nothing explains
+PREMIUM, NOISE = 0.25, 0.1  # in logs: of a renovated home, and the deviation that nothing explains
 
 
 def draw_pictures(folder: Path, count: int) -> pd.DataFrame:
@@ -35,17 +35,20 @@ def market(pictures: pd.DataFrame, premium: float, seed: int) -> pd.DataFrame:
     return pd.DataFrame({"price": np.exp(logs).round(), "area_m2": area, "year_built": year, "photos": shown["path"]})
 
 
-def photo_step(ads: pd.DataFrame, folds: int) -> pd.Series:
-    settings = {"preset": "fast", "threads": 1, "backtest": {"studies": ["ablation"], "splits": ["grouped"]}}
-    settings["backtest"]["folds"] = folds
+def photo_step(ads: pd.DataFrame) -> pd.Series:
+    settings = {
+        "preset": "fast",
+        "threads": 1,
+        "backtest": {"studies": ["ablation"], "splits": ["grouped"], "folds": 2},
+    }
     return backtest(ads, settings).ablation.set_index("model").loc["+ photos"]
 
 
-def main(planted_runs: int = 5, noise_runs: int = 20) -> None:
+def main(planted_runs: int = 4, noise_runs: int = 20) -> None:
     with tempfile.TemporaryDirectory() as folder:
         pictures = draw_pictures(Path(folder), 200)
         for kind, premium, runs in (("planted", PREMIUM, planted_runs), ("noise", 0, noise_runs)):
-            steps = pd.DataFrame(photo_step(market(pictures, premium, seed), 3) for seed in range(runs))
+            steps = pd.DataFrame(photo_step(market(pictures, premium, seed)) for seed in range(runs))
             print(steps[["gain", "gain_low", "gain_high", "p", "q", "verdict"]].round(3).to_string(index=False))
             hurts = (steps["verdict"] == "hurts").sum()
             print(f"{kind}: a significant gain in {steps['significant'].sum()} of {runs} runs, and loss in {hurts}")

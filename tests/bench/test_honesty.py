@@ -82,7 +82,7 @@ def test_a_channel_that_is_off_takes_its_facts_with_it(town):
 def test_the_ablation_tells_a_planted_photo_effect_from_noise(tmp_path):
     script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "ablation_errors.py"))
     pictures = script["draw_pictures"](tmp_path, 100)
-    planted, noise = (script["photo_step"](script["market"](pictures, premium, 0), 2) for premium in (0.3, 0))
+    planted, noise = (script["photo_step"](script["market"](pictures, premium, 0)) for premium in (0.3, 0))
     assert planted["verdict"] == "adopt"
     assert planted["reading_ms"] > 0
     assert not noise["significant"]

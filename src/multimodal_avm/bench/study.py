@@ -81,10 +81,10 @@ def _for_a_study(config: Config) -> Config:
 
 def _record(listings: pd.DataFrame, sample: Sample, config: Config) -> dict[str, Any]:
     """What it takes to repeat the study."""
-    record = asdict(Provenance.of(listings, config)) | {"ads": sample.digest, "seed": config.seed}
+    record = asdict(Provenance.of(listings, config))
     changed = config.backtest.model_dump(mode="json", exclude_defaults=True)
     record["settings"] |= {f"backtest.{key}": str(setting) for key, setting in changed.items()}
-    return record
+    return record | {"ads": sample.digest, "seed": config.seed}
 
 
 def _rivals(sources: dict[str, Any], config: Config) -> tuple[dict[str, Rival], Skipped]:

@@ -1,5 +1,7 @@
 """The report's plots of the data, and its maps."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
@@ -48,10 +50,17 @@ def hexagons(points: np.ndarray, numbers: np.ndarray, label: str, reach: float |
     middle, half = (low + high) / 2, 0.52 * max((high - low).max(), 0.1)
     axes, extent = new_axes("km east", "km north", size=(4.6, 3.8)), (middle[:, None] + [-half, half]).ravel()
     least, most = np.quantile(numbers, [0.02, 0.98]) if reach is None else (-reach, reach)
-    look = {"cmap": "viridis" if reach is None else _DIVERGING, "vmin": least, "vmax": most, "linewidths": 0.1}
+    look: dict[str, Any] = {
+        "cmap": "viridis" if reach is None else _DIVERGING,
+        "vmin": least,
+        "vmax": most,
+        "linewidths": 0.1,
+    }
     across = int(np.clip(np.sqrt(len(points)) / 2, 10, 36))
     look["mincnt"] = 3 if len(points) > 3000 else 1  # lone homes at the edge would catch the eye
-    cells = axes.hexbin(*points.T, numbers, gridsize=across, extent=tuple(extent), reduce_C_function=np.median, **look)
+    cells = axes.hexbin(
+        points[:, 0], points[:, 1], numbers, gridsize=across, extent=tuple(extent), reduce_C_function=np.median, **look
+    )
     return _map(axes, cells, 1, label)
 
 
@@ -63,7 +72,7 @@ def point_map(table: pd.DataFrame, caption: str) -> Markup:
     return _map(axes, dots, 1 / np.cos(np.radians(table["lat"].median())), "", caption)
 
 
-def _map(axes: Axes, coloured: object, aspect: float, label: str, description: str = "") -> Markup:
+def _map(axes: Axes, coloured: Any, aspect: float, label: str, description: str = "") -> Markup:
     axes.set_aspect(aspect)
-    axes.figure.colorbar(coloured, label=label, shrink=0.8).outline.set_visible(False)  # type: ignore[arg-type]
+    axes.figure.colorbar(coloured, label=label, shrink=0.8).outline.set_visible(False)
     return svg(axes, description or f"Map: {label}")

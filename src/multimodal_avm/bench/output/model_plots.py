@@ -1,5 +1,7 @@
 """The report's plots of models' errors."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
@@ -65,7 +67,7 @@ def error_boxes(predictions: pd.DataFrame) -> Markup:
     errors = 100 * np.log(predictions["value"] / predictions["price"]).dropna()
     parts = errors.groupby(predictions["split"] + " " + predictions["fold"], sort=False)
     axes = new_axes("", "Log of value over price, times 100", size=(9, 2.9))
-    colours = {"medianprops": {"color": DOWN}, "boxprops": {"facecolor": PALE, "edgecolor": INK}}
+    colours: dict[str, Any] = {"medianprops": {"color": DOWN}, "boxprops": {"facecolor": PALE, "edgecolor": INK}}
     axes.boxplot([part for _, part in parts], whis=(5, 95), showfliers=False, patch_artist=True, **colours)
     axes.set_xticks(range(1, len(parts) + 1), [name[:20] for name, _ in parts], rotation=45 * (len(parts) > 10))
     axes.axhline(0, color=GREY, linewidth=0.8, zorder=0)
@@ -94,8 +96,8 @@ def learning_curve(table: pd.DataFrame) -> Markup:
 def error_against_cost(steps: pd.DataFrame) -> Markup:
     axes, cost = new_axes("Reading so far, ms an ad", "Error"), steps["reading_ms"].fillna(0).cumsum()
     axes.plot(cost, steps["error"], "o-", color=PALE, markerfacecolor=INK)
-    for number, (name, *point) in enumerate(zip(steps["model"], cost, steps["error"], strict=True)):
-        axes.annotate(name, point, (7, -9 if number % 2 else 3), textcoords="offset points", fontsize=9)
+    for number, (name, across, up) in enumerate(zip(steps["model"], cost, steps["error"], strict=True)):
+        axes.annotate(name, (across, up), (7, -9 if number % 2 else 3), textcoords="offset points", fontsize=9)
     axes.set_xlim(-0.05 * cost.max(), 1.45 * cost.max())
     axes.margins(y=0.15)
     return svg(axes, "The error against the cost of reading")

@@ -49,7 +49,8 @@ def report(found: Backtest, splits: list[Split], sample: Sample, config: Config,
 def _data_plots(found: Backtest, sample: Sample) -> Plots:
     first = sample.first_ads()
     numbers, gaps = profile.numbers_of(sample).iloc[first], profile.gaps_of(sample.table.iloc[first])
-    leading = dict.fromkeys([*numbers.columns[:2], *numbers.filter(["area_m2", "year_built", "floor"]), *numbers])
+    usual, varied = numbers.filter(["area_m2", "year_built", "floor"]), numbers.loc[:, numbers.nunique() > 10]
+    leading = dict.fromkeys([*numbers.columns[:2], *usual, *varied, *numbers])
     plots: Plots = {"histograms": [data_plots.histogram(numbers[name]) for name in list(leading)[:HISTOGRAMS]]}
     if len(found.collinearity):
         ranked = numbers[found.collinearity["column"]].rank().corr()

@@ -52,11 +52,12 @@ def _fairness(found: Backtest, main: str) -> Iterator[str]:
         if len(flagged):
             worst = flagged.loc[flagged["level_gap"].abs().idxmax()]
             yield (
-                f"Of {len(tested)} groups tested, {len(flagged)} are valued significantly above or below the rest. "
-                f"The widest gap is {worst['level_gap']:+.1f}%, for {worst['by']} {worst['group']}."
+                f"Price bands aside, of {len(tested)} groups tested, {len(flagged)} are valued significantly "
+                f"above or below the rest. The widest gap is {worst['level_gap']:+.1f}%, "
+                f"for {worst['by']} {worst['group']}."
             )
         elif len(tested):
-            yield f"None of the {len(tested)} groups tested is valued significantly above or below the rest."
+            yield f"Price bands aside, none of {len(tested)} groups is valued significantly above or below the rest."
         for row in tested[tested["coverage_q"] < ALPHA].nsmallest(1, "coverage").itertuples():
             yield f"Intervals are too narrow for {row.by} {row.group}, where they hold {row.coverage:.1f}% of prices."
 

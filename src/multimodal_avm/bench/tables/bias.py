@@ -59,8 +59,9 @@ def _group(homes: pd.DataFrame, is_in: np.ndarray, config: Config) -> dict[str, 
         for name, column in (("level", "residual"), ("error", "loss")):
             gap, p = difference_of_means(valued[column].to_numpy(), is_in, valued["block"].to_numpy())
             found |= {f"{name}_gap": gap, f"{name}_p": p}
-        inside = valued["price"].between(valued["low"], valued["high"])[is_in]
-        found["coverage_p"] = min(1, 2 * stats.binom.cdf(inside.sum(), len(inside), config.score.level))
+        inside = valued["price"].between(valued["low"], valued["high"])
+        usual = min(config.score.level, inside.mean())  # a shortfall that all share is no group's own
+        found["coverage_p"] = min(1, 2 * stats.binom.cdf(inside[is_in].sum(), is_in.sum(), usual))
         for name, (_, low, high) in ratios_between(valued[is_in], config.seed, RESAMPLES).items():
             found |= {f"{name}_low": low, f"{name}_high": high}
     return found
@@ -75,7 +76,7 @@ def _with_verdicts(table: pd.DataFrame) -> pd.DataFrame:
         "valued higher": level & (table["level_gap"] > 0),
         "valued lower": level & (table["level_gap"] < 0),
         "larger errors": error & (table["error_gap"] > 0),
-        "intervals too narrow": coverage,
+        "less coverage": coverage,
         "not tested": table["level_p"].isna(),
     }
     return table.assign(verdict=[", ".join(compress(found, holds)) for holds in zip(*found.values(), strict=True)])
