@@ -123,7 +123,7 @@ def _local_cluster(config: Config) -> distributed.SpecCluster:
     gpus = _gpus(config)
     places = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus] or [{}] * thread_count(config)
     private = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    options = private | {"nthreads": 1, "memory_limit": 0}
+    options = private | {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
     workers = {n: {"cls": distributed.Nanny, "options": options | {"env": env}} for n, env in enumerate(places)}
     scheduler = {"cls": distributed.Scheduler, "options": private | {"port": 0}}
     return distributed.SpecCluster(workers, scheduler, silence_logs=logging.ERROR)
