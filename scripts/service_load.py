@@ -117,7 +117,7 @@ def main() -> None:
     parser.add_argument("ads", type=Path)
     parser.add_argument("--seconds", type=float, default=600)
     options = parser.parse_args()
-    ads = pd.read_csv(options.ads, dtype=str, nrows=2000).drop(columns="photos", errors="ignore")
+    ads = pd.read_csv(options.ads, dtype={"listing_id": str}, nrows=2000).drop(columns="photos", errors="ignore")
     command = [sys.executable, "-m", "multimodal_avm", "serve", options.model, "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:

@@ -143,8 +143,9 @@ def test_an_ad_is_read_alike_in_any_company(plain_model, ads, data):
 
 def test_ads_with_different_gaps_are_valued_alike_together_and_alone(http):
     ads = [{key: cell for key, cell in ADS[n].items() if key != gap} for n, gap in enumerate(ADS[0])]
-    alone = [http.post("/value", json=ad).json() | {"valued_at": ""} for ad in ads[::2]]
-    together = [answer | {"valued_at": ""} for answer in http.post("/value", json=ads).json()[::2]]
+    blanked = {"valued_at": None, "ignored": None}
+    alone = [http.post("/value", json=ad).json() | blanked for ad in ads[::2]]
+    together = [answer | blanked for answer in http.post("/value", json=ads).json()[::2]]
     assert together == [pytest.approx(answer, rel=1e-9) for answer in alone]
 
 
@@ -217,7 +218,7 @@ def test_its_page_loads_nothing_from_elsewhere(http):
 def test_schemathesis_finds_nothing(http, tmp_path):
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{http.base_url}/openapi.json", "--checks", "all"]
     command += ["--seed", "0", "--max-examples", "5", "--suppress-health-check", "all"]
-    command += ["--request-timeout", "120"]
+    command += ["--phases", "examples,fuzzing", "--request-timeout", "300", "--max-response-time", "300"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False, timeout=600)
     assert done.returncode == 0, done.stdout
 

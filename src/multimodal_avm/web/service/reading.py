@@ -28,6 +28,7 @@ NOT_UPLOADED = "photos: the service opens no path or URL; upload them"
 MAX_KEY = 200
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?")  # three decimals may be thousands
+_DEGREES = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+Z?)?")
 _GRADED = (*schema.CHOICE_FACTS, "energy_class")
 
@@ -116,7 +117,8 @@ class Reader:
     def _is_plain_cell(self, name: str, cell: Any) -> bool:
         known = self.model.trained.conventions
         if name in schema.NUMBERS or name in known.numeric:
-            return type(cell) in (int, float) or bool(_PLAIN_NUMBER.fullmatch(str(cell)))
+            plain = _DEGREES if name in ("lat", "lon") else _PLAIN_NUMBER
+            return type(cell) in (int, float) or bool(plain.fullmatch(str(cell)))
         if name == "date":
             return bool(_ISO_DATE.fullmatch(str(cell)))
         # A column of numbers under such a header is taken for a portal's own scale.
