@@ -72,7 +72,13 @@ def test_the_demo_ends_in_a_page_and_its_model_scores_without_torch(mavm, tmp_pa
     mavm("demo", "--homes", 40, "--out", tmp_path, "--preset", "fast")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "are generated" in page
-    assert page.count('src="data:image/svg+xml') == 4
+    for name, part in {
+        "home.html": 'id="effects"',
+        "home-el.html": 'lang="el"',
+        "model.html": 'id="stability"',
+    }.items():
+        assert f'href="{name}"' in page
+        assert part in (tmp_path / name).read_text(encoding="utf-8")
     script = (
         "import sys; from multimodal_avm import AVM, read_listings; ads = read_listings('new_ads.csv');"
         "AVM.load('model', {'device': 'cpu'}).value(ads.assign(description='A new text'));"

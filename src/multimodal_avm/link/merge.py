@@ -37,21 +37,28 @@ def merge_ads(
     order = np.lexsort((ties, -ads["price"].to_numpy(), dates.to_numpy().view(np.int64), homes))
     ads, home = ads.assign(date=dates).take(order), homes[order]
 
-    def latest(has: pd.Series) -> np.ndarray:
+    def latest(has: np.ndarray) -> np.ndarray:
         """For each home its last row that `has` something, or else its last row."""
-        rank = np.where(has.to_numpy()[order], len(order), 0) + np.arange(len(order))
+        rank = np.where(has[order], len(order), 0) + np.arange(len(order))
         return order[np.maximum.reduceat(rank, np.flatnonzero(firsts(home))) % len(order)] if len(order) else order
 
-    rows = latest(given["price"].notna() if "price" in given else given["listing_id"].notna())
+    rows = latest(given["price" if "price" in given else "listing_id"].notna().to_numpy())
     merged = given[[name for name in ("listing_id", "date", "price", "currency") if name in given]].take(rows)
     merged = merged.reset_index(names="row").reindex(columns=[*dict.fromkeys(["row", *merged, "date", "price"])])
     merged.insert(0, "property_id", property_ids.array[rows])
     merged["area_m2"] = ads["area_m2"].groupby(home).median()
-    borrowed = pd.Series("", merged.index, "str")
-    for name in (name for name in given if name not in (*_OF_THE_AD, *schema.PROSE, schema.REJECTED, schema.DOUBTS)):
-        borrowed += _fill(merged, given, [name], rows, latest(given[name].notna()))
-    if {"lat", "lon"} <= set(given):
-        borrowed += _fill(merged, given, ["lat", "lon"], rows, latest(given["lat"].notna() & given["lon"].notna()))
+    left_out = (*_OF_THE_AD, *schema.PROSE, schema.REJECTED, schema.DOUBTS)
+    groups = [[name] for name in given if name not in left_out] + [["lat", "lon"]] * ({"lat", "lon"} <= set(given))
+    filled, borrowed = {}, np.full(len(rows), "", object)
+    ids = given["listing_id"].to_numpy(object)
+    for names in groups:
+        # Each home's values come from its own ad, or where that has none from the latest that has.
+        has = np.logical_and.reduce([given[name].notna().to_numpy() for name in names])
+        newest = latest(has)
+        borrows = ~has[rows] & has[newest]
+        filled |= {name: given[name].array[np.where(borrows, newest, rows)] for name in names}
+        borrowed[borrows] += f"{'+'.join(names)}=" + ids[newest[borrows]] + "|"
+    merged = pd.DataFrame(dict(merged.items()) | filled)
     merged["ads"] = np.bincount(home)
     merged["first_date"] = ads["date"].groupby(home).min()
     history = ads["date"].dt.strftime("%Y-%m-%d=").fillna("") + _plain_numbers(ads["price"])
@@ -59,23 +66,10 @@ def merge_ads(
     merged["listing_ids"] = _joined(ads["listing_id"], homes)
     merged["sources"] = _joined(ads["source"][~ads[["source"]].assign(home=home).duplicated()].astype("str"), homes)
     merged["area_from"] = _joined(ads["listing_id"] + "=" + _plain_numbers(ads["area_m2"]), homes)
-    merged["filled_from"] = borrowed.str.rstrip("|")
+    merged["filled_from"] = pd.Series(borrowed, dtype="str").str.rstrip("|")
     if photos is not None:
         merged["photos"] = _representative(photos, homes, len(merged))
     return merged
-
-
-def _fill(
-    merged: pd.DataFrame, ads: pd.DataFrame, names: list[str], own: np.ndarray, latest: np.ndarray
-) -> pd.Series | str:
-    """Copy each home's values from its own ad, or where that has none from the latest that has; say which it was."""
-    has = ads[names].notna().all(axis=1).to_numpy()
-    borrowed = ~has[own] & has[latest]
-    for name in names:
-        merged[name] = ads[name].array[np.where(borrowed, latest, own)]
-    if not borrowed.any():
-        return ""
-    return (f"{'+'.join(names)}=" + pd.Series(ads["listing_id"].array[latest]) + "|").where(borrowed, "")
 
 
 def _plain_numbers(values: pd.Series) -> pd.Series:

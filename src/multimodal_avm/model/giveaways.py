@@ -7,6 +7,7 @@ import pandas as pd
 
 from multimodal_avm import schema
 from multimodal_avm.features.inputs import extras_of
+from multimodal_avm.frames import numbers_in
 from multimodal_avm.model.trees import Trees
 
 SAMPLE, MIN_ROWS = 4000, 15
@@ -28,8 +29,7 @@ def find_giveaways(listings: pd.DataFrame, keep: tuple[str, ...]) -> dict[str, s
     homes = homes.iloc[:: len(homes) // SAMPLE + 1].reset_index(drop=True)
     found = {name: "it is an identifier" for name in extras if _is_identifier(name, homes[name])}
 
-    log_price = np.log(homes["price"])
-    log_area = np.log(homes["area_m2"]) if "area_m2" in homes else pd.Series(np.nan, homes.index)
+    log_price, log_area = np.log(numbers_in(homes, ["price", "area_m2"])).T
     suspects = {}
     for name in (name for name in extras if name not in found):
         readings = [_Reading(homes[name], log_price, offset) for offset in (0 * log_price, log_area)]
@@ -39,7 +39,7 @@ def find_giveaways(listings: pd.DataFrame, keep: tuple[str, ...]) -> dict[str, s
         skipped = {"price", "date", "photos", "listing_id", "url", *schema.PROSE, *found, *suspects}
         others = np.column_stack([_ordered(homes[name], log_price) for name in sorted(set(homes) - skipped)])
         for name, reading in suspects.items():
-            if reading.is_a_copy(others, has_area=log_area.notna().mean() > 0.3):
+            if reading.is_a_copy(others, has_area=np.isfinite(log_area).mean() > 0.3):
                 found[name] = "it gives the price away"
     return found
 
@@ -47,29 +47,28 @@ def find_giveaways(listings: pd.DataFrame, keep: tuple[str, ...]) -> dict[str, s
 class _Reading:
     """A column read as a guess at the log price less `offset`."""
 
-    def __init__(self, cells: pd.Series, log_price: pd.Series, offset: pd.Series) -> None:
-        self.cells, self.offset, self.goal = cells, offset, log_price - offset
-        values = _ordered(cells, self.goal)
-        # Zero often stands for `unknown` in a column of amounts.
-        self.values = values.where((values > 0) | (cells.dtype != float) | (values.min() < 0)).where(self.goal.notna())
-        self.rows = self.values.notna()
-        enough = self.rows.sum() >= MIN_ROWS and self.values.nunique() > 2 and self.goal[self.rows].nunique() > 2
-        self.agreement = _rank_correlation(self.values[self.rows], self.goal[self.rows]) if enough else 0.0
+    def __init__(self, cells: pd.Series, log_price: np.ndarray, offset: np.ndarray) -> None:
+        values, self.is_number = _ordered(cells, log_price - offset), cells.dtype == float
+        self.rows = ~np.isnan(values + log_price - offset)
+        if self.is_number and not (values < 0).any():
+            self.rows &= values > 0  # zero often stands for `unknown` in a column of amounts
+        self.values, self.offset, self.goal = values[self.rows], offset[self.rows], (log_price - offset)[self.rows]
+        enough = len(self.values) >= MIN_ROWS and min(len(np.unique(self.values)), len(np.unique(self.goal))) > 2
+        self.agreement = _rank_correlation(self.values, self.goal) if enough else 0.0
 
     def is_a_copy(self, others: np.ndarray, has_area: bool) -> bool:
-        values, goal, rows = self.values[self.rows], self.goal[self.rows], self.rows.to_numpy()
-        guesses = np.quantile(goal, (np.sign(self.agreement) * values).rank(pct=True))
-        offset = self.offset[self.rows].to_numpy()
-        ours, theirs = (_unexplained(others[rows], target + offset) for target in (goal.to_numpy(), guesses))
-        shared = _rank_correlation(pd.Series(ours), pd.Series(theirs))
+        guesses = np.quantile(self.goal, pd.Series(np.sign(self.agreement) * self.values).rank(pct=True))
+        shared = _rank_correlation(
+            *(_unexplained(others[self.rows], one + self.offset) for one in (self.goal, guesses))
+        )
         # Where no area is known, an area under a name that we don't know looks much like a noisy price.
-        if has_area and self._is_proportional(values, goal):
+        if has_area and self._is_proportional(self.values, self.goal):
             return shared > PROPORTIONAL_COPY_FROM
         return shared > COPY_FROM and abs(self.agreement) > (0.93 if has_area else 0.98)
 
-    def _is_proportional(self, values: pd.Series, goal: pd.Series) -> bool:
+    def _is_proportional(self, values: np.ndarray, goal: np.ndarray) -> bool:
         """A zone's average price is too, but it takes few values."""
-        is_amount = self.cells.dtype == float and values.min() > 0 and values.nunique() > min(0.3 * len(values), 200)
+        is_amount = self.is_number and values.min() > 0 and len(np.unique(values)) > min(0.3 * len(values), 200)
         return bool(is_amount and 0.85 < np.polyfit(goal, np.log(values), 1)[0] < 1.15)
 
 
@@ -80,14 +79,16 @@ def _is_identifier(name: str, cells: pd.Series) -> bool:
     return cells.dtype != float or bool(_ID_NAME.search(name) and (filled % 1 == 0).all())
 
 
-def _ordered(cells: pd.Series, goal: pd.Series) -> pd.Series:
+def _ordered(cells: pd.Series, goal: np.ndarray) -> np.ndarray:
     """Numbers as they are, and each word as the mean goal of its rows in other folds."""
     if cells.dtype == float:
-        return cells
-    fold, means = np.arange(len(cells)) % 5, pd.Series(np.nan, cells.index)
+        return cells.to_numpy()
+    codes, words = pd.factorize(cells)
+    fold, means = np.arange(len(cells)) % 5, np.full(len(cells), np.nan)
     for left_out in range(5):
-        table = goal[fold != left_out].groupby(cells[fold != left_out]).mean()
-        means[fold == left_out] = table.reindex(cells[fold == left_out]).to_numpy()
+        seen, unseen = (codes >= 0) & (fold != left_out) & ~np.isnan(goal), (codes >= 0) & (fold == left_out)
+        sums, counts = (np.bincount(codes[seen], weights, len(words)) for weights in (goal[seen], None))
+        means[unseen] = (sums / np.where(counts, counts, np.nan))[codes[unseen]]
     return means
 
 
@@ -97,5 +98,5 @@ def _unexplained(others: np.ndarray, goal: np.ndarray) -> np.ndarray:
     return left - np.choose(fold, [trees.predict(others) for trees in fits])
 
 
-def _rank_correlation(left: pd.Series, right: pd.Series) -> float:
-    return float(np.nan_to_num(left.rank().corr(right.rank())))
+def _rank_correlation(left: np.ndarray, right: np.ndarray) -> float:
+    return float(np.nan_to_num(pd.Series(left).rank().corr(pd.Series(right).rank())))
