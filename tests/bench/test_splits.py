@@ -100,6 +100,7 @@ def test_own_folds_as_a_spreadsheet_saves_them_lose_the_reposts_of_test_homes(ad
         ({"listing_id": ["a"], "part": [1]}, "no column `fold`"),
         ({"listing_id": ["a", "c"], "fold": [1, 2]}, "row 2: listing_id: 'c' is not among the ads"),
         ({"listing_id": ["a", "b"], "fold": [1, None]}, "row 2: fold: '' names no fold"),
+        ({"listing_id": [" a ", "b"], "fold": [1, "#N/A"]}, "row 2: fold: '#n/a' names no fold"),
         ({"listing_id": ["a", "a"], "fold": [1, 2]}, "row 1: listing_id: 'a' is in two folds"),
         ({"listing_id": ["a", "b"], "fold": "train"}, "0 folds to test"),
         ({"listing_id": ["a", "b"], "fold": 1, "role": ["train", "valid"]}, "row 2: role: 'valid' is neither"),

@@ -9,7 +9,7 @@ from multimodal_avm.bench.sample import Sample
 from multimodal_avm.bench.splits import Fold, Split, buildings
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest.cells import as_text
+from multimodal_avm.ingest.cells import NOTHING, as_text
 from multimodal_avm.ingest.layout import tidy
 from multimodal_avm.ingest.tables import read_table
 
@@ -21,10 +21,12 @@ def read_folds(folds: pd.DataFrame | str | Path, listing_ids: pd.Series, config:
     """A row for each fold and each ad that is in it, with its role there."""
     source = "the folds" if isinstance(folds, pd.DataFrame) else folds
     table = tidy(folds) if isinstance(folds, pd.DataFrame) else read_table(Path(folds), config.read)
-    table = pd.DataFrame({"_".join(str(name).lower().split()): as_text(cells) for name, cells in table.items()})
+    table = pd.DataFrame(
+        {"_".join(str(name).lower().split()): as_text(cells).str.strip() for name, cells in table.items()}
+    )
     if lacking := [name for name in ("listing_id", "fold") if name not in table]:
         raise InputError(f"{source}: no column `{lacking[0]}` among {', '.join(map(repr, list(table)[:30]))}")
-    table["fold"] = table["fold"].str.lower()
+    table["fold"] = table["fold"].str.normalize("NFKC").str.lower().str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
 
     def refuse(wrong: pd.Series, field: str, why: str) -> None:
         if wrong.any():
@@ -32,7 +34,9 @@ def read_folds(folds: pd.DataFrame | str | Path, listing_ids: pd.Series, config:
             raise InputError(f"{source}: row {row + 1}: {field}: {table[field].fillna('').iloc[row]!r} {why}")
 
     refuse(~table["listing_id"].isin(listing_ids), "listing_id", "is not among the ads")
-    refuse(table["fold"].isna(), "fold", f"names no fold; `{TRAIN}` is for an ad that is never tested")
+    refuse(
+        table["fold"].fillna("").isin(NOTHING), "fold", f"names no fold; `{TRAIN}` is for an ad that is never tested"
+    )
     names = table["fold"][table["fold"] != TRAIN].unique() if "role" not in table else table["fold"].unique()
     if not 0 < len(names) <= MAX_FOLDS:
         raise InputError(f"{source}: it has {len(names)} folds to test, and must have from 1 to {MAX_FOLDS}")
