@@ -143,10 +143,9 @@ def test_an_ad_is_read_alike_in_any_company(plain_model, ads, data):
 
 def test_ads_with_different_gaps_are_valued_alike_together_and_alone(http):
     ads = [{key: cell for key, cell in ADS[n].items() if key != gap} for n, gap in enumerate(ADS[0])]
-    blanked = {"valued_at": None, "ignored": None}
-    alone = [http.post("/value", json=ad).json() | blanked for ad in ads[::2]]
-    together = [answer | blanked for answer in http.post("/value", json=ads).json()[::2]]
-    assert together == [pytest.approx(answer, rel=1e-9) for answer in alone]
+    alone = pd.DataFrame([http.post("/value", json=ad).json() for ad in ads]).drop(columns="valued_at")
+    together = pd.DataFrame(http.post("/value", json=ads).json()).drop(columns="valued_at")
+    pd.testing.assert_frame_equal(together, alone, rtol=1e-9)
 
 
 def test_callers_who_wait_together_get_their_own_answers(http, plain_model):
