@@ -22,7 +22,7 @@ from multimodal_avm.ops.town import generate_homes
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-SERVERS = ("mavm serve", "mavm audit")
+SERVER = r"mavm serve|mavm audit(?!.*--(export|import|labels))"
 USUAL_PORT = r"\b(8000|8765)\b"
 # The README's first two commands install the project; scripts/check_release.sh runs them in a fresh clone.
 SETUP = ("python3 -m venv", "scripts/test", "pip install")
@@ -89,7 +89,7 @@ def test_the_examples_run(page, start, tmp_path):
                 python += code  # a page's blocks build on each other
                 continue
             for line in filter(None, code.replace("\\\n", " ").splitlines()):
-                if line.startswith(SERVERS):
+                if re.match(SERVER, line):
                     servers.close()
                     serve(line, port, place, servers)
                 elif not line.startswith(SETUP):
