@@ -102,4 +102,4 @@ def test_homes_at_a_few_spots_with_nothing_else_known(name, as_table):
     X, y = as_table(homes[["price", "lat", "lon"]])
     model = quick(name).fit(X, y)
     assert np.abs(model.predict(X) - y).mean() < (0.5 if name == "m0" else 0.1)
-    assert any(len(table) for table in model.findings().tables.values())
+    assert all(len(table) for table in model.findings().tables.values())

@@ -35,6 +35,10 @@ class Findings:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     maps: dict[str, pd.DataFrame] = field(default_factory=dict)  # each with `lat`, `lon` and `value`
 
+    def __post_init__(self) -> None:
+        # Homes that differ in nothing but their place have no effects to list.
+        self.tables = {caption: table for caption, table in self.tables.items() if len(table)}
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Rival(RegressorMixin, BaseEstimator):
