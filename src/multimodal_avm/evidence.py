@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.frames import TEXT
+from multimodal_avm.frames import TEXT, table_from
 
 Origin = Literal["field", "rule", "ner", "photo", "proxy", "appraiser"]
 
@@ -54,9 +54,10 @@ def evidence_of(**columns: Any) -> pd.DataFrame:
 
 
 def _table(columns: dict[str, Any]) -> pd.DataFrame:
-    # Left to itself, pandas would take a column of values that are all words for text.
     typed = {name: pd.array(columns[name], dtype=kind, copy=False) for name, kind in _DTYPES.items()}
-    return pd.DataFrame(typed | {"value": pd.Series(typed["value"], dtype=object)}, copy=False)
+    return table_from(
+        typed | {name: np.asarray(typed[name]) for name in ("row", "value", "confidence")}, len(typed["row"])
+    )
 
 
 _EMPTY = _table(dict.fromkeys(_DTYPES, ()))

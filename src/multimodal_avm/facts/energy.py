@@ -10,7 +10,7 @@ import pandas as pd
 
 from multimodal_avm.facts.energy_inputs import Homes, Inputs
 from multimodal_avm.facts.energy_prior import CLASS_FLOORS, SPREAD, prior_scores
-from multimodal_avm.frames import text_array
+from multimodal_avm.frames import Columns, picked, table_from
 from multimodal_avm.photos import Album
 from multimodal_avm.photos.heads import sigmoid
 from multimodal_avm.schema import GREEK_ENERGY_SCALE, LATIN_ENERGY_SCALE
@@ -24,7 +24,6 @@ MAX_HOMES = 30_000
 CHUNK = 20_000
 
 _CLASSES = (*LATIN_ENERGY_SCALE, *GREEK_ENERGY_SCALE)
-_CLASS_NAMES = text_array(_CLASSES)
 _GREEK_WORD = re.compile("[Ά-ώ]{4}")
 
 log = logging.getLogger(__name__)
@@ -79,10 +78,10 @@ class EnergyProxy:
         proxy.report |= figures_of(estimates, ranks)
         return proxy
 
-    def estimate(self, facts: pd.DataFrame, prose: Prose, album: Album, listings: pd.DataFrame) -> pd.DataFrame:
+    def estimate(self, facts: Columns, prose: Prose, album: Album, listings: pd.DataFrame) -> pd.DataFrame:
         """One row a listing. The prior leaves a row empty if it has nothing to go on."""
         if self.inputs is None:
-            scores = prior_scores(facts.join(album.summary) if album.summary.shape[1] else facts)
+            scores = prior_scores(dict(facts.items()) | dict(album.summary.items()))
         else:
             scores = self._scores(self.inputs, Homes.of(facts, prose, album, listings))
         greek = np.full(len(scores), bool(self.greek))
@@ -102,7 +101,7 @@ class EnergyProxy:
 
         def quantile(share: float) -> pd.api.extensions.ExtensionArray:
             ranks = np.array(self.ranks)[(at_least < share).sum(axis=1)]
-            return _CLASS_NAMES.take(np.where(known, ranks + len(LATIN_ENERGY_SCALE) * greek, -1), allow_fill=True)
+            return picked(_CLASSES, np.where(known, ranks + len(LATIN_ENERGY_SCALE) * greek, -1))
 
         efficient_classes = sum(rank <= EFFICIENT for rank in self.ranks)
         if 0 < efficient_classes < len(self.ranks):
@@ -110,15 +109,15 @@ class EnergyProxy:
         else:  # every labelled home was on one side: the rule of succession
             unseen = 1 / (self.report["homes"] + 2)
             efficient = np.full(len(scores), 1 - unseen if efficient_classes else unseen)
-        return pd.DataFrame(
+        return table_from(
             {
                 "energy_proxy": quantile(0.5),
                 "energy_efficient_p": np.where(known, efficient.round(4), np.nan),
                 "energy_proxy_best": quantile((1 - RANGE) / 2),
                 "energy_proxy_worst": quantile((1 + RANGE) / 2),
-                "energy_proxy_basis": text_array([self.report["basis"]]).take(known - 1, allow_fill=True),
+                "energy_proxy_basis": picked([self.report["basis"]], known - 1),
             },
-            copy=False,
+            len(scores),
         )
 
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from multimodal_avm import schema
 from multimodal_avm.facts.energy_prior import UNKNOWN_AGE, prior_scores
-from multimodal_avm.frames import distinct_cells
+from multimodal_avm.frames import Columns, distinct_cells, table_from
 from multimodal_avm.photos import Album
 from multimodal_avm.text import Prose
 from multimodal_avm.text.ngrams import Ngrams
@@ -41,10 +41,10 @@ class Homes:
     embeddings: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, facts: pd.DataFrame, prose: Prose, album: Album, listings: pd.DataFrame) -> "Homes":
+    def of(cls, facts: Columns, prose: Prose, album: Album, listings: pd.DataFrame) -> "Homes":
         columns = {name: facts[name] for name in schema.FACTS if name != "energy_class"}
         columns |= {name: listings[name] for name in schema.PLACE if name in listings} | dict(album.summary.items())
-        table = pd.DataFrame({name: column.array for name, column in columns.items()}, copy=False)
+        table = table_from(columns, len(listings))
         return cls(table, prose.texts, {"text": prose.embeddings, "photos": album.ad_embeddings})
 
     def take(self, rows: np.ndarray) -> "Homes":

@@ -4,9 +4,8 @@ Scores are in steps of a seven-class scale, from G at 0 to A at 6. docs/energy.m
 """
 
 import numpy as np
-import pandas as pd
 
-from multimodal_avm.frames import distinct_cells
+from multimodal_avm.frames import Column, Columns, distinct_cells
 
 # Thermal rules came to most of Europe in the late 1970s, and tightened from 2002, 2010 and 2020.
 SCORE_BY_YEAR = {1950: 1.2, 1975: 1.5, 1985: 2.2, 1995: 2.7, 2005: 3.2, 2012: 4.2, 2021: 5.4}
@@ -27,14 +26,15 @@ SPREAD = 0.7  # the scale of the logistic error, in steps
 CLASS_FLOORS = {1: 5.5, 2: 4.5, 4: 3.5, 5: 2.5, 6: 1.5, 7: 0.5}
 
 
-def prior_scores(homes: pd.DataFrame) -> np.ndarray:
+def prior_scores(homes: Columns) -> np.ndarray:
     """`homes` has the facts and the photos' summary. NaN where nothing speaks to a home's energy use."""
-    year = homes["year_built"].to_numpy(float)
+    year = np.asarray(homes["year_built"], float)
     base = np.interp(year, list(SCORE_BY_YEAR), list(SCORE_BY_YEAR.values()))
-    base[np.isnan(year) & (homes["condition"].array == "new")] = NEW_BUILD
-    steps, told = np.zeros(len(homes)), ~np.isnan(base)
+    if (undated := np.isnan(year)).any():
+        base[undated & np.asarray(homes["condition"] == "new")] = NEW_BUILD
+    steps, told = np.zeros(len(year)), ~np.isnan(base)
     for name in (*STEPS, *PHOTO_STEPS):
-        if name in homes and not (column := homes[name]).array.isna().all():
+        if name in homes and not (column := homes[name]).isna().all():
             step = _steps(name, column)
             told |= ~np.isnan(step)
             steps += np.nan_to_num(step)
@@ -43,7 +43,7 @@ def prior_scores(homes: pd.DataFrame) -> np.ndarray:
     return np.where(told, base + steps * np.minimum(1, (6.5 - base) / 4), np.nan)
 
 
-def _steps(name: str, column: pd.Series) -> np.ndarray:
+def _steps(name: str, column: Column) -> np.ndarray:
     if name in PHOTO_STEPS:
         return PHOTO_STEPS[name] * (column.to_numpy(float) - 0.5)
     codes, values = distinct_cells(column)

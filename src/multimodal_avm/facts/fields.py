@@ -7,7 +7,7 @@ import pandas as pd
 
 from multimodal_avm import schema
 from multimodal_avm.evidence import evidence_of, evidence_table
-from multimodal_avm.frames import distinct_cells, text_array
+from multimodal_avm.frames import distinct_cells, picked
 from multimodal_avm.text import read_wording
 
 CONFIDENCE = 0.95
@@ -28,11 +28,11 @@ def field_evidence(listings: pd.DataFrame) -> pd.DataFrame:
     part = np.arange(len(found)).repeat([len(some) for some in rows])
     return evidence_of(
         row=np.concatenate(rows),
-        field=text_array(fields).take(part),
+        field=picked(fields, part),
         value=np.concatenate(values, dtype=object),
         confidence=np.where(np.equal(columns, fields), CONFIDENCE, SIDE_CONFIDENCE)[part],
-        origin=text_array(["field"]).take(0 * part),
-        column=text_array(columns).take(part),
+        origin=picked(["field"], 0 * part),
+        column=picked(columns, part),
     )
 
 

@@ -25,7 +25,7 @@ class Reading:
     @property
     def cells(self) -> pd.DataFrame:
         """The listings as an appraiser has corrected them."""
-        return corrected_cells(self.listings, self.facts.evidence)
+        return corrected_cells(self.listings, self.facts.claims)
 
 
 @dataclass
@@ -41,8 +41,8 @@ class Reader:
         prose = read_prose(listings, encoders, self.prose)
         album = finish_photos()
         facts = _resolved(listings, field_evidence(listings), prose.evidence, album.evidence)
-        cells = corrected_cells(listings, facts.evidence)
-        return Reading(listings, prose, album, facts, self.energy.estimate(facts.table, prose, album, cells))
+        cells = corrected_cells(listings, facts.claims)
+        return Reading(listings, prose, album, facts, self.energy.estimate(facts.columns, prose, album, cells))
 
     @classmethod
     def learn(cls, listings: pd.DataFrame, encoders: Encoders) -> tuple["Reader", Reading, Links]:
@@ -58,7 +58,7 @@ class Reader:
             album.skipped = skipped
         facts = _resolved(listings, fields, prose.evidence, album.evidence)
         links = link_listings(listings, prose.texts, album, encoders.config)
-        cells = corrected_cells(listings, facts.evidence)
+        cells = corrected_cells(listings, facts.claims)
         proxy = EnergyProxy.fit(facts.table, prose, album, cells, links.homes, seed)
         energy = proxy.estimate(facts.table, prose, album, cells)
         if len(proxy.held_out):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.frames import TEXT, distinct_cells, text_array
+from multimodal_avm.frames import TEXT, Column, distinct_cells, table_from, text_array
 from multimodal_avm.link.hashing import firsts
 from multimodal_avm.text.masking.energy import energy_class
 
@@ -17,26 +17,46 @@ CONFLICT_FROM = 0.5  # a less confident claim contradicts nothing
 AREA_TOLERANCE = 0.1  # ads round, and count balconies or not
 
 
-Column = pd.api.extensions.ExtensionArray | np.ndarray
-
 _YES_OR_NO = (*schema.BOOLEAN_FACTS, *schema.FLAGS)
 _NO_TEXT, _NO_ANSWER = text_array([]), pd.array([], "boolean")
 
 
 @dataclass
 class Facts:
-    table: pd.DataFrame  # one row a listing, with the columns of schema.FACTS
-    evidence: pd.DataFrame  # with `chosen` and `conflict` marked
+    """Its tables are made when they are asked for: scoring needs only the columns."""
+
+    columns: dict[str, Column]  # those of schema.FACTS
+    claims: pd.DataFrame
+    chosen: np.ndarray  # for each claim
+    conflict: np.ndarray
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """One row a listing."""
+        return table_from(self.columns, len(self.columns["area_m2"]))
+
+    @cached_property
+    def evidence(self) -> pd.DataFrame:
+        return table_from(
+            dict(self.claims.items()) | {"chosen": self.chosen, "conflict": self.conflict}, len(self.chosen)
+        )
 
     @cached_property
     def conflicts(self) -> pd.DataFrame:
         """The claims that lost to a different value."""
-        return self.evidence.take(np.flatnonzero(self.evidence["conflict"]))
+        return self.evidence[self.conflict]
+
+    @cached_property
+    def other_areas(self) -> list[tuple[int, float, float]]:
+        """The row, area and confidence of each such claim about the floor area."""
+        if not self.conflict.any():
+            return []
+        claims = self.conflicts[self.conflicts["field"] == "area_m2"]
+        return list(claims[["row", "value", "confidence"]].itertuples(index=False, name=None))
 
 
 def resolve(evidence: pd.DataFrame, rows: int) -> Facts:
-    columns = {name: column.array for name, column in evidence.items()}
-    row, value, confidence = (np.asarray(columns[name]) for name in ("row", "value", "confidence"))
+    row, value, confidence = (evidence[name].to_numpy() for name in ("row", "value", "confidence"))
     codes, origins = distinct_cells(evidence["origin"])
     rank = np.array([RANKS.get(origin, np.nan) for origin in origins])[codes]
     codes, fields = distinct_cells(evidence["field"])
@@ -53,15 +73,14 @@ def resolve(evidence: pd.DataFrame, rows: int) -> Facts:
             beaten_by = winners[np.searchsorted(row[winners], row[losers])]
             is_open = rank[beaten_by] < RANKS["appraiser"]  # an appraiser's word settles a conflict
             conflict[losers[is_open]] = _differ(field, value[beaten_by[is_open]], value[losers[is_open]])
-    marks = {"value": pd.Series(value, dtype=object), "chosen": chosen, "conflict": conflict}
-    return Facts(pd.DataFrame(table, copy=False), pd.DataFrame(columns | marks, copy=False))
+    return Facts(table, evidence, chosen, conflict)
 
 
 def _unknown(rows: int) -> dict[str, Column]:
     nowhere = np.full(rows, -1)
     texts, answers = (empty.take(nowhere, allow_fill=True) for empty in (_NO_TEXT, _NO_ANSWER))
     numbers = {field: np.full(rows, np.nan) for field in schema.NUMERIC_FACTS}
-    return numbers | {field: (answers if field in _YES_OR_NO else texts).copy() for field in schema.WORDED_FACTS}
+    return numbers | {field: answers if field in _YES_OR_NO else texts for field in schema.WORDED_FACTS}
 
 
 def _column(field: str, rows: int, at: np.ndarray, values: np.ndarray) -> Column:

@@ -8,6 +8,7 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.config.space import SpaceConfig
 from multimodal_avm.facts.reading import Reading
+from multimodal_avm.frames import table_from
 from multimodal_avm.space import City
 
 ENERGY = "energy_efficient_p"
@@ -30,18 +31,18 @@ class Inputs:
 
     @classmethod
     def of(cls, reading: Reading) -> "Inputs":
-        listings, facts = reading.cells, reading.facts.table
-        columns = {name: listings[name].array for name in (*extras_of(listings), *_PLAIN) if name in listings}
+        listings, facts = reading.cells, reading.facts.columns
+        columns = {name: listings[name] for name in (*extras_of(listings), *_PLAIN) if name in listings}
         for name in schema.FACTS:
-            cells = columns[name] = facts[name].array
+            cells = columns[name] = facts[name]
             if name in schema.FLAGS or name in schema.BOOLEAN_FACTS:
                 columns[name] = cells.to_numpy(float, na_value=0 if name in schema.FLAGS else np.nan)
         # A portal's own wording can say more than our values do: `townhouse`, or any word in a language we lack.
-        columns |= {name + AS_WORDED: listings[name].array for name in schema.WORDED_FACTS if name in listings}
-        columns |= {name: cells.array for name, cells in reading.album.summary.items()}
+        columns |= {name + AS_WORDED: listings[name] for name in schema.WORDED_FACTS if name in listings}
+        columns |= dict(reading.album.summary.items())
         columns |= {ENERGY: reading.energy[ENERGY].to_numpy(float), PROSE_AREA: _prose_area(reading)}
         embeddings = {"text": reading.prose.embeddings, "photos": reading.album.ad_embeddings}
-        return cls(pd.DataFrame(columns, copy=False), reading.prose.texts, embeddings)
+        return cls(table_from(columns, len(listings)), reading.prose.texts, embeddings)
 
     def in_city(self, city: City | None, config: SpaceConfig) -> "Inputs":
         """With the city's features, and with coordinates for the ads that give only an address."""
@@ -71,11 +72,8 @@ def extras_of(listings: pd.DataFrame) -> list[str]:
 
 def _prose_area(reading: Reading) -> np.ndarray:
     """The log of the area in the prose over that in the field, where they conflict: one of them is another area."""
-    conflicts, ratios = reading.facts.conflicts, np.zeros(len(reading.listings))
-    if not len(conflicts):
-        return ratios
-    conflicts = conflicts[conflicts["field"] == "area_m2"].sort_values("confidence", kind="stable")
-    conflicts = conflicts.drop_duplicates("row", keep="last")
-    rows = conflicts["row"].to_numpy()
-    ratios[rows] = np.log(conflicts["value"].to_numpy(float) / reading.facts.table["area_m2"].to_numpy()[rows])
+    ratios, facts = np.zeros(len(reading.listings)), reading.facts
+    surest = {row: area for row, area, _ in sorted(facts.other_areas, key=lambda claim: claim[2])}
+    if rows := list(surest):
+        ratios[rows] = np.log(list(surest.values()) / facts.columns["area_m2"][rows])
     return ratios

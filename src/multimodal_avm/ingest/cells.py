@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from multimodal_avm.frames import text_array, text_column
+from multimodal_avm.frames import picked, text_column
 
 _NOTHING = (
     *("", "-", "--", "---", "–", "—", "?", ".", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n", "none"),
@@ -57,7 +57,7 @@ class Cells:
         return pd.Series(as_text(texts).array.take(self.codes, allow_fill=True))
 
     def map(self, read: Callable[[str], str | None]) -> pd.Series:
-        return self.as_labels(text_column([read(text) for text in self.texts.tolist()]))
+        return pd.Series(picked([read(text) for text in self.texts.tolist()], self.codes))
 
 
 def is_among(texts: pa.Array, words: frozenset[str]) -> pa.Array:
@@ -86,7 +86,7 @@ def as_text(column: pd.Series) -> pd.Series:
         return column
     if is_numeric(column) or column.dtype.kind in "bM":
         codes, distinct = pd.factorize(column)
-        return pd.Series(text_array([text_of(value) for value in distinct]).take(codes, allow_fill=True))
+        return pd.Series(picked([text_of(value) for value in distinct], codes))
     return text_column([text_of(value) for value in column.tolist()])
 
 

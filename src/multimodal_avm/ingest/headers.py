@@ -25,6 +25,7 @@ def words_of(header: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header))))
 
 
+@lru_cache(4096)
 def key_of(header: str) -> str:
     """The same for every spelling of one header."""
     return words_of(header).replace(" ", "") or header.strip()

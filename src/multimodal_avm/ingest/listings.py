@@ -75,7 +75,7 @@ def parse_table(
     for header, why in parser.found.dropped.items():
         if known is None and table[header].notna().any():
             log.info("%s: left out the column %r: %s", source, header, why)
-    listings.attrs = {"conventions": asdict(parser.found)} | ({"path": path} if path else {})
+    listings.attrs = {"conventions": vars(parser.found)} | ({"path": path} if path else {})
     return listings
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.config.read import ReadConfig
 from multimodal_avm.errors import InputError
-from multimodal_avm.frames import text_array
+from multimodal_avm.frames import picked, table_from
 from multimodal_avm.ingest import areas, coordinates, extras, floors, labels, prices
 from multimodal_avm.ingest.cells import Cells, as_text, quoted
 from multimodal_avm.ingest.columns import assign_columns
@@ -112,7 +112,8 @@ class Parser:
             numbers = coordinates.read_degrees(figures)
         elif name in schema.NUMBERS:
             numbers = _by_figure(name, figures)
-            said = said & ~(figures.by_words(floors.names_no_number, False) & (name == "floor"))
+            if name == "floor":
+                said = said & ~figures.by_words(floors.names_no_number, False)
         else:
             mark = mark or ("." if figures.unsure else None)
             numbers = extras.read_extra(figures, self.found.numeric[name], mark)
@@ -177,20 +178,20 @@ class Parser:
 
     def _listings(self) -> pd.DataFrame:
         order = [name for name in dict.fromkeys((*schema.COLUMNS, *self.cells)) if name in self.values]
-        columns = {name: getattr(self.values[name], "array", self.values[name]) for name in order}
+        columns = {name: self.values[name] for name in order}
         for kind, notes in self.notes.items():
             codes = np.zeros(len(self.index), int)
             codes[list(notes)] = np.arange(len(notes)) + 1
-            columns[kind] = text_array(["", *notes.values()]).take(codes)
-        listings = pd.DataFrame(columns, index=self.index, copy=False)
+            columns[kind] = picked(["", *notes.values()], codes)
+        listings = table_from(columns, len(self.index))
         if "listing_id" not in listings:
             listings.insert(0, "listing_id", labels.ids_from_rows(listings))
-        elif (unnamed := columns["listing_id"].isna()).any():
+        elif (unnamed := listings["listing_id"].array.isna()).any():
             listings.loc[unnamed, "listing_id"] = labels.ids_from_rows(listings[unnamed])
         return listings
 
     def _note(self, kind: str, name: str, rows: np.ndarray, problem: str) -> None:
-        if not rows.any():
+        if not np.count_nonzero(rows):
             return
         notes, cells = self.notes[kind], Cells.of(as_text(self.cells[name][rows]), frozenset())
         said = cells.map(lambda cell: f"{name}: {quoted(cell)} {problem}")
@@ -202,8 +203,8 @@ class Parser:
             row = int(rows.argmax())
             number = row if self.row_numbers is None else self.row_numbers[row]
             raise InputError(
-                f"column {self.headers[name]!r}, row {number + 1}: {quoted(self.cells[name][row])} {doubt}, and nothing "
-                f"else in the file says which; set `read.{setting}` to {choices} in a config file"
+                f"column {self.headers[name]!r}, row {number + 1}: {quoted(self.cells[name][row])} {doubt}, and "
+                f"nothing else in the file says which; set `read.{setting}` to {choices} in a config file"
             )
 
 

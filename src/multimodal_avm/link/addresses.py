@@ -6,7 +6,7 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.frames import distinct_cells, text_array
+from multimodal_avm.frames import distinct_cells, picked
 from multimodal_avm.link.hashing import text_values
 
 LONGEST = 200
@@ -47,7 +47,7 @@ def read_addresses(addresses: pd.Series) -> tuple[pd.Series, dict[str, np.ndarra
         "door": np.array([door or np.nan for _, door in parts], np.float64),
     }
     by_row = {name: np.append(values, np.nan)[codes] for name, values in fields.items()}
-    return pd.Series(text_array([*words, ""]).take(codes)), by_row
+    return pd.Series(picked([*words, ""], codes % (len(words) + 1))), by_row
 
 
 def _street_and_door(address: str) -> tuple[str, int]:

@@ -52,5 +52,5 @@ def _key(needed: list[np.ndarray], also: list[np.ndarray], first: np.ndarray, se
     if not given.any():
         return np.zeros(len(given), np.uint64)
     half = ORDER_BITS // 2
-    major, minor = (np.nan_to_num(order).astype(np.int64) & (1 << half) - 1 for order in (first, second))
+    major, minor = (np.where(np.isnan(order), 0, order).astype(np.int64) & (1 << half) - 1 for order in (first, second))
     return (combine(*needed, *also) << ORDER_BITS | (major << half | minor).astype(np.uint64)) * given

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from multimodal_avm.frames import table_from
 from multimodal_avm.link import phrases
 from multimodal_avm.link.blocking import Index, distinct_pairs
 from multimodal_avm.link.columns import MONEY
@@ -78,13 +79,14 @@ class Matcher:
 
     def _likeliest(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
         sketches = phrases.without(records.phrases, self.population.boilerplate)
-        kept = records.fields.take(np.flatnonzero([name in self.names for name in records.columns]), axis=1)
+        kept = table_from({name: records.columns[name] for name in self.names if name in records.columns}, len(records))
         records = Records(kept, records.addresses, sketches, self.gallery.identify(records.photos))
         found = []
         for index, (keys, rows) in zip(self._indexes, blocking_keys(records, self.names), strict=True):
-            asker, right = index.near(keys)
-            found.append((asker if rows is None else rows[asker], right))
-        scorer = Scorer(Comparer(records, self.population), self.weights, self.ads)
+            if keys.any():
+                asker, right = index.near(keys)
+                found.append((asker if rows is None else rows[asker], right))
+        scorer = Scorer(Comparer(records, self.population), self.weights, self.ads, self._table)
         left, right = scorer.sift(*distinct_pairs(found))
         homes, chances = np.full(len(records), -1), np.zeros(len(records))
         if not len(left):
@@ -98,6 +100,10 @@ class Matcher:
     @cached_property
     def _indexes(self) -> list[Index]:
         return [Index.of(keys, rows) for keys, rows in blocking_keys(self.population.records, self.names)]
+
+    @cached_property
+    def _table(self) -> np.ndarray:
+        return self.weights.table()
 
     @cached_property
     def _copy_keys(self) -> pd.Index:

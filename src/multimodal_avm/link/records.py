@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.frames import distinct_cells, text_array
+from multimodal_avm.frames import distinct_cells, picked, table_from
 from multimodal_avm.link import phrases
 from multimodal_avm.link.addresses import plain, read_addresses
 from multimodal_avm.link.hashing import as_value, combine, text_values
@@ -35,7 +35,7 @@ class Records:
     def of(cls, listings: pd.DataFrame, texts: list[str] | None, album: "Album | None") -> Self:
         count, photos = len(listings), Photos.of(album)
         values = _values(listings)
-        words = text_array([""]).take(np.zeros(count, int))
+        words = picked([""], np.zeros(count, int))
         if "address" in listings:
             words, parts = read_addresses(listings["address"])
             values |= parts
@@ -47,7 +47,7 @@ class Records:
             total = np.zeros(count, np.uint64)
             np.add.at(total, photos.row, photos.digest)
             values["photos"] = np.where(total > 0, as_value(total), np.nan)
-        return cls(pd.DataFrame(values, pd.RangeIndex(count)), pd.DataFrame({"words": words}), sketches, photos)
+        return cls(table_from(values, count), table_from({"words": words}, count), sketches, photos)
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:

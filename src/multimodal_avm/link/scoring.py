@@ -41,6 +41,7 @@ class Scorer:
     comparer: Comparer
     weights: Weights
     ads: int  # how many the population had when it was counted
+    table: np.ndarray | None = None  # the weights' own, from a caller that keeps it
     crowds: np.ndarray = field(init=False)
 
     def sift(self, left: np.ndarray, right: np.ndarray) -> Pairs:
@@ -81,7 +82,8 @@ class Scorer:
         )
 
     def _uncrowded(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        by_class = self.weights.by_class(one_hot(self.comparer.cells(self.weights.names, left, right)), self.ads)
+        marks = one_hot(self.comparer.cells(self.weights.names, left, right))
+        by_class = self.weights.by_class(marks, self.ads, self.table)
         return by_class, look_alikes(by_class, self.comparer.vetoes(left, right) > 0)
 
     def _by_class(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -37,10 +37,11 @@ class Weights:
             carried[position, : len(prior.steps)] = np.array(by_class).T
         return cls(names, carried, np.ones(len(names)), np.array(PARTNERS), np.zeros(len(CLASSES))[CROWDING])
 
-    def by_class(self, marks: sparse.csr_array, ads: int) -> np.ndarray:
-        """Classes x pairs, in bits against the last class, which is unrelated ads."""
+    def by_class(self, marks: sparse.csr_array, ads: int, table: np.ndarray | None = None) -> np.ndarray:
+        """Classes x pairs, in bits against the last class, which is unrelated ads. `table` saves making it again."""
+        table = self.table() if table is None else table
         bits = np.zeros((len(CLASSES) + 1, marks.shape[0]))
-        bits[:-1] = (marks @ self.table() + np.log2(self.partners / (ads + PRIOR_ADS))).T
+        bits[:-1] = (marks @ table + np.log2(self.partners / (ads + PRIOR_ADS))).T
         return bits
 
     def crowded(self, by_class: np.ndarray, crowd: np.ndarray) -> np.ndarray:

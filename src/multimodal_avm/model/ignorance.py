@@ -1,5 +1,6 @@
 """What it costs not to know something that training nearly always knew. Validation can't show that, so it is tried."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,9 +33,10 @@ class Ignorance:
             costs[name] = float(np.mean((blind - whole) ** 2))
         return cls(costs)
 
-    def of(self, inputs: Inputs) -> dict[str, np.ndarray]:
-        """For each ad, the variance that each thing it lacks adds."""
-        costs = {name: rows * self.costs[name] for name, rows in _lacks(inputs, list(self.costs)).items()}
+    def of(self, inputs: Inputs, filled: Collection[str] = ()) -> dict[str, np.ndarray]:
+        """For each ad, the variance that each thing it lacks adds. No ad lacks the columns that are `filled`."""
+        names = [name for name in self.costs if name not in filled]
+        costs = {name: rows * self.costs[name] for name, rows in _lacks(inputs, names).items()}
         if COORDINATES in costs and VAGUENESS in inputs.table:  # geocoded: as bad as no coordinates from a km out
             costs[COORDINATES] = self.costs[COORDINATES] * np.fmin(inputs.table[VAGUENESS].to_numpy(float), 1)
         if PLACE in costs and COORDINATES in costs:
@@ -59,13 +61,16 @@ def _columns_of(name: str) -> list[str]:
 
 
 def _lacks(inputs: Inputs, names: list[str]) -> dict[str, np.ndarray]:
-    table = inputs.table
+    table, present = inputs.table, set(inputs.table.columns.tolist())
 
     def lacks(name: str) -> np.ndarray:
         if name in inputs.embeddings:
             return np.isnan(inputs.embeddings[name][:, :1]).all(axis=1)
-        gaps = [table[column].array.isna() for column in _columns_of(name) if column in table]
-        return np.all(gaps, axis=0) if gaps else np.ones(len(table), bool)
+        lacking = np.ones(len(table), bool)
+        for column in filter(present.__contains__, _columns_of(name)):
+            if lacking.any():
+                lacking &= pd.isna(table[column].values)
+        return lacking
 
     return {name: lacks(name) for name in names}
 

@@ -6,19 +6,21 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.config import Config
-from multimodal_avm.frames import text_array, text_column
+from multimodal_avm.frames import Column, picked, table_from, text_column
 from multimodal_avm.ingest.carried import carried
 from multimodal_avm.link.linker import home_ids, property_ids
 from multimodal_avm.link.links import report_repeated_ids
 from multimodal_avm.link.overruled import overruled, said_of_pairs
 from multimodal_avm.link.records import Records
 from multimodal_avm.model.trained import Trained
-from multimodal_avm.model.valuation import Subjects, value
+from multimodal_avm.model.valuation import Subjects, value_columns
 
 
 def values_table(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
     homes = scored_homes(subjects.reading.listings, subjects.records, trained, config)
-    return _table(subjects, trained, config, shared_ids(_known_ids(subjects, trained), homes))
+    columns = unlinked_columns(subjects, trained, config)
+    columns["property_id"] = shared_ids(pd.Series(columns["property_id"]), homes)
+    return table_from(columns, len(homes))
 
 
 def scored_homes(listings: pd.DataFrame, records: Records, trained: Trained, config: Config) -> np.ndarray:
@@ -30,7 +32,7 @@ def scored_homes(listings: pd.DataFrame, records: Records, trained: Trained, con
 
 def unlinked_table(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
     """What depends on each row alone: `property_id` is filled only for the homes that training saw."""
-    return _table(subjects, trained, config, _known_ids(subjects, trained))
+    return table_from(unlinked_columns(subjects, trained, config), len(subjects.folds))
 
 
 def shared_ids(known: pd.Series, homes: np.ndarray) -> pd.Series:
@@ -44,29 +46,25 @@ def shared_ids(known: pd.Series, homes: np.ndarray) -> pd.Series:
     return text_column(ids)
 
 
-def _known_ids(subjects: Subjects, trained: Trained) -> pd.Series:
-    ids = property_ids(trained.matcher.home_ids[subjects.numbers]).to_numpy(object)
-    return text_column(np.where(subjects.numbers >= 0, ids, None))
-
-
-def _table(subjects: Subjects, trained: Trained, config: Config, homes: pd.Series) -> pd.DataFrame:
+def unlinked_columns(subjects: Subjects, trained: Trained, config: Config) -> dict[str, Column]:
     listings, discount = subjects.reading.listings, config.score.asking_discount
 
     def same(text: str) -> pd.api.extensions.ExtensionArray:
-        return text_array([text]).take(np.zeros(len(listings), int))
+        return picked([text], np.zeros(len(listings), int))
 
     days, which = np.unique(subjects.features.day, return_inverse=True)
     dates = [None if np.isnan(day) else str(np.datetime64(int(day), "D")) for day in days]
-    columns = {
-        "listing_id": listings["listing_id"].array,
-        **{name: column.array for name, column in value(subjects, trained, config).items()},
-        "property_id": homes.array,
+    is_seen = subjects.numbers >= 0
+    known = property_ids(trained.matcher.home_ids[subjects.numbers[is_seen]]).tolist() if is_seen.any() else []
+    return {
+        "listing_id": listings["listing_id"],
+        **value_columns(subjects, trained, config),
+        "property_id": picked(known, np.where(is_seen, is_seen.cumsum() - 1, -1)),
         "model_version": same(trained.version),
         "feature_version": same(trained.feature_version),
         "snapshot_id": same(trained.record.snapshot_id),
-        "as_of": text_array(dates).take(which),
+        "as_of": picked(dates, which),
         "valued_at": same(f"{datetime.datetime.now(datetime.UTC):%Y-%m-%dT%H:%M:%SZ}"),
         "basis": same(f"asking less {100 * discount:g}%" if discount else trained.record.basis),
-        "seen_in_training": subjects.numbers >= 0,
+        "seen_in_training": is_seen,
     }
-    return pd.DataFrame(columns, copy=False)

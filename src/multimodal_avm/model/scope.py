@@ -60,7 +60,7 @@ class Scope:
     def objections(self, reading: Reading, inputs: Inputs, homes: Features) -> Iterator[Objection]:
         yield from _unread(reading)
         yield from self._other_market(reading)
-        yield from self._sizes(reading.facts.table["area_m2"].to_numpy(), homes)
+        yield from self._sizes(reading.facts.columns["area_m2"], homes)
         if OFF_THE_MAP in inputs.table:
             yield _where_said("review", inputs.table[OFF_THE_MAP])
         if len(self.places):
@@ -72,7 +72,7 @@ class Scope:
         yield _where("review", homes.day < self.first_day - YEAR, "dated over a year before the first training home")
 
     def _other_market(self, reading: Reading) -> Iterator[Objection]:
-        listings, facts = reading.listings, reading.facts.table
+        listings, facts = reading.listings, reading.facts.columns
         for name, ours, word in (("deal", self.deal, "for"), ("currency", self.currency, "in")):
             if ours and name in listings:
                 said = listings[name].array
@@ -113,17 +113,15 @@ def _with_stated_type(reading: Reading) -> pd.Series:
 def _unread(reading: Reading) -> Iterator[Objection]:
     yield _where_said("rejected", reading.listings[schema.REJECTED])
     yield _where_said("review", reading.listings[schema.DOUBTS])
-    refusals, skipped, conflicts = reading.prose.refusals, reading.album.skipped, reading.facts.conflicts
+    refusals, skipped = reading.prose.refusals, reading.album.skipped
     yield Objection("rejected", np.array(list(refusals), int), list(refusals.values()))
     if len(skipped):
         skipped = skipped.groupby("row").head(3)
-        reasons = "skipped the photo " + skipped["path"] + ": " + skipped["cause"]
-        yield Objection("review", skipped["row"].to_numpy(), reasons.tolist())
-    if len(conflicts):
-        areas = conflicts[conflicts["field"] == "area_m2"].drop_duplicates("row")
-        yield Objection(
-            "review", areas["row"].to_numpy(), [f"area_m2: the prose says {area:g} m²" for area in areas["value"]]
-        )
+        causes = "skipped the photo " + skipped["path"] + ": " + skipped["cause"]
+        yield Objection("review", skipped["row"].to_numpy(), causes.tolist())
+    firsts = {row: area for row, area, _ in reversed(reading.facts.other_areas)}
+    reasons = [f"area_m2: the prose says {area:g} m²" for area in firsts.values()]
+    yield Objection("review", np.array(list(firsts), int), reasons)
 
 
 def _where(status: str, rows: np.ndarray, reasons: str | list[str]) -> Objection:

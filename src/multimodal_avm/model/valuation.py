@@ -1,6 +1,7 @@
 """Values ads with a trained model. Each row's value depends on that row alone."""
 
 from dataclasses import dataclass
+from itertools import compress
 from statistics import NormalDist
 
 import numpy as np
@@ -14,7 +15,7 @@ from multimodal_avm.facts.reading import Reading
 from multimodal_avm.features.arrays import Features
 from multimodal_avm.features.describer import Describer
 from multimodal_avm.features.inputs import NEVER_EMPTY, Inputs
-from multimodal_avm.frames import text_array
+from multimodal_avm.frames import Column, picked, table_from, text_array
 from multimodal_avm.link.records import Records
 from multimodal_avm.model.index import YEAR
 from multimodal_avm.model.overruling import Overruling, in_usual_words, with_joined
@@ -43,7 +44,7 @@ class Subjects:
     def of(cls, listings: pd.DataFrame, trained: Trained, encoders: Encoders) -> "Subjects":
         reading = trained.reader.read(readable(listings, trained), encoders)
         inputs, as_of = Inputs.of(reading), encoders.config.score.as_of
-        if as_of or "date" not in inputs.table or inputs.table["date"].hasnans:
+        if as_of or "date" not in inputs.table or np.isnat(inputs.table["date"].to_numpy()).any():
             own = inputs.table.get("date", pd.Series(pd.NaT, inputs.table.index, "datetime64[us]"))
             latest = pd.to_datetime(trained.scope.last_day, unit="D")
             inputs.table["date"] = pd.Timestamp(as_of) if as_of else own.fillna(latest)
@@ -63,7 +64,11 @@ class Subjects:
 def readable(listings: pd.DataFrame, trained: Trained) -> pd.DataFrame:
     """The columns that scoring may look at."""
     unread = {"price", *trained.ignored, *["photos"] * (trained.photo_encoder is None)}
-    listings = listings.take(np.flatnonzero([name not in unread for name in listings.columns.tolist()]), axis=1)
+    listings = (
+        listings.copy(deep=False)
+        if unread.isdisjoint(listings.columns)
+        else listings.drop(columns=list(unread), errors="ignore")
+    )
     listings.attrs = {}  # pandas would copy them at every step
     return listings
 
@@ -82,6 +87,10 @@ def _shifts(trained: Trained, subjects: Subjects) -> dict[str, np.ndarray]:
 
 def value(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
     """status, reason, value, low, high, fsd and confidence."""
+    return table_from(value_columns(subjects, trained, config), len(subjects.folds))
+
+
+def value_columns(subjects: Subjects, trained: Trained, config: Config) -> dict[str, Column]:
     features, valuer, threads, level = subjects.features, trained.valuer, thread_count(config), config.score.level
     middles, spreads = valuer.log_prices(features, subjects.folds, threads)
     spreads *= trained.adjustment.widening(features.zone)
@@ -89,7 +98,7 @@ def value(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
     deviation = spreads.mean(1) * valuer.intervals.reach(ONE_DEVIATION)
 
     # Calibration saw no ads that lack what training had, no dates far ahead and no discounted flags.
-    lacks = trained.ignorance.of(subjects.inputs)
+    lacks = trained.ignorance.of(subjects.inputs, set(compress(trained.describer.numeric, ~features.gaps.any(0))))
     lacking = sum(lacks.values(), np.zeros(len(features)))
     years_ahead = np.nan_to_num(features.day - trained.scope.last_day - DRIFT_FREE_DAYS).clip(min=0) / YEAR
     discounts, discounting = trained.discounts.of(subjects.inputs.table, subjects.numbers)
@@ -106,16 +115,15 @@ def value(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
     middles[~is_valued] = np.nan
     fsd = np.where(is_valued, np.sqrt(deviation**2 + unseen).round(4), np.nan)
     grades = np.where(is_valued, np.searchsorted(list(CONFIDENCE.values()), fsd), -1)
-    columns = {
-        "status": text_array(STATUSES).take(gravity),
+    return {
+        "status": picked(STATUSES, gravity),
         "reason": text_array(reasons),
         "value": np.exp(middles),
         "low": np.exp(middles + bounds[:, 0]),
         "high": np.exp(middles + bounds[:, 1]),
         "fsd": fsd,
-        "confidence": text_array(list(CONFIDENCE)).take(grades, allow_fill=True),
+        "confidence": picked(list(CONFIDENCE), grades),
     }
-    return pd.DataFrame(columns, copy=False)
 
 
 def _too_little(

@@ -16,7 +16,8 @@ from multimodal_avm.config import Config
 from multimodal_avm.explain.comparables import comparables
 from multimodal_avm.explain.effects import effects
 from multimodal_avm.facts.extraction import extraction_of
-from multimodal_avm.model.output import unlinked_table
+from multimodal_avm.frames import Columns
+from multimodal_avm.model.output import unlinked_columns, unlinked_table
 from multimodal_avm.model.valuation import Subjects
 from multimodal_avm.ops.registry.deployment import Deployment, Models
 from multimodal_avm.web.service.bodies import Ad
@@ -104,7 +105,7 @@ def _with_own_names(answer: Answer, ad: Ad, paths: list[str]) -> Answer:
 
 def _values(model: AVM, listings: pd.DataFrame) -> list[Answer]:
     subjects = Subjects.of(listings, model.trained, model.encoders)
-    return _records(unlinked_table(subjects, model.trained, model.config))
+    return _records(unlinked_columns(subjects, model.trained, model.config))
 
 
 def _explanations(model: AVM, listings: pd.DataFrame) -> list[Answer]:
@@ -134,8 +135,8 @@ def _nested(answers: list[Answer], key: str, table: pd.DataFrame) -> list[Answer
     return answers
 
 
-def _records(table: pd.DataFrame) -> list[Answer]:
-    names, columns = table.columns.tolist(), [column.tolist() for _, column in table.items()]
+def _records(table: Columns) -> list[Answer]:
+    names, columns = list(table), [column.tolist() for _, column in table.items()]
     return [dict(zip(names, map(_plain, cells), strict=True)) for cells in zip(*columns, strict=True)]
 
 

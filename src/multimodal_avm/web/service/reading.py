@@ -17,7 +17,7 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.avm import AVM
 from multimodal_avm.errors import InputError
-from multimodal_avm.frames import text_array
+from multimodal_avm.frames import table_from, text_array
 from multimodal_avm.ingest.headers import candidates, key_of
 from multimodal_avm.ingest.layout import MAX_COLUMNS
 from multimodal_avm.ingest.listings import parse_table
@@ -124,16 +124,31 @@ class Reader:
         # A column of numbers under such a header is taken for a portal's own scale.
         return name not in _GRADED or name in known.columns.values() or not str(cell).strip()[:1].isdigit()
 
+    def _typed(self, table: pd.DataFrame) -> pd.DataFrame:
+        """JSON's numbers are kept as numbers: spelling them out and reading them again is slow."""
+        numeric = {*schema.NUMBERS, *self.model.trained.conventions.numeric}
+        columns = dict(zip(table.columns.tolist(), table.to_numpy(object).T, strict=True))
+        for key, cells in columns.items():
+            if self._names.get(key) in numeric and all(
+                type(cell) in (int, float) and abs(cell) < 1e15 for cell in cells
+            ):
+                columns[key] = cells.astype(float)
+        return table_from(columns, len(table))
+
     def _parse(self, rows: list[dict[str, Any]], wants_photos: bool) -> tuple[pd.DataFrame, list[str]]:
         config, known = self.model.config, self.model.trained.conventions
         try:
-            listings = parse_table(table_of(rows), config, known)
+            listings = parse_table(self._typed(table_of(rows)), config, known)
         except InputError as error:
             ids = [{key: cell for key, cell in row.items() if self._may_be(key, "listing_id")} for row in rows]
             cause = str(error).removeprefix("the listings: ").replace(", row 1:", ":")
             listings = parse_table(table_of([row | {schema.REJECTED: cause} for row in ids]), config, known)
         found, listings.attrs = listings.attrs["conventions"], {}
-        unwanted = [name for name in listings if name not in self._columns or (name == "photos" and not wants_photos)]
+        unwanted = [
+            name
+            for name in listings.columns.tolist()
+            if name not in self._columns or (name == "photos" and not wants_photos)
+        ]
         unused = [*found["dropped"], *(key for key, name in found["columns"].items() if name in unwanted)]
         return listings.drop(columns=unwanted) if unwanted else listings, unused
 
