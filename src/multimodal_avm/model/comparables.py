@@ -52,14 +52,17 @@ class Comparables:
         reach = cKDTree(place).query(place[:: len(place) // 500 + 1], [min(COUNT, len(place))])[0]
         relevance = np.sqrt(wide.linear + sum(bump.variance * bump.scales[:-2] ** 2 for bump in wide.bumps))
         relevance = np.append(relevance / (np.linalg.norm(relevance) or 1), np.full(traits.shape[1], 0.2))
-        axes = _axes(np.append(1.5 * relevance, [1 / np.clip(np.median(reach), 0.05, 100)] * 2))
+        searched = np.argsort(-relevance, kind="stable")[:SEARCHED_COLUMNS]
+        axes = np.zeros((len(relevance) + 2, len(searched) + 2))
+        axes[searched, np.arange(len(searched))] = 1.5 * relevance[searched]
+        axes[-2, -2] = axes[-1, -1] = 1 / np.clip(np.median(reach), 0.05, 100)
         blank = np.zeros(traits.shape[1])
         bumps = [replace(bump, scales=np.insert(bump.scales, -2, blank)) for bump in wide.bumps]
         kernel = Kernel(np.append(wide.linear, blank), bumps, wide.categories, {}, wide.noise)
         return cls(kernel, axes, homes, traits, errors, weights)
 
     def learn(self, market: Features, random: np.random.Generator) -> None:
-        """Fit the kernel to what the process leaves unexplained within neighbourhoods, and search by it after."""
+        """Fit the kernel to what the process leaves unexplained within neighbourhoods."""
         variance, per_km, columns = float(self.errors.var()) + 1e-6, self.axes[-1, -1], len(self.kernel.linear)
         fields = np.full(columns, 1 / np.sqrt(columns))
         bumps = [
@@ -77,9 +80,6 @@ class Comparables:
             return Blocks(self._points(market, near), categories, {}, self.errors[near], self.weights[near], near)
 
         self.kernel = learn_kernel(start, draw, len(self.homes), STEPS)
-        shares = [bump.variance for bump in self.kernel.bumps]
-        scales = np.sqrt(np.average([bump.scales**2 for bump in self.kernel.bumps], 0, shares))
-        self.axes, self._tree = _axes(scales), None
 
     def find(self, market: Features, subjects: Features, traits: np.ndarray, own: np.ndarray | None = None) -> Found:
         """`own` gives the subjects' rows in the market, if they are in it: no home is its own comparable."""
@@ -129,9 +129,3 @@ class Comparables:
         for column, variance in enumerate(self.kernel.categories):
             covariance += np.float32(variance) * matches(codes[..., column], codes[..., column])
         return covariance + (numbers * self.kernel.linear) @ numbers.swapaxes(1, 2)
-
-
-def _axes(scales: np.ndarray) -> np.ndarray:
-    """Keeps the place, which comes last, and the other coordinates with the largest scales."""
-    searched = [*np.argsort(-scales[:-2], kind="stable")[:SEARCHED_COLUMNS], -2, -1]
-    return np.diag(scales)[:, searched]

@@ -36,7 +36,7 @@ class Fusion:
         config: ModelConfig,
         runtime: Settings,
     ) -> "Fusion":
-        """The `summaries` are the place, each modality, and the comparables' correction, doubt and estimate."""
+        """The last of the `summaries` is the estimate from comparables."""
         centre, random = float(np.median(targets)), np.random.default_rng(runtime["seed"])
         gappy = homes.gaps.sum(axis=0) >= MIN_ADS
         folds = random.integers(ENCODING_FOLDS, size=len(homes))
@@ -48,8 +48,8 @@ class Fusion:
         errors = targets - summaries[:, -1]
         settings = _settings(len(homes), float(np.median(np.abs(errors)))) | runtime
 
-        def boost(goal: np.ndarray, columns: np.ndarray, **own: float) -> Trees:
-            chosen, search = settings | own, Search.of(matrix, goal, weights, runtime["seed"])
+        def boost(goal: np.ndarray, columns: np.ndarray, rounds: int) -> Trees:
+            chosen, search = settings | {"rounds": rounds}, Search.of(matrix, goal, weights, runtime["seed"])
             if config.eliminate_features:
                 columns = search.eliminate(chosen, columns)
             if config.tune_seconds or config.tune_trials:
@@ -57,11 +57,8 @@ class Fusion:
             return Trees.fit(matrix, goal, weights, chosen, columns)
 
         columns = np.arange(matrix.shape[1])
-        # Blind to what the process says of the place, it errs unlike the process, most of all in new neighbourhoods.
-        unlike = np.delete(columns, [-summaries.shape[1], -3, -2, -1])
-        afresh = boost(targets - centre, unlike, learning_rate=2 * settings["learning_rate"])
-        correcting = boost(errors, columns, rounds=300)
-        return cls(gappy, _encodings(homes.categories, targets - centre), centre, afresh, correcting)
+        afresh = boost(targets - centre, columns[:-1], settings["rounds"])
+        return cls(gappy, _encodings(homes.categories, targets - centre), centre, afresh, boost(errors, columns, 150))
 
     def matrix(self, homes: Features, summaries: np.ndarray) -> np.ndarray:
         """Numbers, bearings, categories, then the summaries."""
@@ -98,7 +95,6 @@ def _settings(homes: int, usual_error: float) -> Settings:
         "num_leaves": round(by_size(12, 48, 127)),
         "min_data_in_leaf": round(by_size(5, 15, 50)),
         "feature_fraction": by_size(0.3, 0.5, 0.5),
-        "extra_trees": True,
         "bagging_fraction": 0.8,
         "bagging_freq": 1,
         "lambda_l2": 1.0,

@@ -28,7 +28,7 @@ class Search:
         import optuna
 
         ranges: dict[str, tuple[Any, Any]] = {
-            "learning_rate": (0.01, 0.3),
+            "learning_rate": (0.01, 0.15),
             "num_leaves": (4, 255),
             "min_data_in_leaf": (3, 200),
             "feature_fraction": (0.15, 1.0),
