@@ -7,7 +7,7 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
 from multimodal_avm.errors import InputError
-from multimodal_avm.web.guards import LOOPBACK, Guard, listen, server_of, token_for, url_of
+from multimodal_avm.web.guards import Guard, listen, server_of, token_for, url_of
 
 TOKEN = "0123456789abcdef"
 
@@ -19,7 +19,7 @@ async def size(request):
 def client_of(token):
     app = Starlette(routes=[Route(path, size, methods=["GET", "POST"]) for path in ("/", "/health")])
     server = server_of(Guard(app, 100, token, open_paths=["/health"]))
-    with listen(LOOPBACK, 0) as listener, httpx.Client(base_url=url_of(listener), trust_env=False) as client:
+    with listen("127.0.0.1", 0) as listener, httpx.Client(base_url=url_of(listener), trust_env=False) as client:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         yield client
@@ -78,5 +78,5 @@ def test_any_address_but_loopback_needs_a_token(monkeypatch, tmp_path):
 
 
 def test_a_taken_port_is_named():
-    with listen(LOOPBACK, 0) as taken, pytest.raises(InputError, match=f"port {taken.getsockname()[1]}"):
+    with listen("127.0.0.1", 0) as taken, pytest.raises(InputError, match=f"port {taken.getsockname()[1]}"):
         listen(*taken.getsockname())

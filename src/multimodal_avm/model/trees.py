@@ -74,7 +74,7 @@ class Trees:
 
 
 def trees_device(config: Config, homes: int) -> str:
-    """LightGBM never falls back by itself, and PyPI's build has OpenCL (`gpu`) but not `cuda`."""
+    """LightGBM never falls back by itself, and its usual build has OpenCL (`gpu`) but not `cuda`."""
     wanted = config.model.trees_device
     if wanted == "auto":
         on_gpu = homes >= GPU_PAYS_FROM and config.device != "cpu" and has_cuda()

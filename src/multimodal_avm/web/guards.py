@@ -19,7 +19,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from multimodal_avm.errors import InputError
 
-LOOPBACK = "127.0.0.1"
 TOKEN_VARIABLE = "MAVM_TOKEN"
 MIN_TOKEN = 16
 SHUTDOWN_SECONDS = 60

@@ -20,7 +20,7 @@ from multimodal_avm.ops.registry import changes
 from multimodal_avm.ops.registry.deployment import Deployment
 from multimodal_avm.ops.registry.ledger import Ledger, Signature
 from multimodal_avm.ops.town import generate_homes
-from multimodal_avm.web.guards import LOOPBACK, listen, server_of, url_of
+from multimodal_avm.web.guards import listen, server_of, url_of
 from multimodal_avm.web.service import keeper as keeping
 from multimodal_avm.web.service.answers import Answerer
 from multimodal_avm.web.service.app import service_app
@@ -43,7 +43,7 @@ ADS = as_json(HOMES)
 def serving(reference, **limits):
     keeper = keeping.Keeper.of(Path(reference), load_config(threads=1, service=limits))
     server = server_of(service_app(keeper, None))
-    with listen(LOOPBACK, 0) as listener, httpx.Client(base_url=url_of(listener), trust_env=False, timeout=120) as http:
+    with listen("127.0.0.1", 0) as listener, httpx.Client(base_url=url_of(listener), trust_env=False, timeout=120) as http:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
