@@ -94,8 +94,9 @@ def _is_parsed(frame: pd.DataFrame, own: Conventions) -> bool:
             return column.dtype == "str" and not column.hasnans
         return column.dtype == "str" and (name in schema.COLUMNS or name in own.columns.values())
 
+    cells = pd.DataFrame(frame)  # without its attrs, which pandas would copy for every column
     ours = {"listing_id", schema.REJECTED, schema.DOUBTS}
-    return "conventions" in frame.attrs and ours <= set(frame) and all(holds(str(n), c) for n, c in frame.items())
+    return "conventions" in frame.attrs and ours <= set(frame) and all(holds(str(n), c) for n, c in cells.items())
 
 
 def _reads_alike(own: Conventions, known: Conventions) -> bool:

@@ -29,7 +29,8 @@ class Bump:
         return coordinates[..., used] * self.scales[used]
 
     def between(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return self.at(distances(self.scaled(left), self.scaled(right)))
+        ours = self.scaled(left)
+        return self.at(distances(ours, ours if right is left else self.scaled(right)))
 
     def at(self, distance: np.ndarray) -> np.ndarray:
         values = np.exp(np.float32(np.log(self.variance)) - distance)

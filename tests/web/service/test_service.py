@@ -15,6 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from multimodal_avm import AVM
 from multimodal_avm.config import load_config
 from multimodal_avm.ops.registry import changes
 from multimodal_avm.ops.registry.deployment import Deployment
@@ -43,7 +44,10 @@ ADS = as_json(HOMES)
 def serving(reference, **limits):
     keeper = keeping.Keeper.of(Path(reference), load_config(threads=1, service=limits))
     server = server_of(service_app(keeper, None))
-    with listen("127.0.0.1", 0) as listener, httpx.Client(base_url=url_of(listener), trust_env=False, timeout=120) as http:
+    with (
+        listen("127.0.0.1", 0) as listener,
+        httpx.Client(base_url=url_of(listener), trust_env=False, timeout=120) as http,
+    ):
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
@@ -100,6 +104,14 @@ def test_effects_sum_to_the_value_and_comparables_stay_with_their_ad(http, plain
     expected = plain_model.comparables(HOMES[1:2])["listing_id"].tolist()
     assert [home["listing_id"] for home in answer["comparables"]] == expected
     assert (refused["status"], refused["value"], refused["comparables"]) == ("refused", None, [])
+
+
+def test_a_market_without_dates_or_places_is_served(tmp_path):
+    AVM({"threads": 1}).fit(HOMES[["price", "area_m2"]][:40]).save(tmp_path / "model")
+    with serving(tmp_path / "model") as http:
+        answer = http.post("/explain", json={"area_m2": 80}).json()
+    assert answer["value"] > 0
+    assert [(one["date"], one["km"]) for one in answer["comparables"]] == [(None, None)] * 5
 
 
 def test_a_bad_ad_costs_only_itself(http):

@@ -115,7 +115,7 @@ def _explanations(model: AVM, listings: pd.DataFrame) -> list[Answer]:
     answers = _records(table.join(effects(subjects, table["value"].to_numpy(), trained, config)))
     alike = comparables(subjects, COMPARABLES, trained, config)
     alike = alike[table["value"].notna().to_numpy()[alike["row"]]]
-    return _nested(answers, "comparables", alike.assign(date=alike["date"].dt.strftime("%Y-%m-%d")))
+    return _nested(answers, "comparables", alike.assign(date=pd.to_datetime(alike["date"]).dt.strftime("%Y-%m-%d")))
 
 
 def _extractions(model: AVM, listings: pd.DataFrame) -> list[Answer]:
