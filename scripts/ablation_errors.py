@@ -41,7 +41,7 @@ def photo_step(ads: pd.DataFrame) -> pd.Series:
         "threads": 1,
         "backtest": {"studies": ["ablation"], "splits": ["grouped"], "folds": 2},
     }
-    return backtest(ads, settings).ablation.set_index("model").loc["+ photos"]
+    return backtest(ads, settings).ablation.set_index("model").loc["plus photos"]
 
 
 def main(planted_runs: int = 4, noise_runs: int = 20) -> None:

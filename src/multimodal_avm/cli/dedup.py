@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from multimodal_avm.cli.options import ConfigFile, FetchPhotos, Preset, Threads
+from multimodal_avm.cli.options import ConfigFile, FetchPhotos, Preset, Threads, ads_file
 from multimodal_avm.errors import InputError
 from multimodal_avm.files import check_distinct
 
@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 
 def dedup(
     ads: Annotated[
-        Path | None, typer.Argument(metavar="ADS", help="A file of ads; none to record decisions only.")
+        Path | None,
+        typer.Argument(metavar="ADS", help="A file of ads; none to record decisions only.", callback=ads_file),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Where to write each ad's property id.")] = None,
     pairs: Annotated[Path | None, typer.Option(help="Also write each likely pair's weight, field by field.")] = None,

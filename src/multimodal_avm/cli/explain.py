@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from multimodal_avm.cli.options import ConfigFile, FetchPhotos, Model, Preset, StoreFile, Threads
+from multimodal_avm.cli.options import ConfigFile, FetchPhotos, Model, Preset, StoreFile, Threads, ads_file
 from multimodal_avm.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -15,7 +15,9 @@ log = logging.getLogger(__name__)
 def explain(
     model: Model,
     out: Annotated[Path, typer.Option(help="The HTML file to write.")],
-    ads: Annotated[Path | None, typer.Argument(metavar="[ADS]", help="A file with the home's ad.")] = None,
+    ads: Annotated[
+        Path | None, typer.Argument(metavar="[ADS]", help="A file with the home's ad.", callback=ads_file)
+    ] = None,
     listing_id: Annotated[str | None, typer.Option("--id", help="The ad's listing_id.")] = None,
     row: Annotated[int | None, typer.Option(min=1, help="The ad's place in the file, from 1.")] = None,
     language: Annotated[Literal["en", "el"], typer.Option(help="English or Greek.")] = "en",

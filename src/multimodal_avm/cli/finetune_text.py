@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
-from multimodal_avm.cli.options import ConfigFile, Preset, Threads
+from multimodal_avm.cli.options import ConfigFile, Preset, Threads, ads_file
 from multimodal_avm.errors import InputError
 
 
 def finetune_text(
     out: Annotated[Path, typer.Option(help="The folder to write the encoder to.", show_default=False)],
-    ads: Annotated[Path | None, typer.Argument(metavar="ADS", help="A file of ads, to label weakly.")] = None,
+    ads: Annotated[
+        Path | None, typer.Argument(metavar="ADS", help="A file of ads, to label weakly.", callback=ads_file)
+    ] = None,
     labels: Annotated[Path | None, typer.Option(help="Labelled spans, as JSON Lines or a .spacy file.")] = None,
     epochs: Annotated[int, typer.Option(min=1, max=1000)] = 3,
     batch_size: Annotated[int, typer.Option(min=1, max=1024, help="Windows of text a step, on each device.")] = 8,

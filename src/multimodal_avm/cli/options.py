@@ -12,10 +12,22 @@ def _model_folder(reference: Path | None) -> Path | None:
     return reference and resolve(reference)
 
 
+def ads_file(given: Path | None) -> Path | None:
+    """A scrape's folder stands for its table of ads."""
+    if given is None or not given.is_dir():
+        return given
+    from multimodal_avm.ingest.tables import scraped_ads
+
+    return scraped_ads(given) or given
+
+
 ALARM = 3  # the exit code of a job that is done, and found something that needs a person
 _MODEL = "A folder written by `mavm train`, or REGISTRY@production."
 
-Ads = Annotated[Path, typer.Argument(metavar="ADS", help="A file of ads.", show_default=False)]
+Ads = Annotated[
+    Path,
+    typer.Argument(metavar="ADS", help="A file of ads, or a scrape's folder.", show_default=False, callback=ads_file),
+]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help=_MODEL, show_default=False, callback=_model_folder)]
 # As it was typed, for the commands that also score a registry's shadow or canary.
 ModelReference = Annotated[Path, typer.Argument(metavar="MODEL", help=_MODEL, show_default=False)]

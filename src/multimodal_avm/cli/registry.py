@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from multimodal_avm.cli.options import ALARM, ConfigFile, FetchPhotos, Model, Threads
+from multimodal_avm.cli.options import ALARM, ConfigFile, FetchPhotos, Model, Threads, ads_file
 from multimodal_avm.errors import InputError, MavmError
 
 if TYPE_CHECKING:
@@ -24,7 +24,8 @@ Name = Annotated[
     ),
 ]
 PricedAds = Annotated[
-    Path | None, typer.Argument(metavar="[ADS]", help="Priced ads to judge on; without them, the model's trial.")
+    Path | None,
+    typer.Argument(metavar="[ADS]", help="Priced ads to judge on; without them, the model's trial.", callback=ads_file),
 ]
 Who = Annotated[str | None, typer.Option(help="Who decided; the user who is logged in by default.")]
 Why = Annotated[str, typer.Option(help="The reason, for the record.")]

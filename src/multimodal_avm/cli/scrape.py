@@ -21,7 +21,8 @@ def scrape(
 ) -> None:
     """Collect ads from a site or from saved pages, without their contacts."""
     from multimodal_avm.config import load_config, load_settings
-    from multimodal_avm.ingest.web.harvest import LISTINGS, open_harvest
+    from multimodal_avm.ingest.tables import LISTINGS
+    from multimodal_avm.ingest.web.harvest import open_harvest
     from multimodal_avm.ingest.web.profile import Profile
     from multimodal_avm.ingest.web.scrape import check_leads_somewhere, scrape_folder, scrape_site
     from multimodal_avm.ingest.web.spider import Job

@@ -16,6 +16,7 @@ from multimodal_avm.cli.options import (
     Preset,
     StoreFile,
     Threads,
+    ads_file,
 )
 from multimodal_avm.errors import InputError
 
@@ -68,7 +69,9 @@ def train(
 
 def recalibrate(
     model: Model,
-    ads: Annotated[Path, typer.Argument(metavar="NEW_ADS", help="Newer ads, with prices.", show_default=False)],
+    ads: Annotated[
+        Path, typer.Argument(metavar="NEW_ADS", help="Newer ads, with prices.", show_default=False, callback=ads_file)
+    ],
     out: Annotated[Path | None, typer.Option(help="Write the new version here, rather than over MODEL.")] = None,
     fetch_photos: FetchPhotos = False,
     config: ConfigFile = None,

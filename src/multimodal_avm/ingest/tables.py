@@ -18,12 +18,18 @@ from multimodal_avm.ingest.records import read_json, read_json_lines
 MAX_BYTES = 8 * 2**30
 PARQUET_ROWS = 50_000
 STANDARD_INPUT = Path("-")
+PAGES, LISTINGS = "pages.sqlite", "listings.csv"  # in a scrape's folder
 
 _TEXT = dict.fromkeys((".csv", ".tsv", ".txt"), read_delimited)
 _TEXT |= {".json": read_json, ".geojson": read_json, ".jsonl": read_json_lines, ".ndjson": read_json_lines}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _READ_WHOLE = (*_WORKBOOKS, ".json", ".geojson", ".xml")
 EXTENSIONS = (*_TEXT, *_WORKBOOKS, ".parquet", ".xml")
+
+
+def scraped_ads(folder: Path) -> Path | None:
+    """The table of ads, if this is a folder that `mavm scrape` wrote."""
+    return folder / LISTINGS if (folder / PAGES).is_file() else None
 
 
 def read_table(path: Path, config: ReadConfig) -> pd.DataFrame:

@@ -14,7 +14,8 @@ from multimodal_avm.encoders.text import text_digest
 from multimodal_avm.errors import InputError, PhotoError
 from multimodal_avm.ingest import read_listings
 from multimodal_avm.ingest.downloads import downloaded, erase_downloads
-from multimodal_avm.ingest.web.harvest import LISTINGS, PAGES, open_harvest
+from multimodal_avm.ingest.tables import LISTINGS, PAGES
+from multimodal_avm.ingest.web.harvest import open_harvest
 from multimodal_avm.ops.store import Store
 from multimodal_avm.text import masked_texts
 

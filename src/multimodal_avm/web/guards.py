@@ -10,6 +10,7 @@ import socket
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from starlette.datastructures import Headers
@@ -22,6 +23,8 @@ from multimodal_avm.errors import InputError
 TOKEN_VARIABLE = "MAVM_TOKEN"
 MIN_TOKEN = 16
 SHUTDOWN_SECONDS = 60
+# For FastAPI, which would hand paths and errors to any OpenTelemetry exporter in the environment.
+NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "operation_spans", "auto_configure"), False)
 
 
 @dataclass

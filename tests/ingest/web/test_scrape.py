@@ -65,6 +65,7 @@ def test_a_troublesome_site_gives_its_good_ads_and_names_the_rest(new_site, scra
         'contact = "https://me.example"\n[fields]\narea_m2 = ".size"'
     )
 
+    assert "Warning" not in log
     listings = read_listings(tmp_path / "out" / "listings.csv")
     assert dict(zip(listings["listing_id"], listings["area_m2"], strict=True)) == {"a1": 81, "a2": 82, "a3": 83}
     assert listings["description"][0].startswith("'=1+1 Sunny, 81 m2, built 1978.")

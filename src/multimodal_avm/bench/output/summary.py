@@ -64,6 +64,6 @@ def _fairness(found: Backtest, main: str) -> Iterator[str]:
 
 def _channels(ablation: pd.DataFrame, main: str) -> Iterator[str]:
     if "gain" in ablation:
-        steps = ablation[(ablation["split"] == main) & ablation["model"].str.startswith("+")].dropna(subset="gain")
-        said = [f"{row.model.removeprefix('+ ')} {row.gain:+.1f}% ({row.verdict})" for row in steps.itertuples()]
+        steps = ablation[(ablation["split"] == main) & ablation["model"].str.startswith("plus ")].dropna(subset="gain")
+        said = [f"{row.model.removeprefix('plus ')} {row.gain:+.1f}% ({row.verdict})" for row in steps.itertuples()]
         yield f"Share of the error that each channel removes, on the {main} split: {'; '.join(said)}."

@@ -15,8 +15,8 @@ from multimodal_avm.model.process import market_kernel
 from multimodal_avm.model.solver import Covariances
 
 STUDY, FIELDS = "ablation", "fields"
-STEPS = {"text": "+ text", "photos": "+ photos", "space": "+ space", "energy": "+ energy proxy"}
-SCORE_ADDED, SCORE_INSTEAD = "+ location score", "location score for space"
+STEPS = {"text": "plus text", "photos": "plus photos", "space": "plus space", "energy": "plus energy proxy"}
+SCORE_ADDED, SCORE_INSTEAD = "plus location score", "location score for space"
 LACKING = {
     "text": "the ads have no prose, or the settings turn it off",
     "photos": "the ads have no photos, or the settings turn them off",

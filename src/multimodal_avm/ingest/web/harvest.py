@@ -17,10 +17,11 @@ from multimodal_avm.config import Config
 from multimodal_avm.encoders.cache import digest_of
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.listings import parse_table
+from multimodal_avm.ingest.tables import LISTINGS, PAGES
 from multimodal_avm.ingest.write import write_table
 
 FORMAT = 1
-PAGES, LISTINGS, PROVENANCE = "pages.sqlite", "listings.csv", "provenance.csv"
+PROVENANCE = "provenance.csv"
 
 _TABLES = f"""
 PRAGMA secure_delete = ON; PRAGMA user_version = {FORMAT};

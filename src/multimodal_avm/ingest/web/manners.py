@@ -135,11 +135,12 @@ def crawl(
         "DOWNLOAD_HANDLERS": dict.fromkeys(("data", "file", "ftp", "s3")),
         "DOWNLOAD_VERIFY_CERTIFICATES": True,
         "REDIRECT_MAX_TIMES": MAX_REDIRECTS,
+        "LOG_INSTALL_ROOT_HANDLER": False,
         "COOKIES_ENABLED": False,
         "TELNETCONSOLE_ENABLED": False,
         "REMOTE_CONTROL_ENABLED": False,
     }
-    process = CrawlerProcess(settings | fixed, install_root_handler=False)
+    process = CrawlerProcess(settings | fixed)
     failures: list[Any] = []
     process.crawl(spider, **arguments).addErrback(failures.append)
     process.start()

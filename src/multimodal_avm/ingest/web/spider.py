@@ -1,16 +1,16 @@
 """Walks a site's sitemaps and result pages, and reads the ads that are new or have changed."""
 
 import logging
+import zlib
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urldefrag
 
+from parsel import Selector
 from scrapy import Request, Spider, signals
 from scrapy.http import Response, TextResponse
-from scrapy.utils.gz import gunzip, gzip_magic_number
-from scrapy.utils.sitemap import Sitemap
 
 from multimodal_avm.ingest.web.harvest import Harvest, Stamps
 from multimodal_avm.ingest.web.manners import Unavailable, cause_of, host_of
@@ -68,16 +68,18 @@ class AdSpider(Spider):
         self.job.is_whole &= reason == "finished"
 
     def _sitemap(self, response: Response) -> Iterator[Request]:
-        body = gunzip(response.body, max_size=MAX_SITEMAP_BYTES) if gzip_magic_number(response) else response.body
-        sitemap = Sitemap(body)
-        if sitemap.type not in ("sitemapindex", "urlset"):
+        sitemap = Selector(body=_unpacked(response.body), type="xml")
+        sitemap.remove_namespaces()
+        kind = sitemap.xpath("name(/*)").get()
+        if kind not in ("sitemapindex", "urlset"):
             self.job.fail(response.url, "not a sitemap")
-        for entry in sitemap:
-            url = _address(response, entry["loc"])
-            if sitemap.type == "sitemapindex" and self._is_new(url):
+            return
+        for entry in sitemap.root.iterfind("*[loc]"):
+            url = _address(response, entry.findtext("loc").strip())
+            if kind == "sitemapindex" and self._is_new(url):
                 yield from self._ask(url, self._sitemap)
             elif self._is_an_ad(url) and self._is_new(url):
-                yield from self._ask_if_changed(url, entry.get("lastmod"))
+                yield from self._ask_if_changed(url, entry.findtext("lastmod", "").strip() or None)
 
     def _results(self, response: Response) -> Iterator[Request]:
         next_pages = _links(response, self.profile.next_page)
@@ -137,6 +139,14 @@ class AdSpider(Spider):
 
     def _crashed(self, failure: Any, response: Response) -> None:
         self.job.fail(response.url, f"it can't be parsed ({failure.type.__name__})")
+
+
+def _unpacked(body: bytes) -> bytes:
+    if body.startswith(b"\x1f\x8b"):
+        body = zlib.decompressobj(wbits=31).decompress(body, MAX_SITEMAP_BYTES + 1)
+    if len(body) > MAX_SITEMAP_BYTES:
+        raise OverflowError("the sitemap is too large")
+    return body
 
 
 def _links(response: Response, selector: str) -> list[str]:

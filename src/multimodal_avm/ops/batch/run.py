@@ -1,7 +1,9 @@
 """Scores a run's ads from start to end. Small or large, here or on a cluster, it takes this one path."""
 
+import ctypes
 import datetime
 import logging
+import sys
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -105,7 +107,7 @@ def _valued(
     def oldest() -> tuple[np.ndarray, pd.DataFrame, pd.DataFrame]:
         files, underway = waiting.popleft()
         # What reading left behind goes first, so that the hundredth window needs no more memory than the first.
-        pa.default_memory_pool().release_unused()
+        _hand_back_memory()
         return files, *valuing.finish(underway)
 
     window = None
@@ -117,3 +119,10 @@ def _valued(
         yield oldest()
     if window is None:
         yield np.zeros(0, object), *valuing.nothing()
+
+
+def _hand_back_memory() -> None:
+    """Arrow's allocator and glibc's would keep what a window freed, in ever more pieces."""
+    pa.default_memory_pool().release_unused()
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)

@@ -16,7 +16,7 @@ from multimodal_avm.errors import InputError
 from multimodal_avm.ingest import Conventions
 from multimodal_avm.ingest.blocks import NoAdsError
 from multimodal_avm.ingest.stream import stream_listings
-from multimodal_avm.ingest.tables import EXTENSIONS, STANDARD_INPUT
+from multimodal_avm.ingest.tables import EXTENSIONS, STANDARD_INPUT, scraped_ads
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ def _files_in(name: Path) -> list[Path]:
         if name != STANDARD_INPUT and not name.exists():
             raise InputError(f"{name}: No such file or directory")
         return [name]
-    if scraped := _scraped(name):
+    if scraped := scraped_ads(name):
         return [scraped]
     found = name.iterdir() if name.is_dir() else map(Path, glob.glob(str(name), recursive=True))  # noqa: PTH207
     files = sorted(path for path in found if path.is_file() and not path.name.startswith((".", "~$")))
@@ -95,19 +95,12 @@ def _files_in(name: Path) -> list[Path]:
     return [path for path in files if path.suffix.lower() in readable]
 
 
-def _scraped(folder: Path) -> Path | None:
-    """The table of ads, among the others that `mavm scrape` writes."""
-    from multimodal_avm.ingest.web.harvest import LISTINGS, PAGES
-
-    return folder / LISTINGS if (folder / PAGES).is_file() else None
-
-
 def _would_hold(name: Path, output: Path) -> bool:
     """Whether a later run would take the output for ads, and then write over it."""
     if output.suffix.lower() not in EXTENSIONS:
         return False
     if not _is_pattern(name):
-        return name.resolve() == output.resolve().parent and _scraped(name) in (None, name / output.name)
+        return name.resolve() == output.resolve().parent and scraped_ads(name) in (None, name / output.name)
     above, is_deep, below = str(name).partition("**")
     if not is_deep:
         return output.resolve().match(str(name.resolve()))

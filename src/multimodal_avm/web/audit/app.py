@@ -15,7 +15,7 @@ from multimodal_avm.ops.review.gallery import Gallery
 from multimodal_avm.ops.review.queue import Turns
 from multimodal_avm.web.audit import homes, lists, new_home
 from multimodal_avm.web.audit.visit import Visit
-from multimodal_avm.web.guards import Guard
+from multimodal_avm.web.guards import NO_TELEMETRY, Guard
 
 MAX_BODY = 300 * 2**20  # a form's photos, as phones take them
 HEADERS = {
@@ -30,7 +30,7 @@ HEADERS = {
 
 def audit_app(desk: Desk, who: str = "", language: str = "en", token: str | None = None) -> ASGIApp:
     """`who` and `language` serve until a visitor sets their own."""
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(openapi_url=None, telemetry=NO_TELEMETRY)
     app.state.desk, app.state.gallery, app.state.turns = desk, Gallery(desk), Turns()
     app.state.who, app.state.language = who, language
     for pages in (lists, homes, new_home):

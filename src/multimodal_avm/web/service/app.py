@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
 from multimodal_avm.report.page import render
-from multimodal_avm.web.guards import Guard
+from multimodal_avm.web.guards import NO_TELEMETRY, Guard
 from multimodal_avm.web.service import contract
 from multimodal_avm.web.service.bodies import MAX_JSON, is_form, read_ads
 from multimodal_avm.web.service.keeper import Keeper, described
@@ -71,7 +71,14 @@ def service_app(keeper: Keeper, token: str | None) -> ASGIApp:
 
     # FastAPI's own pages load their scripts from the internet.
     version = importlib.metadata.version("multimodal-avm")
-    app = FastAPI(title="multimodal-avm", version=version, docs_url=None, redoc_url=None, lifespan=lifespan)
+    app = FastAPI(
+        telemetry=NO_TELEMETRY,
+        title="multimodal-avm",
+        version=version,
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+    )
     for operation in OPERATIONS:
         _add_operation(app, operation, keeper, queue, token is not None)
 

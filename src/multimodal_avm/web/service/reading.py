@@ -118,7 +118,7 @@ class Reader:
         known = self.model.trained.conventions
         if name in schema.NUMBERS or name in known.numeric:
             plain = _DEGREES if name in ("lat", "lon") else _PLAIN_NUMBER
-            return type(cell) in (int, float) or bool(plain.fullmatch(str(cell)))
+            return type(cell) in (int, float, bool) or bool(plain.fullmatch(str(cell)))
         if name == "date":
             return bool(_ISO_DATE.fullmatch(str(cell)))
         # A column of numbers under such a header is taken for a portal's own scale.
