@@ -49,7 +49,7 @@ def _header(names: tuple[str, ...]) -> pd.Index:
 
 def distinct_cells(column: pd.Series | Column) -> tuple[np.ndarray, list[Any]]:
     """Each row's position among the distinct cells, or -1 if it is empty, and those cells."""
-    codes, distinct = getattr(column, "array", column).factorize()
+    codes, distinct = (column.array if isinstance(column, pd.Series) else column).factorize()
     return codes, distinct.tolist()
 
 

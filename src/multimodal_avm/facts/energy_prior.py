@@ -47,4 +47,4 @@ def _steps(name: str, column: Column) -> np.ndarray:
     if name in PHOTO_STEPS:
         return PHOTO_STEPS[name] * (column.to_numpy(float) - 0.5)
     codes, values = distinct_cells(column)
-    return np.array([STEPS[name].get(value, np.nan) for value in [*values, None]])[codes]
+    return np.array([*(STEPS[name].get(value, np.nan) for value in values), np.nan])[codes]

@@ -27,7 +27,8 @@ Signs = Iterator[tuple[Hashable, int]]
 
 def sample_rows(pieces: Iterable[pd.DataFrame], total: int) -> pd.DataFrame:
     """For what goes by the majority: rows from all along, and some for each column, however sparse it is."""
-    parts, wanted = [], {}
+    parts = []
+    wanted: dict[Hashable, int] = {}
     for piece in pieces:
         chosen = pd.util.hash_array(piece.index.to_numpy()) % (total // SAMPLE_ROWS + 1) == 0
         for header, column in piece.items():

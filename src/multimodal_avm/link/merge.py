@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
+from multimodal_avm.frames import Column
 from multimodal_avm.link.hashing import fingerprint, firsts
 from multimodal_avm.link.links import Links
 
@@ -49,7 +50,8 @@ def merge_ads(
     merged["area_m2"] = ads["area_m2"].groupby(home).median()
     left_out = (*_OF_THE_AD, *schema.PROSE, schema.REJECTED, schema.DOUBTS)
     groups = [[name] for name in given if name not in left_out] + [["lat", "lon"]] * ({"lat", "lon"} <= set(given))
-    filled, borrowed = {}, np.full(len(rows), "", object)
+    filled: dict[str, Column] = {}
+    borrowed = np.full(len(rows), "", object)
     ids = given["listing_id"].to_numpy(object)
     for names in groups:
         # Each home's values come from its own ad, or where that has none from the latest that has.

@@ -39,7 +39,7 @@ def checksum(path: Path) -> str:
 
 
 def _flat(settings: dict, prefix: str = "") -> dict[str, str]:
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in settings.items():
         if isinstance(value, dict):
             flat |= _flat(value, f"{prefix}{key}.")

@@ -98,7 +98,9 @@ def value_columns(subjects: Subjects, trained: Trained, config: Config) -> dict[
     deviation = spreads.mean(1) * valuer.intervals.reach(ONE_DEVIATION)
 
     # Calibration saw no ads that lack what training had, no dates far ahead and no discounted flags.
-    lacks = trained.ignorance.of(subjects.inputs, set(compress(trained.describer.numeric, ~features.gaps.any(0))))
+    lacks = trained.ignorance.of(
+        subjects.inputs, set(compress(trained.describer.numeric, np.atleast_1d(~features.gaps.any(0))))
+    )
     lacking = sum(lacks.values(), np.zeros(len(features)))
     years_ahead = np.nan_to_num(features.day - trained.scope.last_day - DRIFT_FREE_DAYS).clip(min=0) / YEAR
     discounts, discounting = trained.discounts.of(subjects.inputs.table, subjects.numbers)

@@ -51,7 +51,7 @@ def signed_value(ad: pd.DataFrame, store_path: str | Path) -> Signed | None:
 
 
 def signature_of(entry: Entry | None) -> Signed | None:
-    return entry and Signed(entry.value, entry.why, entry.who, entry.at)
+    return Signed(entry.value, entry.why, entry.who, entry.at) if entry else None
 
 
 def with_words(listings: pd.DataFrame, words: Words) -> pd.DataFrame:

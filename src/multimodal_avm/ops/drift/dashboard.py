@@ -36,7 +36,7 @@ def dashboard(drift: Drift, source: str) -> str:
         "large_rise": LARGE_RISE,
         "min_homes": MIN_HOMES,
     }
-    return render("drift.html", drift=drift, source=source, pictured=pictured, plots=plots, **context)
+    return render("drift.html", "en", drift=drift, source=source, pictured=pictured, plots=plots, **context)
 
 
 def _bars(shares: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:

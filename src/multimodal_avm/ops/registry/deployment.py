@@ -82,7 +82,8 @@ class Deployment:
         return self.trial.share if self.trial else 0
 
     def load(self, config: Config) -> Models:
-        return Models(AVM.load(self.folder, config), self.challenger and AVM.load(self.challenger, config), self.trial)
+        champion = AVM.load(self.folder, config)
+        return Models(champion, AVM.load(self.challenger, config) if self.challenger else None, self.trial)
 
     def record(self, pairs: pd.DataFrame | None, gates: GatesConfig) -> str | None:
         """Adds to the trial's evidence, and ends the trial if a gate is then broken. It says so if it did."""
