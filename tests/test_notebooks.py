@@ -7,7 +7,7 @@ from nbclient import NotebookClient
 from multimodal_avm.config import load_config
 
 ROOT = Path(__file__).parents[1]
-LAST_OUTPUTS = {"1-first-valuation": "cod_high", "2-ablation": "+ text", "3-your-own-backbone": "+ photos"}
+LAST_OUTPUTS = {"1-first-valuation": "cod_high", "2-ablation": "plus text", "3-your-own-backbone": "plus photos"}
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)

@@ -1,9 +1,7 @@
 """Scores a run's ads from start to end. Small or large, here or on a cluster, it takes this one path."""
 
-import ctypes
 import datetime
 import logging
-import sys
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -107,7 +105,7 @@ def _valued(
     def oldest() -> tuple[np.ndarray, pd.DataFrame, pd.DataFrame]:
         files, underway = waiting.popleft()
         # What reading left behind goes first, so that the hundredth window needs no more memory than the first.
-        _hand_back_memory()
+        pa.default_memory_pool().release_unused()
         return files, *valuing.finish(underway)
 
     window = None
@@ -119,10 +117,3 @@ def _valued(
         yield oldest()
     if window is None:
         yield np.zeros(0, object), *valuing.nothing()
-
-
-def _hand_back_memory() -> None:
-    """Arrow's allocator and glibc's would keep what a window freed, in ever more pieces."""
-    pa.default_memory_pool().release_unused()
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        libc.malloc_trim(0)
