@@ -25,6 +25,9 @@ FLAGS = {
     "unpermitted_works": "has unpermitted works",
     "price_on_request": "price on request",
 }
+YES_OR_NO = (*BOOLEAN_FACTS, *FLAGS)
+# Under these headers a number is the portal's own scale, which only the model can learn.
+GRADED = (*CHOICE_FACTS, "energy_class")
 WORDED_FACTS = (*CHOICE_FACTS, *BOOLEAN_FACTS, *OPEN_FACTS, *FLAGS)
 FACTS = (*NUMERIC_FACTS, *WORDED_FACTS)
 

@@ -21,7 +21,6 @@ Value = float | bool | str | None
 LISTS = (schema.STRUCK, schema.ADDED, schema.SAME, schema.APART)
 RANGES = schema.POSSIBLE | {"lat": (-90, 90), "lon": (-180, 180)}
 CHOICES = schema.CHOICE_FACTS | {"energy_class": (*schema.LATIN_ENERGY_SCALE, *schema.GREEK_ENERGY_SCALE)}
-YES_OR_NO = (*schema.BOOLEAN_FACTS, *schema.FLAGS)
 
 _FIXED = {*schema.COLUMNS, schema.REJECTED, schema.DOUBTS} - {*schema.FACTS, *schema.PLACE}
 _BETWEEN_NOTES = re.compile(r"; (?=[^:;]+: )")
@@ -57,7 +56,7 @@ def checked(field: str, value: Any) -> Value:
     if pd.isna(value) is True:
         return None
     is_number = type(value) in (int, float) and math.isfinite(value)
-    if field in YES_OR_NO:
+    if field in schema.YES_OR_NO:
         if value not in (True, False):
             raise InputError(f"`{field}` must be true or false")
         return bool(value)

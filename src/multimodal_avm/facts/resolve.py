@@ -17,7 +17,6 @@ CONFLICT_FROM = 0.5  # a less confident claim contradicts nothing
 AREA_TOLERANCE = 0.1  # ads round, and count balconies or not
 
 
-_YES_OR_NO = (*schema.BOOLEAN_FACTS, *schema.FLAGS)
 _NO_TEXT, _NO_ANSWER = text_array([]), pd.array([], "boolean")
 
 
@@ -80,7 +79,7 @@ def _unknown(rows: int) -> dict[str, Column]:
     nowhere = np.full(rows, -1)
     texts, answers = (empty.take(nowhere, allow_fill=True) for empty in (_NO_TEXT, _NO_ANSWER))
     numbers = {field: np.full(rows, np.nan) for field in schema.NUMERIC_FACTS}
-    return numbers | {field: answers if field in _YES_OR_NO else texts for field in schema.WORDED_FACTS}
+    return numbers | {field: answers if field in schema.YES_OR_NO else texts for field in schema.WORDED_FACTS}
 
 
 def _column(field: str, rows: int, at: np.ndarray, values: np.ndarray) -> Column:
@@ -88,7 +87,7 @@ def _column(field: str, rows: int, at: np.ndarray, values: np.ndarray) -> Column
     position[at] = np.arange(len(at))
     if field in schema.NUMERIC_FACTS:
         return np.append(values.astype(float), np.nan)[position]
-    known = pd.array(values, _NO_ANSWER.dtype if field in _YES_OR_NO else TEXT)
+    known = pd.array(values, _NO_ANSWER.dtype if field in schema.YES_OR_NO else TEXT)
     return known.take(position, allow_fill=True)
 
 

@@ -35,7 +35,7 @@ class Inputs:
         columns = {name: listings[name] for name in (*extras_of(listings), *_PLAIN) if name in listings}
         for name in schema.FACTS:
             cells = columns[name] = facts[name]
-            if name in schema.FLAGS or name in schema.BOOLEAN_FACTS:
+            if name in schema.YES_OR_NO:
                 columns[name] = cells.to_numpy(float, na_value=0 if name in schema.FLAGS else np.nan)
         # A portal's own wording can say more than our values do: `townhouse`, or any word in a language we lack.
         columns |= {name + AS_WORDED: listings[name] for name in schema.WORDED_FACTS if name in listings}

@@ -19,8 +19,6 @@ from multimodal_avm.ingest.prices import deal_of
 
 _CONTACT = re.compile(r"[^@\s]{1,64}@[^@\s]{1,64}\.\w+|(?:\+|\(\d+\) ?)\d[\d ()-]{6,20}\d")
 _UNNAMED = re.compile(r"(?:Unnamed: \d+)?")
-# Under these headers a number is the portal's own scale, which only the model can learn.
-_GRADED = (*schema.CHOICE_FACTS, "energy_class")
 # What a header names depends on its cells for these, so they choose first.
 _CHOOSY = ("coordinates", "deal", "area_m2", "bedrooms")
 
@@ -53,7 +51,7 @@ def assign_columns(table: pd.DataFrame, config: ReadConfig, known: Conventions |
     offers = [(rank, name, header) for header in free() for name, rank in candidates(header).items()]
     for rank, name, header in sorted(offers, key=lambda o: (o[0] > 0, o[1] not in _CHOOSY, o[0], o[2])):
         if header not in found.columns and name not in found.columns.values():
-            if name in _GRADED and _is_a_scale(name, _sample(table[header])):
+            if name in schema.GRADED and _is_a_scale(name, _sample(table[header])):
                 assign({header: f"{name}_score"})
             elif (rank == 0 and name != "coordinates") or _fits(name, _sample(table[header])):
                 found.columns[header] = name

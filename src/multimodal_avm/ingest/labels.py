@@ -21,7 +21,6 @@ MAX_PHOTOS_CELL = 200_000
 _UNTIDY = re.compile(r"[^ -~]|  ")
 _SPLIT_POSTCODE = re.compile(r"^(\d{1,3})[ .,](\d{3})$|^(\d{3}) (\d\d)$", re.ASCII)
 _WHOLE_NUMBER = re.compile(r"^(\d+)[.,]0+$", re.ASCII)
-_YES_OR_NO = (*schema.BOOLEAN_FACTS, *schema.FLAGS)
 _NONE_IS_A_VALUE = NOTHING - {"none", "None", "NONE"}
 _BETWEEN_PHOTOS = re.compile(r"\s*[|\n]\s*|[,; ]+(?=https?://)|(?<=\.jpg|\.png|jpeg|webp)\s*[,;]\s*", re.IGNORECASE)
 
@@ -44,9 +43,9 @@ def _label(name: str, text: str) -> str:
         text = unicodedata.normalize("NFC", " ".join(text.replace("\0", " ").split()))
     if name == "postcode":
         text = _SPLIT_POSTCODE.sub(r"\1\2\3\4", text.upper())
-    if name in ("postcode", "building_id") or name in _YES_OR_NO:
+    if name in ("postcode", "building_id") or name in schema.YES_OR_NO:
         text = _WHOLE_NUMBER.sub(r"\1", text)
-    return text.lower() if name in _YES_OR_NO and text.lower() in ("true", "false") else text
+    return text.lower() if name in schema.YES_OR_NO and text.lower() in ("true", "false") else text
 
 
 def read_photo_lists(column: pd.Series, folder: Path) -> pd.Series:

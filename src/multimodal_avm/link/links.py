@@ -15,7 +15,7 @@ from multimodal_avm.link.linker import LEAST_REPORTED, Linkage, Past, link_recor
 from multimodal_avm.link.matcher import Matcher
 from multimodal_avm.link.overruled import overruled, said_of_pairs
 from multimodal_avm.link.records import Records
-from multimodal_avm.link.weights import Weights, probability
+from multimodal_avm.link.weights import probability
 
 if TYPE_CHECKING:
     from multimodal_avm.photos import Album
@@ -69,12 +69,10 @@ def link_listings(
     texts: list[str] | None,
     album: "Album | None",
     config: Config,
-    weights: Weights | None = None,
 ) -> Links:
-    """Weights that were learned earlier are used if they cover these ads' fields."""
     report_repeated_ids(listings)
     records = Records.of(listings, texts, album)
-    linkage = link_records(records, config.link.threshold, Past(weights=weights))
+    linkage = link_records(records, config.link.threshold, Past())
     linkage.homes = overruled(linkage.homes, said_of_pairs(carried(listings)), records, linkage.scorer.weights)
     return Links(listings["listing_id"].reset_index(drop=True), records, linkage, config.link.threshold)
 

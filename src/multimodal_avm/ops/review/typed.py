@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from multimodal_avm import schema
-from multimodal_avm.facts.corrections import CHOICES, RANGES, YES_OR_NO, Value, wording_of
+from multimodal_avm.facts.corrections import CHOICES, RANGES, Value, wording_of
 from multimodal_avm.facts.energy_prior import STEPS
 from multimodal_avm.features.inputs import AS_WORDED, ENERGY
 from multimodal_avm.model.trained import Trained
@@ -67,7 +67,7 @@ class Fields:
             return schema.GREEK_ENERGY_SCALE if greek else schema.LATIN_ENERGY_SCALE
         if field == "property_type":
             return PROPERTY_TYPES
-        return (True, False) if field in YES_OR_NO else CHOICES.get(field, ())
+        return (True, False) if field in schema.YES_OR_NO else CHOICES.get(field, ())
 
     def read(self, field: str, typed: str, box: str = "value") -> Value:
         if field not in self.names:

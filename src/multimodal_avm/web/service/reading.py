@@ -30,7 +30,6 @@ MAX_KEY = 200
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?")  # three decimals may be thousands
 _DEGREES = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+Z?)?")
-_GRADED = (*schema.CHOICE_FACTS, "energy_class")
 
 
 @dataclass
@@ -122,7 +121,7 @@ class Reader:
         if name == "date":
             return bool(_ISO_DATE.fullmatch(str(cell)))
         # A column of numbers under such a header is taken for a portal's own scale.
-        return name not in _GRADED or name in known.columns.values() or not str(cell).strip()[:1].isdigit()
+        return name not in schema.GRADED or name in known.columns.values() or not str(cell).strip()[:1].isdigit()
 
     def _typed(self, table: pd.DataFrame) -> pd.DataFrame:
         """JSON's numbers are kept as numbers: spelling them out and reading them again is slow."""
