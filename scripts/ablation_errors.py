@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import backtest
-from multimodal_avm.ops.drawing import draw_room
+from multimodal_avm.datasets import draw_room
 
 PREMIUM, NOISE = 0.25, 0.1  # in logs: of a renovated home, and the deviation that nothing explains
 

@@ -19,7 +19,7 @@ from multimodal_avm.encoders import Encoders
 from multimodal_avm.features.inputs import Inputs
 from multimodal_avm.files import atomic
 from multimodal_avm.ingest import conventions_of
-from multimodal_avm.model.lessons import Lessons
+from multimodal_avm.model.training_set import TrainingSet
 
 # Each rival that a paper puts forward, and those that it should beat.
 CLAIMS = {
@@ -43,12 +43,19 @@ def prepared(market: Path, out: Path, config: Config) -> pd.DataFrame:
     path = out / market.name / "table.parquet"
     if not path.exists():
         encoders, ads = Encoders(config), read_listings(market / "train.csv", config)
-        lessons, test = Lessons.of(ads, encoders), read_listings(market / "test.csv", config, conventions_of(ads))
-        known = lessons.inputs()
-        new = Inputs.of(lessons.reader.read(test.drop(columns=["price", *lessons.ignored], errors="ignore"), encoders))
+        training_set, test = (
+            TrainingSet.of(ads, encoders),
+            read_listings(market / "test.csv", config, conventions_of(ads)),
+        )
+        known = training_set.inputs()
+        new = Inputs.of(
+            training_set.reader.read(test.drop(columns=["price", *training_set.ignored], errors="ignore"), encoders)
+        )
         layout = Layout.fit(known)
         parts = [
-            layout.table(known).assign(log_price=np.log(lessons.homes["price"]), id=lessons.homes["listing_id"]),
+            layout.table(known).assign(
+                log_price=np.log(training_set.homes["price"]), id=training_set.homes["listing_id"]
+            ),
             layout.table(new).assign(id=test["listing_id"]),
         ]
         with atomic(path) as scratch:

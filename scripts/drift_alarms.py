@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import AVM, read_listings
-from multimodal_avm.ops.drift.check import drift_in, valued
-from multimodal_avm.ops.drift.prices import price_checks
+from multimodal_avm.monitoring.check import drift_in, valued
+from multimodal_avm.monitoring.prices import price_checks
 
 SQUARE_FEET = 10.764
 

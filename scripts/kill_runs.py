@@ -20,7 +20,7 @@ from benchmarks.many_ads import write_many
 # The command itself, in windows and tasks of a tenth the size, so that a short run has many moments of each kind.
 COMMAND = """
 from multimodal_avm import avm, cli
-from multimodal_avm.ops.batch import tasks
+from multimodal_avm.batch import tasks
 avm.ROWS_AT_A_TIME //= 10
 tasks.MOST_WORK //= 10
 cli.main()

@@ -16,8 +16,8 @@ from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.photo import PhotoEncoder, encoder_input
 from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
 from multimodal_avm.photos.cam import GradCam
-from multimodal_avm.photos.folders import find_photos, judge_photos, untrained_judge
 from multimodal_avm.photos.overlays import questions
+from multimodal_avm.photos.reading import find_photos, judge_photos, untrained_judge
 
 DRAWS = 3
 

@@ -11,18 +11,18 @@ import pandas as pd
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.facts.energy import EnergyProxy, figures_of, ranks_of
-from multimodal_avm.facts.reading import Reader
+from multimodal_avm.facts.extractor import FactExtractor
 from multimodal_avm.ingest import read_listings
 
 
 def measure(folder: Path) -> None:
     config = Config()
     encoders, train, test = Encoders(config), read_listings(folder / "train.csv"), read_listings(folder / "test.csv")
-    reader = Reader.learn(train, encoders)[0]
+    reader = FactExtractor.learn(train, encoders)[0]
     reading = reader.read(test, encoders)
     answers = pd.read_csv(folder / "answers.csv", index_col="listing_id")["energy_class"]
     ranks = ranks_of(answers[test["listing_id"]])
-    prior = EnergyProxy.prior().estimate(reading.facts.table, reading.prose, reading.album, test).dropna()
+    prior = EnergyProxy.prior().estimate(reading.facts.table, reading.prose, reading.photo_results, test).dropna()
     results = {
         "training homes, held out": reader.energy.report,
         f"{len(test)} test ads": figures_of(reading.energy, ranks),

@@ -16,8 +16,8 @@ from multimodal_avm.encoders import Encoders
 from multimodal_avm.facts import field_evidence, resolve
 from multimodal_avm.ingest import read_listings
 from multimodal_avm.photos import PhotoHeads, learn_photos, read_photos
-from multimodal_avm.photos.folders import judge_photos
 from multimodal_avm.photos.heads import heads_of
+from multimodal_avm.photos.reading import judge_photos
 from multimodal_avm.text import read_prose
 
 LABELS = Path(__file__).resolve().parents[1] / "tests" / "photos" / "model_labelled.csv"

@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 from multimodal_avm import AVM, read_listings
+from multimodal_avm.batch.run import Order, score_ads
 from multimodal_avm.config import Config
 from multimodal_avm.encoders.cache import cache_folder
-from multimodal_avm.ops.batch.run import Order, score_ads
 
 
 def main(model: Path, ads: Path) -> None:

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.processes import mavm
-from multimodal_avm.ops.town import generate_homes
+from multimodal_avm.datasets import generate_homes
 
 
 def main(rows: int) -> None:

@@ -14,9 +14,9 @@ import pandas as pd
 
 from benchmarks.processes import mavm
 from multimodal_avm import AVM, read_listings
-from multimodal_avm.ops.review.desk import Desk
-from multimodal_avm.ops.review.steps import take_step
-from multimodal_avm.ops.town import generate_homes, generate_town
+from multimodal_avm.datasets import generate_homes, generate_town
+from multimodal_avm.review.session import ReviewSession
+from multimodal_avm.review.steps import take_step
 
 HOMES, NEW = 36, 6
 TINY_MAP = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "space" / "conftest.py"))
@@ -52,7 +52,7 @@ def write_store(folder: Path, model: Path, store: Path) -> None:
     mavm(*linking)
 
     avm, ads = AVM.load(model, {"device": "cpu"}), read_listings(folder / "new_ads.csv")
-    session = Desk(avm, ads, store)
+    session = ReviewSession(avm, ads, store)
     session.survey_all()
     steps = [
         (3, "correct", {"field": "area_m2", "value": "140"}),

@@ -9,7 +9,7 @@ from hypothesis import settings
 from platformdirs import user_cache_path
 
 from multimodal_avm import AVM
-from multimodal_avm.ops.town import generate_homes, generate_town
+from multimodal_avm.datasets import generate_homes, generate_town
 
 settings.register_profile("quick", max_examples=100, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from multimodal_avm import AVM, extract
+from multimodal_avm.datasets import generate_homes
 from multimodal_avm.errors import InputError, MavmError
-from multimodal_avm.ops.town import generate_homes
 
 NUMBERS = ["value", "low", "high"]
 

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from multimodal_avm.ops.drawing import draw_room
-from multimodal_avm.ops.town import generate_homes, generate_town
+from multimodal_avm.datasets import draw_room, generate_homes, generate_town
 
 SENTENCES = Path(__file__).parents[1] / "text" / "sentences"
 USUAL_CHARACTERS, LONG_CHARACTERS = 800, 10_000

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.ops.town import CENTRE
+from multimodal_avm.datasets import CENTRE
 
 BLOCK_DEGREES = 0.001
 AMENITIES = ("school", "cafe", "pharmacy", "restaurant", "library", "police")

@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_limits
 
 from multimodal_avm import AVM, read_listings
 from multimodal_avm.explain.effects import effects
-from multimodal_avm.explain.treeshap import TreeShap
+from multimodal_avm.model.ensemble import NEW
+from multimodal_avm.model.treeshap import TreeShap
 from multimodal_avm.model.valuation import Subjects
-from multimodal_avm.model.valuer import NEW
 
 
 def main(folder: str, path: str, homes: str = "10000") -> None:

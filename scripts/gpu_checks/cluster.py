@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gpu_checks.kit import Kit, Result, Skipped, timed
-from multimodal_avm.ops.town import generate_town
+from multimodal_avm.datasets import generate_town
 
 
 def check(kit: Kit) -> list[Result]:

@@ -11,8 +11,7 @@ from gpu_checks.kit import Kit, Result, timed
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.finetuning import Schedule
-from multimodal_avm.text.ner.finetune import finetune_text, weakly_labelled
-from multimodal_avm.text.ner.network import TaggingNetwork
+from multimodal_avm.text.ner.finetune import TaggingNetwork, finetune_text, weakly_labelled
 
 OPENINGS = ("renovated flat", "bright flat", "flat in 1978")
 DETAILS = ("85 sqm", "2 bedrooms", "lift", "bathroom", "view", "near floor", "bright and bright")

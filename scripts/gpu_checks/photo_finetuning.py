@@ -33,10 +33,10 @@ def compare(kit: Kit, name: str, encoder: str, rate: float) -> Result:
 
     def learn_on(device: str) -> tuple[float, float]:
         start, out = encoders(device, encoder), kit.folder / f"tuned-{name}-{device}"
-        album = read_photos(ads, start)
+        photo_results = read_photos(ads, start)
         labels = Labels(ads[[]], pd.DataFrame({"renovation": levels}))
         schedule = Schedule(2 if kit.small else 6, 8, rate, HEAD_RATE)
-        _, seconds = timed(lambda: finetune_encoder(album, labels, np.arange(len(ads)), start, schedule, out))
+        _, seconds = timed(lambda: finetune_encoder(photo_results, labels, np.arange(len(ads)), start, schedule, out))
         scores = read_photos(ads, encoders(device, str(out))).photos["renovation_score"]
         return scores.corr(pd.Series(levels), method="spearman"), seconds
 

@@ -5,8 +5,8 @@ import pandas as pd
 
 from gpu_checks.kit import Kit, Result, timed
 from multimodal_avm.bench.rivals import CannotRun, Layout, rival
+from multimodal_avm.datasets import generate_homes
 from multimodal_avm.features.inputs import Inputs
-from multimodal_avm.ops.town import generate_homes
 
 
 def check(kit: Kit) -> list[Result]:

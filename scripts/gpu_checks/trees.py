@@ -4,8 +4,8 @@ import numpy as np
 
 from gpu_checks.kit import Kit, Result, Skipped, timed
 from multimodal_avm import AVM
+from multimodal_avm.datasets import generate_homes
 from multimodal_avm.model.trees import GPU_PAYS_FROM, Trees, trees_device
-from multimodal_avm.ops.town import generate_homes
 
 
 def check(kit: Kit) -> list[Result]:

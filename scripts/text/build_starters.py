@@ -17,11 +17,9 @@ from pathlib import Path
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.text.masking import mask_ad
-from multimodal_avm.text.ner.annotations import LabelledSpan, span_mentions
-from multimodal_avm.text.ner.examples import Example, Targets
-from multimodal_avm.text.ner.fitting import fit_head
-from multimodal_avm.text.ner.head import Head
-from multimodal_avm.text.ner.starters import save_head, shipped_folder
+from multimodal_avm.text.ner.examples import Example, LabelledSpan, Targets, span_mentions
+from multimodal_avm.text.ner.head import Head, save_head, shipped_folder
+from multimodal_avm.text.ner.learning import fit_head
 from multimodal_avm.text.reading import ReadAd
 from multimodal_avm.text.rules.language import languages
 

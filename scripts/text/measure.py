@@ -23,9 +23,9 @@ from multimodal_avm.schema import WORDED_FACTS
 from multimodal_avm.text import ProseReader, learn_prose
 from multimodal_avm.text.masking import mask_ad, masked_ads
 from multimodal_avm.text.mentions import Mention, best_mentions, same_value, typed_value
+from multimodal_avm.text.ner.finetune import ALL, entity_scores
 from multimodal_avm.text.ner.learning import learn
 from multimodal_avm.text.ner.reader import believed, model_mentions
-from multimodal_avm.text.ner.scores import ALL, entity_scores
 from multimodal_avm.text.prose import read_ads
 from multimodal_avm.text.reading import ReadAd
 from multimodal_avm.text.rules.language import UNKNOWN

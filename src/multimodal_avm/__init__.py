@@ -8,10 +8,10 @@ if TYPE_CHECKING:
     from multimodal_avm.avm import AVM
     from multimodal_avm.bench.study import backtest
     from multimodal_avm.config import Config
+    from multimodal_avm.dedup import deduplicate
     from multimodal_avm.evaluate.ratios import ratio_study
-    from multimodal_avm.facts.extraction import extract
+    from multimodal_avm.facts.extractor import extract
     from multimodal_avm.ingest import read_listings
-    from multimodal_avm.ops.dedup import deduplicate
 
 __all__ = ["AVM", "Config", "backtest", "deduplicate", "extract", "ratio_study", "read_listings"]
 
@@ -22,7 +22,7 @@ _MODULES = {
     "AVM": "avm",
     "Config": "config",
     "backtest": "bench.study",
-    "deduplicate": "ops.dedup",
+    "deduplicate": "dedup",
     "extract": "facts.extraction",
     "ratio_study": "evaluate.ratios",
     "read_listings": "ingest",

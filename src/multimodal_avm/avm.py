@@ -12,15 +12,15 @@ from multimodal_avm.encoders import Encoders
 from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.explain.comparables import comparables
 from multimodal_avm.explain.effects import column_effects, effects
-from multimodal_avm.facts.extraction import Extraction, extraction_of
+from multimodal_avm.facts.extractor import Extraction, extraction_of
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.model.output import values_table
+from multimodal_avm.model.ensemble import one_blas_thread
+from multimodal_avm.model.pipeline import ValuationPipeline
 from multimodal_avm.model.recalibration import recalibrate
-from multimodal_avm.model.trained import Trained
 from multimodal_avm.model.training import train
-from multimodal_avm.model.valuation import Subjects, value
-from multimodal_avm.model.valuer import one_blas_thread
+from multimodal_avm.model.valuation import Subjects, value, values_table
 from multimodal_avm.progress import track
+from multimodal_avm.report.cards import data_sheet, model_card
 
 ROWS_AT_A_TIME = 50_000
 
@@ -31,10 +31,10 @@ class AVM:
     def __init__(self, config: Config | dict | None = None) -> None:
         self.config = config if isinstance(config, Config) else load_config(**config or {})
         self.encoders = Encoders(self.config)
-        self._trained: Trained | None = None
+        self._trained: ValuationPipeline | None = None
 
     @property
-    def trained(self) -> Trained:
+    def trained(self) -> ValuationPipeline:
         if self._trained is None:
             raise MavmError("the model is not trained yet: call `fit`, or open one with `AVM.load`")
         return self._trained
@@ -100,16 +100,15 @@ class AVM:
 
     def save(self, folder: str | Path) -> None:
         """Write the model folder, with its card and data sheet."""
-        from multimodal_avm.report.cards import data_sheet, model_card
 
         self.trained.save(Path(folder), model_card(self.trained), data_sheet(self.trained))
 
     @classmethod
     def load(cls, folder: str | Path, config: Config | dict | None = None) -> Self:
         """Open a model folder. `config` says how to score: the device, the level, the date."""
-        return cls(config)._take(Trained.load(Path(folder)))
+        return cls(config)._take(ValuationPipeline.load(Path(folder)))
 
-    def _take(self, trained: Trained) -> Self:
+    def _take(self, trained: ValuationPipeline) -> Self:
         score = trained.score.model_copy(update=self.config.score.model_dump(exclude_unset=True))
         if score.asking_discount and trained.record.basis != "asking":
             raise InputError(f"`score.asking_discount` is for asking prices; this model learned {trained.record.basis}")

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from multimodal_avm.reasons import Reason
+
 
 class MavmError(Exception):
     """The job failed."""
@@ -18,6 +20,10 @@ class InputError(MavmError, ValueError):
 
 class PhotoError(MavmError):
     """One photo can't be read. It is skipped and named, and never stops a batch."""
+
+    @property
+    def reason(self) -> Reason:
+        return self.args[0]
 
 
 class MissingExtraError(InputError):

@@ -1,11 +1,15 @@
-"""The evidence table: every claim about a listing, with where it came from."""
+"""The evidence table, which holds every claim about a listing, and the column that carries an appraiser's claims."""
 
+import json
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from multimodal_avm import schema
+from multimodal_avm.errors import InputError
 from multimodal_avm.frames import TEXT, table_from
 
 Origin = Literal["field", "rule", "ner", "photo", "proxy", "appraiser"]
@@ -62,3 +66,19 @@ def _table(columns: dict[str, Any]) -> pd.DataFrame:
 
 _EMPTY = _table(dict.fromkeys(_DTYPES, ()))
 _BLANKS = {name: column.array for name, column in _EMPTY.items()}
+
+
+def carried(listings: pd.DataFrame) -> dict[int, dict[str, Any]]:
+    """What is said of each row that anything is said of."""
+    if schema.CORRECTED not in listings:
+        return {}
+    cells = listings[schema.CORRECTED]
+    rows = np.flatnonzero(cells.notna())
+    return {row: _said(row, cell) for row, cell in zip(rows.tolist(), cells.iloc[rows].tolist(), strict=True)}
+
+
+def _said(row: int, cell: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(said := json.loads(cell), dict):
+            return said
+    raise InputError(f"row {row + 1}: the column `{schema.CORRECTED}` is reserved for corrections; rename yours")

@@ -10,6 +10,7 @@ import sys
 from PIL import Image, ImageOps
 
 from multimodal_avm.errors import PhotoError
+from multimodal_avm.reasons import because
 
 MAX_SECONDS = 120
 _TOO_LARGE = 3
@@ -25,7 +26,7 @@ def heic_as_tiff(content: bytes, max_pixels: int) -> bytes:
     if done.returncode == _TOO_LARGE:
         raise Image.DecompressionBombError
     if done.returncode:
-        raise PhotoError("broken image: it can't be decoded as HEIC")
+        raise PhotoError(because("broken_image", detail="it can't be decoded as HEIC"))
     return done.stdout
 
 

@@ -41,7 +41,7 @@ CORRECTED = "_appraisers_word"
 STRUCK, ADDED, SAME, APART = "_struck", "_added", "_same", "_apart"
 COLUMNS = (*IDENTITY, "date", "price", "currency", "deal", *FACTS, *PLACE, *PROSE, "photos", CORRECTED)
 
-# What reading found wrong with a row, in words, or "". A rejected row gets no value; a doubted one is `review`.
+# What reading found wrong with a row, as packed reasons. A rejected row gets no value; a doubted one is `review`.
 REJECTED = "_rejected"
 DOUBTS = "_doubts"
 

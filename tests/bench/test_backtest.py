@@ -10,9 +10,9 @@ from sklearn.linear_model import Ridge
 
 from multimodal_avm import backtest
 from multimodal_avm.bench.output.tracking import Tracker
+from multimodal_avm.datasets import generate_homes
 from multimodal_avm.errors import InputError
 from multimodal_avm.evaluate.figures import figures
-from multimodal_avm.ops.town import generate_homes
 
 MARKUP = "<b>50% & $up$"
 SETTINGS = {"threads": 1, "model": {"drop": ["origin"]}, "backtest": {"splits": ["time", "area"], "by": ["Origin"]}}

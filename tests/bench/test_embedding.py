@@ -3,8 +3,8 @@ import pandas as pd
 from multimodal_avm import AVM
 from multimodal_avm.bench.embedding import embed
 from multimodal_avm.config import load_config
+from multimodal_avm.datasets import generate_homes
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.ops.town import generate_homes
 
 
 def test_the_command_exports_each_ad_with_its_facts_and_embeddings(town, tmp_path, mavm):

@@ -10,11 +10,11 @@ from sklearn.linear_model import Ridge
 from multimodal_avm import backtest
 from multimodal_avm.bench.sample import Sample
 from multimodal_avm.bench.splits import grouped
-from multimodal_avm.bench.trial import Trial
+from multimodal_avm.bench.trial import FoldData
 from multimodal_avm.config import load_config
+from multimodal_avm.datasets import generate_homes
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.ops.town import generate_homes
 
 CONFIG = load_config(preset="fast", threads=1, backtest={"studies": ["comparison", "ablation"]})
 
@@ -70,7 +70,7 @@ def test_tuning_sees_only_the_training_homes_and_every_model_gets_the_budget(mon
 def test_a_channel_that_is_off_takes_its_facts_with_it(town):
     encoders = Encoders(CONFIG)
     sample = Sample.of(parse_listings(town[0]), encoders)
-    trial = Trial(sample, grouped(sample, CONFIG).folds[0], encoders)
+    trial = FoldData(sample, grouped(sample, CONFIG).folds[0], encoders)
     fields, worded = trial.task_with([]), trial.task_with(["text"])
     for inputs in (fields.train, fields.test):
         assert not inputs.table.filter(regex="^(bedrooms|renovation|lift|photo_|lat|energy)").notna().any(axis=None)

@@ -7,10 +7,10 @@ from multimodal_avm.bench.own_folds import own, read_folds
 from multimodal_avm.bench.sample import Sample
 from multimodal_avm.bench.splits import SPLITS, Unsupported
 from multimodal_avm.config import load_config
+from multimodal_avm.datasets import generate_homes
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.ops.town import generate_homes
 
 CONFIG = load_config(backtest={"folds": 3, "buffer_km": 0.15})
 

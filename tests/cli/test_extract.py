@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from multimodal_avm.text.ner.annotations import read_annotations
+from multimodal_avm.text.ner.examples import read_annotations
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import sys
 import pandas as pd
 import pytest
 
-from multimodal_avm.ops.town import generate_homes
+from multimodal_avm.datasets import generate_homes
 
 COLUMNS = (  # noqa: SIM905
     "listing_id status reason value low high fsd confidence property_id model_version feature_version snapshot_id "

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from multimodal_avm.config import Config
+from multimodal_avm.datasets import generate_town
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.runtime import Runtime, run_ahead
 from multimodal_avm.encoders.text import OVERLAP, text_digest, window_cuts
 from multimodal_avm.errors import MavmError, PhotoError
-from multimodal_avm.ops.town import generate_town
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer
 from tokenizers.models import WordPiece
 
-from multimodal_avm.encoders.pieces import WHOLE_PAYS_FROM, Cutter, write_vocabulary
 from multimodal_avm.encoders.spec import TEXT_PRESETS, EncoderSpec
+from multimodal_avm.encoders.text import WHOLE_PAYS_FROM, Cutter, write_vocabulary
 
 WORDS = ["διαμέρισμα", "85τ.μ.,3ος", "квартира", "séjour", "1½", "m²", "ﬁn", "南向き", "ห้องนอน", "🏠", "𓀀𓀁"]
 MARKS = ["<s>", "<unk>", "<mask>", "▁", "#", "\n", " ", " "]

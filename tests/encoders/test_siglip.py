@@ -7,14 +7,14 @@ import torch
 import transformers
 
 from multimodal_avm.config import Config
+from multimodal_avm.datasets import draw_room
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.photo import PhotoEncoder, encoder_input
 from multimodal_avm.encoders.photo_network import PhotoNetwork
 from multimodal_avm.encoders.runtime import Runtime
 from multimodal_avm.encoders.spec import SIGLIP, EncoderSpec
-from multimodal_avm.ops.drawing import draw_room
 from multimodal_avm.photos.cam import GradCam
-from multimodal_avm.photos.folders import judge_photos
+from multimodal_avm.photos.reading import judge_photos
 
 TINY = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 PIXELS = np.array(encoder_input(draw_room(True, True, np.random.default_rng(0)), 64))

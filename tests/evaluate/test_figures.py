@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from multimodal_avm.evaluate.distribution import pit_and_crps
-from multimodal_avm.evaluate.figures import by_group, figures, groups_of
+from multimodal_avm.evaluate.figures import by_group, figures, groups_of, pit_and_crps
 
 HOMES = pd.DataFrame(
     {"price": [100, 200, 400, 50, None], "value": [110, 150, 400, None, 70], "low": 100.0, "high": 200.0}

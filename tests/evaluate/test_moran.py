@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from multimodal_avm.evaluate.moran import moran_of, morans_i, nearest_weights
+from multimodal_avm.evaluate.significance import moran_of, morans_i, nearest_weights
 
 
 def test_columbus(shared_data):

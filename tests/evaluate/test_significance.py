@@ -5,8 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from multimodal_avm.evaluate.bootstrap import resamples
-from multimodal_avm.evaluate.significance import benjamini_hochberg, compare, diebold_mariano, difference_of_means
+from multimodal_avm.evaluate.significance import (
+    benjamini_hochberg,
+    compare,
+    diebold_mariano,
+    difference_of_means,
+    resamples,
+)
 
 BLOCKS = np.repeat(np.arange(30), 20)
 

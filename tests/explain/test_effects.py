@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from multimodal_avm import AVM
+from multimodal_avm.datasets import generate_homes
+from multimodal_avm.explain.contributions import passed_back
 from multimodal_avm.explain.groups import GROUPS
-from multimodal_avm.explain.ledger import passed_back
-from multimodal_avm.ops.town import generate_homes
 
 NEW = generate_homes(300, seed=1)
 

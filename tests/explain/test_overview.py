@@ -8,11 +8,9 @@ import pytest
 
 from multimodal_avm import AVM
 from multimodal_avm.errors import InputError
-from multimodal_avm.explain.lookup import row_of
-from multimodal_avm.explain.overview import overview
-from multimodal_avm.explain.overview.interactions import shapley_interactions
-from multimodal_avm.ops.reports import dossier_of
+from multimodal_avm.explain.overview import overview, shapley_interactions
 from multimodal_avm.report.model import model_report
+from multimodal_avm.reports import dossier_of, row_of
 
 NAMED = "$x_{$ <b>"
 

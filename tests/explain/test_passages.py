@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from multimodal_avm.explain.passages import pieces, sentences
-from multimodal_avm.text.privacy import redact
+from multimodal_avm.text.masking.contacts import redact
 
 PARTS = ["Nice flat", ". ", "<br>", "\n", " 2.5 ", "Ring 6971234567", " a@example.com ", "&amp;", "Ωραίο", "!", "<b>"]
 

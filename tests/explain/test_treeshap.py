@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from multimodal_avm.explain.treeshap import TreeShap
+from multimodal_avm.model.treeshap import TreeShap
 
 
 def rows(random, count):

@@ -7,7 +7,7 @@ from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.errors import InputError
 from multimodal_avm.facts.corrections import with_corrections
-from multimodal_avm.facts.reading import Reader
+from multimodal_avm.facts.extractor import FactExtractor
 from multimodal_avm.ingest import parse_listings, read_listings, write_table
 
 
@@ -16,7 +16,7 @@ def say(listings, *corrections):
 
 
 def read(listings):
-    return Reader().read(listings, Encoders(Config()))
+    return FactExtractor().read(listings, Encoders(Config()))
 
 
 @pytest.fixture

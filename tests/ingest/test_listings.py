@@ -10,6 +10,7 @@ from pandas.testing import assert_frame_equal
 from multimodal_avm import stored
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest import Conventions, conventions_of, parse_listings, read_listings
+from multimodal_avm.reasons import briefly, unpacked
 
 MESSY = [
     "Ref;Date;Price;Size;Plot;view;Garage;Distance;Zone code;Location",
@@ -65,11 +66,11 @@ def test_a_price_per_area_becomes_a_total(read):
 
 def test_a_bad_cell_marks_its_own_row_only_and_a_bad_price_marks_none(read):
     listings = read("id,price,area_m2,floor\na,ask,80,1\nb,1,huge,1\nc,1,80,up high\nd,1,-3,1\ne,1,call 6941234567,1")
-    assert listings["_rejected"].tolist() == [
+    assert listings["_rejected"].map(unpacked).map(briefly).tolist() == [
         *("", "area_m2: 'huge' can't be read", ""),
         *("area_m2: '-3' can't describe a home", "area_m2: 'call …' can't describe a home"),
     ]
-    assert listings["_doubts"].tolist() == ["", "", "floor: 'up high' can't be read", "", ""]
+    assert listings["_doubts"].map(unpacked).map(briefly).tolist() == ["", "", "floor: 'up high' can't be read", "", ""]
 
 
 def test_coordinates(read):

@@ -12,8 +12,8 @@ from skimage import data
 
 from multimodal_avm.encoders.cache import digest_of
 from multimodal_avm.errors import MavmError
+from multimodal_avm.ingest.blur import safe_to_show
 from multimodal_avm.ingest.downloads import erase_downloads
-from multimodal_avm.photos.privacy import safe_to_show
 
 FACE = np.s_[80:170, 185:265]
 

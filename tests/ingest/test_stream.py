@@ -16,6 +16,7 @@ from multimodal_avm.ingest import Conventions, blocks, delimited, tables, witnes
 from multimodal_avm.ingest.blocks import NoAdsError
 from multimodal_avm.ingest.delimited import read_delimited
 from multimodal_avm.ingest.stream import stream_listings
+from multimodal_avm.reasons import briefly, unpacked
 
 ROWS = 60
 
@@ -95,7 +96,7 @@ def test_json_lines_with_late_keys_and_made_up_ids(tmp_path, monkeypatch):
     ads = [{"Area": 50 + n, "photos": ["a.jpg"]} if n < 40 else {"area": 50 + n, "floor": "3rd"} for n in range(ROWS)]
     lines = [*map(json.dumps, ads), "not JSON"]
     whole = assert_read_alike(path := written(tmp_path / "ads.jsonl", "\r\n".join(lines)))
-    assert whole["_rejected"][ROWS] == f"line {ROWS + 1} is not JSON"
+    assert briefly(unpacked(whole["_rejected"][ROWS])) == f"line {ROWS + 1} is not JSON"
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(path.read_bytes())))
     assert_frame_equal(pd.concat(in_pieces(tables.STANDARD_INPUT), ignore_index=True), whole)

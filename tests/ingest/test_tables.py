@@ -14,6 +14,7 @@ from multimodal_avm.errors import InputError
 from multimodal_avm.ingest import check_output, read_listings, write_table
 from multimodal_avm.ingest.delimited import read_delimited
 from multimodal_avm.ingest.write import FORMATS
+from multimodal_avm.reasons import briefly, unpacked
 
 ROWS = '007,2024-01-31,150000,85.5,1.125,true,"Θέα, ""sea""\nview"\nb,2024-02-01,90000,40,2,false,x\n'
 CLEAN = "id,date,price,area_m2,km,lift,description\n" + ROWS
@@ -47,7 +48,7 @@ def test_a_broken_row_is_rejected_and_takes_no_other_with_it(read):
     listings = read('id,price,title\na,1,"open\nb,2,fine\nc,3,"ok, too"\nd,4\ne,5,one,more\nf,6,"Sunny" flat')
     assert listings["listing_id"].tolist() == list("abcdef")
     assert listings["price"].fillna(0).tolist() == [0, 2, 3, 0, 0, 6]
-    assert listings["_rejected"][[0, 3]].tolist() == [
+    assert listings["_rejected"][[0, 3]].map(unpacked).map(briefly).tolist() == [
         "the row has an unclosed quote",
         "the row has 2 cells for 3 headers",
     ]
@@ -82,7 +83,7 @@ def test_shapes_of_json(read, document):
 def test_a_broken_json_line_is_rejected_alone(read):
     deep = '{"a":' * 50 + "1" + "}" * 50
     listings = read(f'{{"price": 5, "title": "\\ud83d"}}\n{{"price": \n7\n{deep}', "ads.jsonl")
-    assert listings["_rejected"].str[:6].tolist() == ["", "line 2", "line 3", "line 4"]
+    assert listings["_rejected"].map(unpacked).map(briefly).str[:6].tolist() == ["", "line 2", "line 3", "line 4"]
 
 
 def test_the_sheet_of_ads_is_found_and_two_are_ambiguous(read, tmp_path):

@@ -10,9 +10,9 @@ from multimodal_avm.text import masked_texts
 
 @pytest.fixture(scope="session")
 def link():
-    def run(ads, album=None):
+    def run(ads, photo_results=None):
         listings = parse_listings(pd.DataFrame(ads).reset_index(drop=True))
-        return link_listings(listings, masked_texts(listings), album, Config())
+        return link_listings(listings, masked_texts(listings), photo_results, Config())
 
     return run
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from multimodal_avm.link import phrases
-from multimodal_avm.link.addresses import read_addresses
+from multimodal_avm.link.records import read_addresses
 
 
 @pytest.mark.parametrize(

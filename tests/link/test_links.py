@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from multimodal_avm import deduplicate
+from multimodal_avm.datasets import generate_homes
 from multimodal_avm.ingest import read_listings
-from multimodal_avm.ops.town import generate_homes
 
 FLAT = {"price": 200_000, "area_m2": 85, "bedrooms": 2, "floor": 3, "year_built": 1985, "lat": 40.63, "lon": 22.95}
 

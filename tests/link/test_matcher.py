@@ -4,7 +4,7 @@ import pytest
 
 from multimodal_avm import stored
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.link import Matcher
+from multimodal_avm.link import RepostMatcher
 from multimodal_avm.link.linker import property_ids
 from multimodal_avm.link.records import Records
 
@@ -31,7 +31,7 @@ def test_price_and_batch_change_nothing_nor_does_saving(trained, repost, tmp_pat
     ads, links = trained
     asked = repost(ads[:40], "new", 0.1, 0.04, 200)
     stored.dump(links.matcher, tmp_path)
-    matcher = stored.restore(Matcher, tmp_path)
+    matcher = stored.restore(RepostMatcher, tmp_path)
     together = recognise(links.matcher, asked)
     alone = np.hstack([recognise(matcher, asked[row : row + 1].assign(price=900)) for row in range(40)])
     assert np.array_equal(together, alone)

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 from multimodal_avm.config import Config
+from multimodal_avm.dedup import dedup_into
 from multimodal_avm.encoders.text import text_digest
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.ops.decisions import Decision
-from multimodal_avm.ops.dedup import dedup_into
-from multimodal_avm.ops.store import Store
+from multimodal_avm.store.database import Store
+from multimodal_avm.store.decisions import Decision
 from multimodal_avm.text import masked_texts
 
 

@@ -7,7 +7,7 @@ from multimodal_avm import stored
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.link import Matcher, merge_homes, pictures, pixels
+from multimodal_avm.link import RepostMatcher, merge_homes, pictures, pixels
 from multimodal_avm.link.records import Records
 from multimodal_avm.photos import read_photos
 
@@ -89,17 +89,17 @@ def album_of(listings):
 
 
 def test_edited_photos_link_ads_and_stock_ones_do_not(link, shown):
-    album = album_of(shown)
-    links = link(shown, album)
+    photo_results = album_of(shown)
+    links = link(shown, photo_results)
     assert (links.homes[8:] == links.homes[:4]).all()
     assert len(set(links.homes)) == 8
-    assert np.median(merge_homes(shown, links, album)["photos"][links.homes[:4]].map(len)) == 5
+    assert np.median(merge_homes(shown, links, photo_results)["photos"][links.homes[:4]].map(len)) == 5
 
 
 def test_a_saved_matcher_recognises_edited_photos(link, shown, tmp_path):
     first, again = shown[:8], shown[8:].reset_index(drop=True)
     links = link(first, album_of(first))
     stored.dump(links.matcher, tmp_path)
-    matcher = stored.restore(Matcher, tmp_path)
+    matcher = stored.restore(RepostMatcher, tmp_path)
     assert (matcher.recognise(Records.of(again, None, album_of(again)))[0] == links.homes[:4]).all()
     assert len(matcher.without(links.homes[:1]).gallery.cell) == len(matcher.gallery.cell) - 3

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from multimodal_avm import AVM, Config
+from multimodal_avm.datasets import generate_homes
 from multimodal_avm.errors import InputError
 from multimodal_avm.features.inputs import Inputs
-from multimodal_avm.model.intervals import Intervals
-from multimodal_avm.ops.town import generate_homes
+from multimodal_avm.model.intervals import ConformalIntervals
 
 NEW = generate_homes(1500, seed=1)
 
@@ -55,7 +55,7 @@ def test_noisier_homes_get_wider_intervals():
     random = np.random.default_rng(0)
     cues = random.random((6000, 3))
     errors, folds = random.normal(0, 0.05 + 0.3 * cues[:, 0]), np.arange(6000) % 5
-    intervals = Intervals.calibrate(cues, errors, folds, np.zeros(6000, bool), False, {"seed": 0})
+    intervals = ConformalIntervals.calibrate(cues, errors, folds, np.zeros(6000, bool), False, {"seed": 0})
     new = random.random((4000, 3))
     bounds = intervals.shape.spreads(new) * intervals.reach(0.9)
     inside = np.abs(random.normal(0, 0.05 + 0.3 * new[:, 0])) < bounds.mean(1)

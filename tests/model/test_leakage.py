@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from multimodal_avm import AVM
+from multimodal_avm.datasets import generate_homes
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.model.giveaways import find_giveaways
-from multimodal_avm.ops.town import generate_homes
+from multimodal_avm.model.leakage import find_leaks
 
 HOMES = generate_homes(500)
 NOISE = np.exp(np.random.default_rng(5).normal(0, 1, 500))
@@ -47,21 +47,21 @@ def test_a_renamed_noisy_price_per_m2_is_dropped(plain_model):
 )
 def test_giveaways_are_found_in_any_shape(column):
     listings = parse_listings(HOMES.assign(x=column, y=column))
-    assert set(find_giveaways(listings, ())) == {"x", "y"}
-    assert set(find_giveaways(listings, ("x",))) <= {"y"}
+    assert set(find_leaks(listings, ())) == {"x", "y"}
+    assert set(find_leaks(listings, ("x",))) <= {"y"}
 
 
 def test_strong_honest_columns_are_kept():
     honest = HOMES.assign(
         gross=HOMES["area_m2"] * 1.15 * NOISE**0.03, out=np.hypot(HOMES["lat"] - 40.62, HOMES["lon"] - 22.94)
     )
-    assert find_giveaways(parse_listings(honest.drop(columns=["lat", "lon"])), ()) == {}
-    assert find_giveaways(parse_listings(honest.drop(columns="area_m2")), ()) == {}
+    assert find_leaks(parse_listings(honest.drop(columns=["lat", "lon"])), ()) == {}
+    assert find_leaks(parse_listings(honest.drop(columns="area_m2")), ()) == {}
 
 
 def test_identifiers_are_dropped():
     listings = parse_listings(HOMES.assign(row_no=range(500), token=[f"k{n}x" for n in range(500)]))
-    assert set(listings) & {"row_no", "token"} == set(find_giveaways(listings, ()))
+    assert set(listings) & {"row_no", "token"} == set(find_leaks(listings, ()))
 
 
 def test_a_trained_home_does_not_lean_on_its_own_price(plain_model):

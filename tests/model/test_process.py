@@ -3,20 +3,18 @@
 import numpy as np
 import pytest
 
-from multimodal_avm.features.describer import Describer
+from multimodal_avm.datasets import generate_town
+from multimodal_avm.features.featurizer import Featurizer
 from multimodal_avm.features.inputs import Inputs
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.model import likelihood
-from multimodal_avm.model.process import market_kernel
-from multimodal_avm.model.solver import Covariances, Exact, LowRank
-from multimodal_avm.ops.town import generate_town
+from multimodal_avm.model.gaussian_process import Covariances, Exact, LowRank, market_kernel
 
 
 @pytest.fixture(scope="module")
 def market():
     ads = parse_listings(generate_town(60).iloc[:60])
     inputs = Inputs(ads[["area_m2", "floor", "lat", "lon", "district"]], ads["description"].tolist(), {})
-    homes, targets = Describer.fit(inputs).apply(inputs), np.log(ads["price"].to_numpy())
+    homes, targets = Featurizer.fit(inputs).apply(inputs), np.log(ads["price"].to_numpy())
     return homes, targets - targets.mean(), market_kernel(homes, targets, np.ones(60), np.random.default_rng(0))
 
 
@@ -28,15 +26,13 @@ def test_the_gradient_is_that_of_the_marginal_likelihood(market):
     homes, targets, kernel = market
 
     def log_likelihood(logs):
-        trial = likelihood._unpack(logs, kernel)
+        trial = kernel._unpack(logs, kernel)
         covariance = covariance_of(trial, homes) + trial.noise * np.eye(60)
         return -(targets @ np.linalg.solve(covariance, targets) + np.linalg.slogdet(covariance)[1]) / 2
 
     likeness = {name: (matrix @ matrix.T).toarray()[None] for name, matrix in homes.vectors.items()}
-    gradient = likelihood._gradient(
-        kernel, likelihood.Blocks.of(homes, np.arange(60)[None], likeness, targets, np.ones(60))
-    )[0]
-    logs, step = likelihood._pack(kernel), 0.02
+    gradient = kernel._gradient(kernel, kernel.Blocks.of(homes, np.arange(60)[None], likeness, targets, np.ones(60)))[0]
+    logs, step = kernel._pack(kernel), 0.02
     for direction in np.eye(len(logs))[[0, len(kernel.linear), len(kernel.linear) + 1, -4, -2, -1]]:
         slope = (log_likelihood(logs + step * direction) - log_likelihood(logs - step * direction)) / (2 * step)
         assert gradient @ direction == pytest.approx(slope, abs=0.01)

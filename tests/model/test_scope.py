@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from multimodal_avm.ops.town import generate_homes
+from multimodal_avm.datasets import generate_homes
 
 HOME = generate_homes(1, seed=1).assign(lat=40.63, lon=22.94, area_m2=80, bedrooms=2)
 

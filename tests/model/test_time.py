@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from multimodal_avm import AVM
+from multimodal_avm.datasets import generate_homes
 from multimodal_avm.errors import InputError
 from multimodal_avm.model.index import MarketIndex
-from multimodal_avm.ops.town import generate_homes
 
 NEW = generate_homes(400, seed=1)
 NO_ZONE = np.array([-1])

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from multimodal_avm import AVM
-from multimodal_avm.config.model import ModelConfig
+from multimodal_avm.config import ModelConfig
+from multimodal_avm.datasets import generate_homes
 from multimodal_avm.errors import InputError
-from multimodal_avm.features.describer import Describer
+from multimodal_avm.features.featurizer import Featurizer
 from multimodal_avm.features.inputs import Inputs
 from multimodal_avm.ingest import parse_listings
 from multimodal_avm.model.modalities import judge_modalities
 from multimodal_avm.model.trees import Trees, trees_device
-from multimodal_avm.ops.town import generate_homes
 
 HOMES, NEW = generate_homes(200), generate_homes(600, seed=1)
 
@@ -111,7 +111,7 @@ def test_a_modality_is_kept_only_where_it_helps(worth):
     random, homes = np.random.default_rng(1), parse_listings(generate_homes(400))
     embeddings = random.normal(size=(400, 24))
     inputs = Inputs(homes.drop(columns=["listing_id", "price"]), [""] * 400, {"photos": embeddings})
-    describer = Describer.fit(inputs)
+    describer = Featurizer.fit(inputs)
     log_prices = np.log(homes["price"].to_numpy()) + worth * embeddings[:, 0]
 
     def judged(switch):
@@ -145,7 +145,7 @@ def test_opencl_trains_the_same_trees_as_the_cpu():
 
 def test_plain_columns_never_import_torch(tmp_path):
     script = (
-        "import sys; from multimodal_avm import AVM; from multimodal_avm.ops.town import generate_homes as homes;"
+        "import sys; from multimodal_avm import AVM; from multimodal_avm.datasets import generate_homes as homes;"
         "AVM().fit(homes(60)).explain(homes(5, 1)); print({'torch', 'onnxruntime', 'transformers'} & set(sys.modules))"
     )
     assert (

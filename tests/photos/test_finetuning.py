@@ -42,12 +42,14 @@ def test_no_home_or_photo_is_on_both_sides():
 
 def test_photo_labels_teach_rooms_and_cues(tiny, tinted, backbone, tmp_path):
     ads, encoders = pd.DataFrame({"photos": [[path] for path in tinted]}), backbone(tiny)
-    album = read_photos(ads, encoders)
+    photo_results = read_photos(ads, encoders)
     given = pd.DataFrame({"room": ["kitchen"] * 20 + ["bathroom"] * 20, "damage": np.linspace(1, 0, 40)})
     schedule = Schedule(8, 4, 1e-3, 0.1)
     with pytest.raises(InputError, match="nothing to learn"):
-        finetune_encoder(album, Labels(ads[[]], given[[]]), np.arange(40), encoders, schedule, tmp_path / "out")
-    report = finetune_encoder(album, Labels(ads[[]], given), np.arange(40), encoders, schedule, tmp_path / "out")
+        finetune_encoder(photo_results, Labels(ads[[]], given[[]]), np.arange(40), encoders, schedule, tmp_path / "out")
+    report = finetune_encoder(
+        photo_results, Labels(ads[[]], given), np.arange(40), encoders, schedule, tmp_path / "out"
+    )
     photos = read_photos(ads, backbone(tmp_path / "out")).photos
     assert report["tuned"]["damage, photos"] > 0.7
     assert (photos["room"] == given["room"]).mean() > 0.8

@@ -35,8 +35,10 @@ def test_wrong_labels_are_named(text, cause, tmp_path):
 
 def test_labels_find_their_photos(tinted, backbone, tmp_path):
     listings = pd.DataFrame({"listing_id": ["a", "b"], "photos": [tinted[:1], tinted[1:2]]})
-    album = read_photos(listings, backbone())
-    labels = match_labels(read(tmp_path, f"path,room\n{tinted[1]},Living room\nother.jpg,kitchen\n"), listings, album)
+    photo_results = read_photos(listings, backbone())
+    labels = match_labels(
+        read(tmp_path, f"path,room\n{tinted[1]},Living room\nother.jpg,kitchen\n"), listings, photo_results
+    )
     assert labels.photos["room"].fillna("").tolist() == ["", "living"]
     with pytest.raises(InputError, match="no label's `listing_id`"):
-        match_labels(read(tmp_path, "listing_id,damage\nz,1\n"), listings, album)
+        match_labels(read(tmp_path, "listing_id,damage\nz,1\n"), listings, photo_results)

@@ -4,8 +4,7 @@ import pytest
 
 from multimodal_avm.photos import PhotoHeads, learn_photos, read_photos
 from multimodal_avm.photos.heads import OUTPUTS, head_inputs
-from multimodal_avm.photos.learning import refine
-from multimodal_avm.photos.weak_labels import weak_labels
+from multimodal_avm.photos.learning import refine, weak_labels
 from multimodal_avm.stored import dump, restore
 
 RENOVATION = OUTPUTS.index("renovation")
@@ -27,9 +26,11 @@ def test_weak_labels_come_from_facts():
 
 def test_without_prompts_or_teacher_heads_learn_from_ads_alone(ads, backbone, tmp_path):
     encoders = backbone()
-    album = read_photos(ads, encoders)
-    assert album.photos["renovation_score"].isna().all()
-    dump(learn_photos(album, pd.DataFrame({"renovation": ["none"] * 20 + ["full"] * 20}), encoders, 0), tmp_path)
+    photo_results = read_photos(ads, encoders)
+    assert photo_results.photos["renovation_score"].isna().all()
+    dump(
+        learn_photos(photo_results, pd.DataFrame({"renovation": ["none"] * 20 + ["full"] * 20}), encoders, 0), tmp_path
+    )
     heads = restore(PhotoHeads, tmp_path)
     photos = read_photos(ads, encoders, heads).photos
     assert heads.refined["renovation"] == 40
@@ -41,21 +42,21 @@ def test_the_prompted_model_teaches_a_backbone(ads, backbone, siglip):
     encoders = backbone(teacher=True)
     encoders.config = encoders.config.model_copy(update={"precision": "auto"})
     encoders.runtime = backbone().runtime  # the teacher in int8, the backbone with no export
-    album = read_photos(ads, encoders)
-    assert album.embeddings.shape == (40, 512)
-    np.testing.assert_array_equal(album.logits, read_photos(ads, siglip).logits)
-    copied = read_photos(ads, encoders, learn_photos(album, ads[[]], encoders, 0)).logits
-    assert ((copied - album.logits) ** 2).mean() < 0.7 * album.logits.var(axis=0).mean()
+    photo_results = read_photos(ads, encoders)
+    assert photo_results.embeddings.shape == (40, 512)
+    np.testing.assert_array_equal(photo_results.logits, read_photos(ads, siglip).logits)
+    copied = read_photos(ads, encoders, learn_photos(photo_results, ads[[]], encoders, 0)).logits
+    assert ((copied - photo_results.logits) ** 2).mean() < 0.7 * photo_results.logits.var(axis=0).mean()
 
 
 def test_labels_reorder_a_head_but_keep_its_scale_and_noise_leaves_it_alone(ads, backbone):
-    album, random = read_photos(ads, backbone()), np.random.default_rng(0)
+    photo_results, random = read_photos(ads, backbone()), np.random.default_rng(0)
     start = PhotoHeads.untaught(512)
     start.weights[RENOVATION] = 3 * random.normal(size=start.weights.shape[1])
-    inputs = head_inputs(album.embeddings, album.thumbnails)
+    inputs = head_inputs(photo_results.embeddings, photo_results.thumbnails)
     truth = np.linspace(0, 1, 40)
-    better = refine(start, album, pd.DataFrame({"renovation": truth}), 0)
+    better = refine(start, photo_results, pd.DataFrame({"renovation": truth}), 0)
     before, after = (heads.logits(inputs)[:, RENOVATION] for heads in (start, better))
     assert np.corrcoef(after, truth)[0, 1] > 0.9
     np.testing.assert_allclose([after.mean(), after.std()], [before.mean(), before.std()], atol=1e-4)
-    assert refine(start, album, pd.DataFrame({"renovation": random.permutation(truth)}), 0).refined == {}
+    assert refine(start, photo_results, pd.DataFrame({"renovation": random.permutation(truth)}), 0).refined == {}

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from multimodal_avm.photos.heads import OUTPUTS, SCENES, PhotoHeads
+from multimodal_avm.photos.heads import OUTPUTS, SCENES, PhotoHeads, chances, verdicts
 from multimodal_avm.photos.summary import copy_shares, photo_evidence, summarise
-from multimodal_avm.photos.verdicts import chances, verdicts
 
 
 def photo(scene, **cues):

@@ -8,8 +8,8 @@ import pytest
 
 from multimodal_avm import AVM, read_listings
 from multimodal_avm.config import load_config
-from multimodal_avm.ops.dedup import dedup_into
-from multimodal_avm.ops.store import Store
+from multimodal_avm.dedup import dedup_into
+from multimodal_avm.store.database import Store
 
 FOLDER = Path(__file__).parent / "format-1"
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from multimodal_avm import AVM, Config, read_listings
+from multimodal_avm.datasets import generate_homes
 from multimodal_avm.errors import InputError
 from multimodal_avm.model.portrait import training_homes
-from multimodal_avm.model.provenance import Provenance
-from multimodal_avm.ops.town import generate_homes
+from multimodal_avm.model.record import Provenance
 from multimodal_avm.report.cards import data_sheet, model_card
 
 

@@ -7,8 +7,9 @@ from multimodal_avm import schema
 from multimodal_avm.errors import InputError
 from multimodal_avm.explain.groups import GROUPS
 from multimodal_avm.model.scope import STATUSES
+from multimodal_avm.reasons import BRIEFLY, because, briefly, packed, unpacked
 from multimodal_avm.report.words import words_in
-from multimodal_avm.text.wording import PROPERTY_TYPES
+from multimodal_avm.text.reading import PROPERTY_TYPES
 
 ENGLISH, GREEK = words_in("en"), words_in("el")
 
@@ -33,19 +34,33 @@ def test_the_whole_vocabulary_has_greek_names():
         *(GREEK.value(*pair) for pair in (*values, *(("property_type", kind) for kind in PROPERTY_TYPES))),
         *map(GREEK.group, GROUPS),
         *map(GREEK.status, STATUSES),
-        *GREEK.reasons("; ".join(schema.FLAGS.values())),
+        *GREEK.reasons(because("flag", flag) for flag in schema.FLAGS),
     ]
     assert [name for name in names if re.search("[a-z]", name)] == []
 
 
-def test_reasons_are_translated_one_by_one():
-    reasons = "the ad is for rent; the model is for sale; 1,234 km from the nearest training home; "
-    assert GREEK.reasons(reasons + "floor: 'a; {b}' can't be read; of a later version") == [
+def test_every_reason_has_a_sentence_that_needs_only_its_own_parameters():
+    brief, sentences = parts_of({"reasons": BRIEFLY}), parts_of(ENGLISH.table)
+    assert all(sentences[key] <= parts | {"field"} for key, parts in brief.items())
+
+
+def test_reasons_are_worded_in_the_language():
+    reasons = [
+        because("other_deal", "deal", deal="rent", model_deal="sale"),
+        because("far_away", km=1234),
+        because("unreadable", "floor", cell="'a; {b}'"),
+        because("photo_skipped", "photos", path="a.jpg", cause=because("photo_bytes", limit=50)),
+        *unpacked("a user's own {note}"),
+    ]
+    assert GREEK.reasons(reasons) == [
         "Η αγγελία αφορά ενοικίαση, ενώ το μοντέλο εκτιμά ακίνητα προς πώληση.",
         "Το πλησιέστερο ακίνητο από το οποίο έμαθε το μοντέλο απέχει 1.234 χλμ.",
         "Όροφος: η τιμή 'a; {b}' δεν διαβάζεται.",
-        "Of a later version",
+        "Η φωτογραφία a.jpg παραλείφθηκε: ξεπερνά τα 50 MB.",
+        "A user's own {note}",
     ]
+    assert briefly(reasons[1:3]) == "1,234 km from the nearest training home; floor: 'a; {b}' can't be read"
+    assert unpacked(packed(*reasons[:3])) == reasons[:3]
 
 
 def test_numbers_are_written_as_the_language_writes_them():

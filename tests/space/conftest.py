@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from multimodal_avm.space.build import build_city
-from multimodal_avm.space.folder import save_city
+from multimodal_avm.space.city import save_city
 from multimodal_avm.space.plane import Plane
 
 PLANE = Plane(-3.7, 40.4)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from multimodal_avm.config.space import SpaceConfig
+from multimodal_avm.config import SpaceConfig
 from multimodal_avm.errors import MavmError
 
 

@@ -11,7 +11,7 @@ from multimodal_avm import stored
 from multimodal_avm.config import Config, load_config
 from multimodal_avm.errors import InputError
 from multimodal_avm.space.build import build_city
-from multimodal_avm.space.series import Series
+from multimodal_avm.space.tables import Series
 
 UTM = pyproj.Transformer.from_crs(4326, 25830, always_xy=True)
 

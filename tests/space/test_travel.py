@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 import shapely
 
-from multimodal_avm.config.read import ReadConfig
+from multimodal_avm.config import ReadConfig
 from multimodal_avm.errors import InputError
 from multimodal_avm.space.build import build_city
 from multimodal_avm.space.gtfs import read_feed
 from multimodal_avm.space.network import Trip
-from multimodal_avm.space.timetable import usual_weekday
+from multimodal_avm.space.transit import usual_weekday
 from multimodal_avm.space.travel import read_points
 
 

@@ -1,8 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from multimodal_avm.text.cleaning import clean
-from multimodal_avm.text.folding import fold
+from multimodal_avm.text.cleaning import clean, fold
 from multimodal_avm.text.masking import mask_ad
 
 NOISE = st.lists(

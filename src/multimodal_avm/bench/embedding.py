@@ -8,10 +8,10 @@ from multimodal_avm.avm import AVM, ROWS_AT_A_TIME
 from multimodal_avm.bench.sample import switched_off
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
-from multimodal_avm.facts.reading import Reader
+from multimodal_avm.facts.extractor import FactExtractor
 from multimodal_avm.features.inputs import Inputs
 from multimodal_avm.space import load_city
-from multimodal_avm.text.privacy import redact
+from multimodal_avm.text.masking.contacts import redact
 
 PREFIXES = {"text": "text_embedding_", "photos": "photo_embedding_"}
 
@@ -21,7 +21,7 @@ def embed(listings: pd.DataFrame, config: Config, model: AVM | None = None) -> p
     if model:
         reader, encoders, city, unread = model.trained.reader, model.encoders, model.trained.city, model.trained.ignored
     else:
-        reader, encoders, unread = Reader(), Encoders(config), [*config.model.drop, *switched_off(config)]
+        reader, encoders, unread = FactExtractor(), Encoders(config), [*config.model.drop, *switched_off(config)]
         city = load_city(config.model.space) if config.model.space else None
     ads, parts = listings.drop(columns=["price", *unread], errors="ignore"), []
     for start in range(0, len(ads), ROWS_AT_A_TIME):

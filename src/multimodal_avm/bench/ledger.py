@@ -13,8 +13,8 @@ from multimodal_avm.bench.splits import Fold
 from multimodal_avm.bench.trial import Job, Tables
 from multimodal_avm.config import Config
 from multimodal_avm.files import atomic
-from multimodal_avm.model.provenance import checksum
-from multimodal_avm.model.trained import digest
+from multimodal_avm.model.pipeline import digest
+from multimodal_avm.model.record import checksum
 
 _DECISIVE = {"preset", "device", "precision", "seed", "text", "photos", "link", "space", "model", "score"}
 
@@ -25,12 +25,12 @@ class _Entry:
 
 
 @dataclass
-class Ledger:
+class JobCache:
     folder: Path | None  # without one, nothing is kept
     basis: str
 
     @classmethod
-    def of(cls, folder: Path | None, sample: Sample, config: Config) -> "Ledger":
+    def of(cls, folder: Path | None, sample: Sample, config: Config) -> "JobCache":
         named = filter(None, (config.model.cpi, config.model.space, config.model.target_mix))
         files = [checksum(file) for path in named for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
         settings = config.model_dump_json(include=_DECISIVE, exclude_defaults=True)

@@ -9,16 +9,16 @@ from typing import Any
 
 import pandas as pd
 
-from multimodal_avm.bench.ledger import Ledger
+from multimodal_avm.bench.ledger import JobCache
 from multimodal_avm.bench.rivals import Rival
 from multimodal_avm.bench.sample import Sample
 from multimodal_avm.bench.splits import Fold, Split, is_large
 from multimodal_avm.bench.studies import ablation, comparison, costs, importance, learning, robustness
-from multimodal_avm.bench.trial import Job, Tables, Trial
+from multimodal_avm.bench.trial import FoldData, Job, Tables
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.runtime import map_ahead, thread_count
-from multimodal_avm.model.valuer import one_blas_thread
+from multimodal_avm.model.ensemble import one_blas_thread
 
 Plan = list[tuple[Split, Fold, list[Job]]]
 
@@ -64,7 +64,7 @@ def plan(
     return planned
 
 
-def run(planned: Plan, sample: Sample, encoders: Encoders, ledger: Ledger) -> Outcomes:
+def run(planned: Plan, sample: Sample, encoders: Encoders, ledger: JobCache) -> Outcomes:
     outcomes = Outcomes()
     for split, fold, jobs in planned:
         done = [ledger.read(fold, job) for job in jobs]
@@ -72,13 +72,13 @@ def run(planned: Plan, sample: Sample, encoders: Encoders, ledger: Ledger) -> Ou
         if jobs:
             sizes = f"{len(fold.train):,} ads to learn from, {len(fold.test):,} homes to value"
             log.info("%s, fold %s: %s; %d of %d jobs to do", split.name, fold.name, sizes, len(waiting), len(jobs))
-        made = iter(_work(waiting, Trial(sample, fold, encoders), ledger) if waiting else [])
+        made = iter(_work(waiting, FoldData(sample, fold, encoders), ledger) if waiting else [])
         for job, tables in zip(jobs, done, strict=True):
             outcomes.add(split, fold, job, next(made) if tables is None else tables)
     return outcomes
 
 
-def _work(jobs: list[Job], trial: Trial, ledger: Ledger) -> list[Tables]:
+def _work(jobs: list[Job], trial: FoldData, ledger: JobCache) -> list[Tables]:
     """The jobs that run alone come first."""
 
     def do(job: Job) -> Tables:

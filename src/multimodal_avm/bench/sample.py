@@ -8,13 +8,13 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
-from multimodal_avm.facts.reading import Reader
-from multimodal_avm.features.describer import MIN_ADS, days_of
+from multimodal_avm.facts.extractor import FactExtractor
+from multimodal_avm.features.encodings import Locator
+from multimodal_avm.features.featurizer import MIN_ADS, days_of
 from multimodal_avm.features.inputs import ENERGY, Inputs
-from multimodal_avm.features.place import Atlas
 from multimodal_avm.ingest import choose_market, mend_places
 from multimodal_avm.link import link_listings
-from multimodal_avm.model.trained import digest
+from multimodal_avm.model.pipeline import digest
 from multimodal_avm.space import City, load_city
 
 
@@ -44,20 +44,20 @@ class Sample:
         rows = order[(market.left_out == "").to_numpy()[order]]
         ads = mend_places(listings).iloc[rows].reset_index(drop=True)
 
-        reading = Reader().read(ads.drop(columns=switched_off(config), errors="ignore"), encoders)
-        links = link_listings(reading.listings, reading.prose.texts, reading.album, config)
+        reading = FactExtractor().read(ads.drop(columns=switched_off(config), errors="ignore"), encoders)
+        links = link_listings(reading.listings, reading.prose.texts, reading.photo_results, config)
         city = load_city(config.model.space) if config.model.space else None
         table = Inputs.of(reading).in_city(city, config.space).table
         table.attrs = {}
-        atlas = Atlas.fit(table, {})
+        atlas = Locator.fit(table, {})
         has = {
             "text": sum(map(bool, reading.prose.texts)) >= MIN_ADS,
-            "photos": reading.album.photos["row"].nunique() >= MIN_ADS,
+            "photos": reading.photo_results.photos["row"].nunique() >= MIN_ADS,
             "space": atlas is not None,
             "energy": table[ENERGY].nunique() > 1,
         }
         cells = pd.util.hash_pandas_object(ads.drop(columns="photos", errors="ignore")).to_numpy()
-        photos = pd.util.hash_pandas_object(reading.album.photos[["row", "digest"]]).to_numpy()
+        photos = pd.util.hash_pandas_object(reading.photo_results.photos[["row", "digest"]]).to_numpy()
         return cls(
             ads=ads,
             rows=rows,

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from multimodal_avm.config import Config
-from multimodal_avm.features.arrays import Features
-from multimodal_avm.features.describer import Describer, days_of
+from multimodal_avm.features.featurizer import Features, Featurizer, days_of
 from multimodal_avm.features.inputs import Inputs
-from multimodal_avm.model.cpi import Deflator
-from multimodal_avm.model.fit import Fit
-from multimodal_avm.model.valuer import in_batches
+from multimodal_avm.model.ensemble import in_batches
+from multimodal_avm.model.fold_model import FoldModel
+from multimodal_avm.model.index import Deflator
 
 
 @dataclass
@@ -35,21 +34,21 @@ class Task:
 @dataclass
 class SingleFit:
     task: Task
-    describer: Describer
+    describer: Featurizer
     market: Features
-    fit: Fit
+    fit: FoldModel
     seconds: float  # of one core
     by_area: bool
 
     @classmethod
     def train(cls, task: Task, config: Config, seed_step: int = 0, by_area: bool = True) -> "SingleFit":
         """Never tuned, so that every variant has the same budget. Without `by_area`, the target is the log price."""
-        start, describer = time.thread_time(), Describer.fit(task.train)
+        start, describer = time.thread_time(), Featurizer.fit(task.train)
         market = _features(describer, task.train, by_area)
         settings = config.model.model_copy(update={"tune_trials": 0, "eliminate_features": False})
         runtime = {"seed": (config.seed + seed_step) % 2**31, "device_type": "cpu", "num_threads": 1}
         weights = task.weights / task.weights.mean()
-        fit = Fit.train(market, np.arange(len(market)), task.log_prices, weights, settings, runtime)
+        fit = FoldModel.train(market, np.arange(len(market)), task.log_prices, weights, settings, runtime)
         return cls(task, describer, market, fit, time.thread_time() - start, by_area)
 
     def values(self, inputs: Inputs | None = None) -> np.ndarray:
@@ -64,6 +63,6 @@ def days_in(homes: Inputs) -> np.ndarray:
     return days_of(homes.table["date"]) if "date" in homes.table else np.full(len(homes.table), np.nan)
 
 
-def _features(describer: Describer, inputs: Inputs, by_area: bool) -> Features:
+def _features(describer: Featurizer, inputs: Inputs, by_area: bool) -> Features:
     homes = describer.apply(inputs)
     return homes if by_area else replace(homes, log_area=np.zeros(len(homes)))

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from multimodal_avm.bench.sample import Sample
 from multimodal_avm.config import Config
-from multimodal_avm.features.categories import keys_of
+from multimodal_avm.features.encodings import keys_of
 from multimodal_avm.model.intervals import homes_needed
 
 LARGE = 5000  # homes

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from multimodal_avm.bench import running
-from multimodal_avm.bench.ledger import Ledger
+from multimodal_avm.bench.ledger import JobCache
 from multimodal_avm.bench.output.folder import Folder
 from multimodal_avm.bench.output.page import report
 from multimodal_avm.bench.own_folds import own, read_folds
@@ -21,8 +21,8 @@ from multimodal_avm.bench.tables.bias import named_columns
 from multimodal_avm.config import Config, load_config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest import parse_listings
-from multimodal_avm.model.provenance import Provenance
+from multimodal_avm.ingest import parse_listings, path_of
+from multimodal_avm.model.record import Provenance
 
 Skipped = list[tuple[str, str]]
 
@@ -47,7 +47,7 @@ def backtest(
     named, sources = named_columns(listings, config.backtest.by), comparison.named_rivals(rivals, config)
     models, unable = _rivals(sources if comparison.STUDY in config.backtest.studies else {}, config)
     roles = None if folds is None else read_folds(folds, listings["listing_id"], config)
-    folder = None if out is None else Folder.checked(Path(out), listings.attrs.get("path"), folds)
+    folder = None if out is None else Folder.checked(Path(out), path_of(listings), folds)
 
     encoders = Encoders(config)
     sample = Sample.of(listings, encoders)
@@ -56,7 +56,7 @@ def backtest(
         lacking = [channel for channel in ablation.STEPS if channel not in sample.channels]
         skipped += [(f"the ablation of {channel}", ablation.LACKING[channel]) for channel in lacking]
     planned = running.plan(splits, sample, models, sources, config)
-    ledger = Ledger.of(folder.begin() if folder else None, sample, config)
+    ledger = JobCache.of(folder.begin() if folder else None, sample, config)
     found = gather(running.run(planned, sample, encoders, ledger), splits, skipped + unable, sample, named, config)
     for what, why in found.skipped.itertuples(index=False):
         log.warning("skipped %s: %s", what, why)

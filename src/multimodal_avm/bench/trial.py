@@ -14,12 +14,12 @@ from multimodal_avm.bench.single import SingleFit, Task, days_in
 from multimodal_avm.bench.splits import Fold
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
-from multimodal_avm.facts.reading import Reading
+from multimodal_avm.facts.extractor import Reading
 from multimodal_avm.facts.resolve import resolve
 from multimodal_avm.features.inputs import ENERGY, Inputs
 from multimodal_avm.ingest import conventions_of, parse_listings
-from multimodal_avm.model.cpi import Deflator
-from multimodal_avm.model.lessons import Lessons
+from multimodal_avm.model.index import Deflator
+from multimodal_avm.model.training_set import TrainingSet
 
 ORIGINS = {"text": ("rule", "ner"), "photos": ("photo",)}
 COLUMNS = {"space": ("lat", "lon", "address"), "energy": (ENERGY,)}
@@ -33,14 +33,14 @@ class Job:
 
     study: str
     name: str
-    run: Callable[["Trial"], Tables]
+    run: Callable[["FoldData"], Tables]
     version: str = ""  # whatever else decides its result
     is_foreign: bool = False  # a user's code, which may change unseen, so only a stopped study reuses its result
     alone: bool = False  # it may use every core, so no other job runs beside it
 
 
 @dataclass
-class Trial:
+class FoldData:
     sample: Sample
     fold: Fold
     encoders: Encoders
@@ -62,13 +62,13 @@ class Trial:
         return ads.drop(columns="price")
 
     @cached_property
-    def lessons(self) -> Lessons:
-        return Lessons.of(self.train_ads, self.encoders)
+    def training_set(self) -> TrainingSet:
+        return TrainingSet.of(self.train_ads, self.encoders)
 
     @cached_property
     def test_reading(self) -> Reading:
-        ads = self.test_ads.drop(columns=list(self.lessons.ignored), errors="ignore")
-        return self.lessons.reader.read(ads, self.encoders)
+        ads = self.test_ads.drop(columns=list(self.training_set.ignored), errors="ignore")
+        return self.training_set.reader.read(ads, self.encoders)
 
     @cached_property
     def task(self) -> Task:
@@ -83,14 +83,14 @@ class Trial:
 
     def task_with(self, channels: Collection[str]) -> Task:
         """As if the ads had only their fields and these channels: the facts read from the others go too."""
-        lessons = replace(self.lessons, reading=_heard(self.lessons.reading, channels))
-        train, test = lessons.inputs(), Inputs.of(_heard(self.test_reading, channels))
+        training_set = replace(self.training_set, reading=_heard(self.training_set.reading, channels))
+        train, test = training_set.inputs(), Inputs.of(_heard(self.test_reading, channels))
         if "date" in train.table:
             test.table["date"] = test.table["date"].fillna(train.table["date"].max())
         days = days_in(train)
         deflator = Deflator.read(self.config.model.cpi, days)
-        log_prices = np.log(lessons.homes["price"].to_numpy()) - deflator.at(days)
-        return Task(self._seen(train, channels), log_prices, lessons.weights, self._seen(test, channels), deflator)
+        log_prices = np.log(training_set.homes["price"].to_numpy()) - deflator.at(days)
+        return Task(self._seen(train, channels), log_prices, training_set.weights, self._seen(test, channels), deflator)
 
     @property
     def whole(self) -> SingleFit:

@@ -9,24 +9,10 @@ import typer
 
 from multimodal_avm.cli import registry, space
 from multimodal_avm.cli.audit import audit
-from multimodal_avm.cli.backtest import backtest
-from multimodal_avm.cli.check import check
-from multimodal_avm.cli.dedup import dedup
-from multimodal_avm.cli.demo import demo
-from multimodal_avm.cli.download import download
-from multimodal_avm.cli.drift import drift
-from multimodal_avm.cli.embed import embed
-from multimodal_avm.cli.explain import explain
-from multimodal_avm.cli.extract import extract
-from multimodal_avm.cli.finetune_photos import finetune_photos
-from multimodal_avm.cli.finetune_text import finetune_text
-from multimodal_avm.cli.forget import forget
-from multimodal_avm.cli.photos import photos
-from multimodal_avm.cli.predictions import predictions
-from multimodal_avm.cli.score import score
-from multimodal_avm.cli.scrape import scrape
-from multimodal_avm.cli.serve import serve
-from multimodal_avm.cli.train import recalibrate, train
+from multimodal_avm.cli.operations import drift, forget, predictions, serve
+from multimodal_avm.cli.reading import check, dedup, extract, photos, scrape
+from multimodal_avm.cli.research import backtest, download, embed, finetune_photos, finetune_text
+from multimodal_avm.cli.valuation import demo, explain, recalibrate, score, train
 from multimodal_avm.errors import MavmError
 
 app = typer.Typer(

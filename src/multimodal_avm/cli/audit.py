@@ -23,7 +23,7 @@ from multimodal_avm.cli.options import (
 from multimodal_avm.errors import InputError
 
 if TYPE_CHECKING:
-    from multimodal_avm.ops.review.desk import Desk
+    from multimodal_avm.review.session import ReviewSession
 
 NAMED_REFUSALS = 200
 
@@ -54,9 +54,9 @@ def audit(
     from multimodal_avm.config import load_config
     from multimodal_avm.files import check_distinct
     from multimodal_avm.ingest import read_listings
-    from multimodal_avm.model.valuer import one_blas_thread
-    from multimodal_avm.ops.review.desk import Desk
-    from multimodal_avm.ops.review.sheet import check_sheet_target
+    from multimodal_avm.model.ensemble import one_blas_thread
+    from multimodal_avm.review.session import ReviewSession
+    from multimodal_avm.review.sheet import check_sheet_target
     from multimodal_avm.web.audit.app import audit_app
     from multimodal_avm.web.guards import listen, server_of, token_for, url_of
 
@@ -75,37 +75,37 @@ def audit(
             token = token_for(host, token_file)
             listener = stack.enter_context(listen(host, port))
         avm = AVM.load(model, settings)
-        desk = Desk(avm, read_listings(ads, settings, avm.trained.conventions), store)
+        session = ReviewSession(avm, read_listings(ads, settings, avm.trained.conventions), store)
         stack.enter_context(one_blas_thread())
         if not is_served:
-            _exchange(desk, sheet, export, labels, who or _login())
+            _exchange(session, sheet, export, labels, who or _login())
             return
         # Behind a token the visitors are other people, who must each give a name.
-        server = server_of(audit_app(desk, who or ("" if token else _login()), language, token))
-        desk.start_survey()
-        stack.callback(desk.close)
-        log.info("reviewing %s ads at %s; corrections go to %s", f"{len(desk.listings):,}", url_of(listener), store)
+        server = server_of(audit_app(session, who or ("" if token else _login()), language, token))
+        session.start_survey()
+        stack.callback(session.close)
+        log.info("reviewing %s ads at %s; corrections go to %s", f"{len(session.listings):,}", url_of(listener), store)
         with suppress(KeyboardInterrupt):
             server.run([listener])
 
 
-def _exchange(desk: "Desk", sheet: Path | None, export: Path | None, labels: Path | None, who: str) -> None:
-    from multimodal_avm.ops.review.labels import export_labels
-    from multimodal_avm.ops.review.sheet import export_sheet
-    from multimodal_avm.ops.review.sheet_import import import_sheet
+def _exchange(session: "ReviewSession", sheet: Path | None, export: Path | None, labels: Path | None, who: str) -> None:
     from multimodal_avm.progress import track
+    from multimodal_avm.review.labels import export_labels
+    from multimodal_avm.review.sheet import export_sheet
+    from multimodal_avm.review.sheet_import import import_sheet
 
     refused: list[str] = []
     if sheet:
-        done = import_sheet(desk, sheet, who)
+        done = import_sheet(session, sheet, who)
         for refusal in (refused := done.refused)[:NAMED_REFUSALS]:
             log.warning("%s", refusal)
-        log.info("recorded %d changes in %s", done.recorded, desk.store_path)
+        log.info("recorded %d changes in %s", done.recorded, session.store_path)
     if export:
-        desk.survey_all(lambda batches: track(batches, "Reading", len(batches)))
-        log.info("wrote %s: %s homes", export, f"{export_sheet(desk, export):,}")
+        session.survey_all(lambda batches: track(batches, "Reading", len(batches)))
+        log.info("wrote %s: %s homes", export, f"{export_sheet(session, export):,}")
     if labels:
-        log.info("wrote %s: labels of %d ads", labels, export_labels(desk, labels))
+        log.info("wrote %s: labels of %d ads", labels, export_labels(session, labels))
     if refused:
         log.warning("%s: %d changes were refused; all the others are recorded", sheet, len(refused))
         raise typer.Exit(ALARM)

@@ -7,7 +7,7 @@ import typer
 
 
 def _model_folder(reference: Path | None) -> Path | None:
-    from multimodal_avm.ops.registry.ledger import resolve
+    from multimodal_avm.registry.ledger import resolve
 
     return reference and resolve(reference)
 

@@ -12,7 +12,7 @@ from multimodal_avm.cli.options import ALARM, ConfigFile, FetchPhotos, Model, Th
 from multimodal_avm.errors import InputError, MavmError
 
 if TYPE_CHECKING:
-    from multimodal_avm.ops.registry.gates import Verdict
+    from multimodal_avm.registry.gates import Verdict
 
 app = typer.Typer(help="Keep models, and choose the one in production.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -37,8 +37,8 @@ log = logging.getLogger(__name__)
 @app.command()
 def add(registry: Registry, model: Model, why: Why = "", who: Who = None) -> None:
     """Copy a model in, and print its number."""
-    from multimodal_avm.ops.registry import changes
-    from multimodal_avm.ops.registry.ledger import Signature
+    from multimodal_avm.registry import changes
+    from multimodal_avm.registry.ledger import Signature
 
     entry = changes.add(registry, model, Signature.of(who, why))
     log.info("%s@%d is %s: %s", registry, entry.number, entry.version, entry.summary)
@@ -48,7 +48,7 @@ def add(registry: Registry, model: Model, why: Why = "", who: Who = None) -> Non
 @app.command("list")
 def list_models(registry: Registry, as_json: Json = False) -> None:
     """Show the models, and who did what and why."""
-    from multimodal_avm.ops.registry.ledger import Ledger
+    from multimodal_avm.registry.ledger import Ledger
 
     ledger = Ledger.read(registry)
     if as_json:
@@ -76,7 +76,7 @@ def compare(
 ) -> None:
     """Try the gates, and change nothing. Exits 3 if one is broken."""
     from multimodal_avm.config import load_config
-    from multimodal_avm.ops.registry import changes
+    from multimodal_avm.registry import changes
 
     settings = load_config(config, threads=threads, read={"fetch_photos": fetch_photos or None})
     verdict = changes.compare(registry, name, against, ads, settings)
@@ -105,8 +105,8 @@ def promote(
 ) -> None:
     """Put a model into production, or on trial, if it passes the gates."""
     from multimodal_avm.config import load_config
-    from multimodal_avm.ops.registry import changes
-    from multimodal_avm.ops.registry.ledger import Ledger, Signature
+    from multimodal_avm.registry import changes
+    from multimodal_avm.registry.ledger import Ledger, Signature
 
     if canary is not None and (shadow or not 0 < canary <= 1):
         raise InputError("--canary takes a share above 0 and up to 1, such as 0.1, and does not go with --shadow")
@@ -122,8 +122,8 @@ def promote(
 @app.command()
 def rollback(registry: Registry, why: Why, who: Who = None) -> None:
     """End the trial, or else return production to the model before."""
-    from multimodal_avm.ops.registry import changes
-    from multimodal_avm.ops.registry.ledger import Signature
+    from multimodal_avm.registry import changes
+    from multimodal_avm.registry.ledger import Signature
 
     log.info("%s: %s", registry, changes.roll_back(registry, Signature.of(who, _reason(why))))
 

@@ -43,7 +43,7 @@ def build(
     """Prepare a city, once, for `train --space` and the other commands."""
     from multimodal_avm.config import load_config
     from multimodal_avm.space.build import build_city
-    from multimodal_avm.space.folder import check_city_target, save_city
+    from multimodal_avm.space.city import check_city_target, save_city
 
     check_city_target(out)
     day = date.date() if date else None
@@ -129,7 +129,7 @@ def score(
     from multimodal_avm.files import atomic
     from multimodal_avm.ingest import check_output, read_listings, write_table
     from multimodal_avm.report.location_map import location_map
-    from multimodal_avm.space.folder import load_network
+    from multimodal_avm.space.city import load_network
     from multimodal_avm.space.travel import read_points
 
     for target in filter(None, (out, page)):
@@ -156,7 +156,7 @@ def _journeys(
     city: Path, points: Path, mode: Mode, leave: str | None, window: int, walk_kmh: float | None, config: Path | None
 ) -> tuple["Network", "Grid", "pd.DataFrame", "Trip"]:
     from multimodal_avm.config import load_config
-    from multimodal_avm.space.folder import load_city, load_network
+    from multimodal_avm.space.city import load_city, load_network
     from multimodal_avm.space.network import Trip
     from multimodal_avm.space.travel import read_points
 

@@ -9,12 +9,47 @@ import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from PIL import Image
 
-from multimodal_avm.encoders.balance import balance
 from multimodal_avm.encoders.photo import encoder_input
 from multimodal_avm.encoders.photo_network import PhotoNetwork
-from multimodal_avm.encoders.prepared import GRAPH, WORDS
-from multimodal_avm.encoders.spec import EncoderSpec
+from multimodal_avm.encoders.spec import GRAPH, WORDS, EncoderSpec
 from multimodal_avm.encoders.text_network import TextLayers, TextNetwork
+
+
+class BalancedLinear(torch.nn.Module):
+    def __init__(self, linear: torch.nn.Linear, peaks: torch.Tensor) -> None:
+        super().__init__()
+        self.narrows = linear.in_features > linear.out_features
+        # Large channels are shrunk and their weights grown, half way each (SmoothQuant).
+        scales = torch.ones_like(peaks) if self.narrows else (peaks / peaks.median()).clamp(min=1).sqrt()
+        self.register_buffer("shrink", 1 / scales)
+        self.register_buffer("weight", (linear.weight.detach() * scales).T.contiguous())
+        self.register_buffer("bias", torch.zeros(linear.out_features) if linear.bias is None else linear.bias.detach())
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        if not self.narrows:
+            return (inputs * self.shrink) @ self.weight + self.bias
+        # After the MLP's activation, each token gets its own scale. Those values are never far below zero.
+        token_peaks = inputs.amax(-1, keepdim=True).clamp(min=0.5)
+        return (inputs * (1 / token_peaks)) @ self.weight * token_peaks + self.bias
+
+
+def balance(network: torch.nn.Module, samples: torch.Tensor) -> None:
+    """Replace the linear layers that see sequences. The large channels are the same for any input, so noise will do."""
+    peaks: dict[torch.nn.Module, torch.Tensor] = {}
+
+    def watch(linear: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+        if inputs[0].dim() == 3:
+            peaks[linear] = inputs[0].abs().amax((0, 1))
+
+    hooks = [m.register_forward_pre_hook(watch) for m in network.modules() if type(m) is torch.nn.Linear]
+    with torch.no_grad():
+        network(samples)
+    for hook in hooks:
+        hook.remove()
+    for parent in list(network.modules()):
+        for name, child in parent.named_children():
+            if child in peaks:
+                setattr(parent, name, BalancedLinear(child, peaks[child]))
 
 
 def export_text(spec: EncoderSpec, target: Path) -> None:

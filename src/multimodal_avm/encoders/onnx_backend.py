@@ -11,9 +11,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from multimodal_avm.encoders.prepared import GRAPH, WORDS, photo_graph, text_graph
 from multimodal_avm.encoders.runtime import Backend, Runtime
-from multimodal_avm.encoders.spec import EncoderSpec
+from multimodal_avm.encoders.spec import GRAPH, WORDS, EncoderSpec, photo_graph, text_graph
 
 
 def text_backend(spec: EncoderSpec, runtime: Runtime) -> Backend:

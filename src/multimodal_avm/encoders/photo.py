@@ -8,10 +8,9 @@ import numpy as np
 from PIL import Image
 
 from multimodal_avm.encoders.cache import Entry, digest_of
-from multimodal_avm.encoders.encoder import Encoder
 from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
-from multimodal_avm.encoders.prepared import PHOTO_RECIPE
-from multimodal_avm.encoders.runtime import map_ahead, run_ahead
+from multimodal_avm.encoders.runtime import Encoder, map_ahead, run_ahead
+from multimodal_avm.encoders.spec import PHOTO_RECIPE
 from multimodal_avm.errors import PhotoError
 from multimodal_avm.progress import track
 

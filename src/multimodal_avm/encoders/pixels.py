@@ -9,6 +9,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from multimodal_avm.errors import PhotoError
 from multimodal_avm.heic import heic_as_tiff, is_heic
+from multimodal_avm.reasons import because
 
 MAX_BYTES = 200 * 2**20
 MAX_PIXELS = 120_000_000
@@ -20,20 +21,20 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 def photo_bytes(path: str | Path) -> bytes:
     if str(path).lower().startswith(("http://", "https://")):
-        raise PhotoError("a URL; --fetch-photos downloads it")
+        raise PhotoError(because("photo_url"))
     try:
         if not Path(path).is_file():
-            raise PhotoError("no such file")
+            raise PhotoError(because("photo_missing"))
         if Path(path).stat().st_size > MAX_BYTES:
-            raise PhotoError(f"larger than {MAX_BYTES >> 20} MB")
+            raise PhotoError(because("photo_bytes", limit=MAX_BYTES >> 20))
         return Path(path).read_bytes()
     except OSError as error:
-        raise PhotoError(error.strerror) from error
+        raise PhotoError(because("photo_unopened", detail=error.strerror)) from error
 
 
 def decode_photo(content: bytes, side: int) -> Image.Image:
     """An upright sRGB picture. A JPEG is decoded at the smallest scale that keeps `side` pixels each way."""
-    too_large = PhotoError(f"more than {MAX_PIXELS // 10**6} megapixels")
+    too_large = PhotoError(because("photo_pixels", limit=MAX_PIXELS // 10**6))
     try:
         content = heic_as_tiff(content, MAX_PIXELS) if is_heic(content) else content
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
@@ -47,9 +48,9 @@ def decode_photo(content: bytes, side: int) -> Image.Image:
     except Image.DecompressionBombError as error:
         raise too_large from error
     except UnidentifiedImageError as error:
-        raise PhotoError("not an image") from error
+        raise PhotoError(because("not_an_image")) from error
     except Exception as error:  # on damaged bytes, decoders raise anything from EOFError to struct.error
-        raise PhotoError(f"broken image: {str(error).strip() or type(error).__name__}") from error
+        raise PhotoError(because("broken_image", detail=str(error).strip() or type(error).__name__)) from error
 
 
 def _in_8_bits(image: Image.Image) -> Image.Image:

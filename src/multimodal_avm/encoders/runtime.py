@@ -1,19 +1,20 @@
-"""Where encoders run: the device, the precision and the number of threads."""
+"""Where encoders run (the device, the precision and the threads), and what all encoders share."""
 
 import ctypes
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from importlib import import_module
 from itertools import islice
-from typing import Literal, TypeVar
+from typing import ClassVar, Literal, TypeVar
 
 import numpy as np
 
 from multimodal_avm.config import Config
+from multimodal_avm.encoders.cache import Cache, Entry
 from multimodal_avm.encoders.spec import EncoderSpec
 from multimodal_avm.errors import InputError
 
@@ -22,6 +23,9 @@ R = TypeVar("R")
 
 # Token ids to token states, or pixels to embeddings, item by item.
 Backend = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+
+
+CacheUse = Literal["keep", "read", "ignore"]
 
 
 @dataclass(frozen=True)
@@ -98,3 +102,27 @@ def map_ahead(work: Callable[[T], R], items: Iterable[T], threads: int, ahead: i
             yield waiting.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+class Encoder:
+    kind: ClassVar[Literal["text", "photo"]]
+    recipe: ClassVar[str]
+
+    def __init__(self, spec: EncoderSpec, runtime: Runtime, cache_use: CacheUse = "keep") -> None:
+        self.spec, self.runtime, self.cache_use = spec, runtime, cache_use
+        self.cache = Cache(f"{self.recipe}-{spec.key}-{runtime.device}-{runtime.precision}")
+
+    @cached_property
+    def backend(self) -> Backend:
+        return load_backend(self.kind, self.spec, self.runtime)
+
+    def load(self) -> None:
+        """Download, prepare and load now, rather than on first use."""
+        _ = self.backend
+
+    def _recall(self, digests: Iterable[str]) -> dict[str, Entry]:
+        return {} if self.cache_use == "ignore" else self.cache.get(digests)
+
+    def _keep(self, entries: Mapping[str, Entry]) -> None:
+        if entries and self.cache_use == "keep":
+            self.cache.put(entries)

@@ -1,4 +1,4 @@
-"""Point, ratio and interval figures of values against prices, whole and by group."""
+"""Point, ratio, interval and distribution figures of values against prices, whole and by subgroup."""
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,13 @@ POINT = ("error", "mae", "rmse", "mape", "median_error", "r2", "within10", "bias
 INTERVAL = ("coverage", "width", "interval_score")
 OTHERS, UNKNOWN = "others", "unknown"
 MAX_GROUPS, MIN_GROUP = 12, 20
+
+
+QUANTILES = 100  # on each side of the value
+
+
+TRAITS = ("district", "postcode", "lat", "lon", "property_type", "area_m2", "year_built", "source")
+_SECTORS = np.array(["south-west", "south-east", "north-west", "north-east"])
 
 
 def figures(table: pd.DataFrame, level: float = 0.95) -> pd.Series:
@@ -79,3 +86,51 @@ def _point(value: np.ndarray, price: np.ndarray) -> dict[str, float]:
 
 def _short(number: float) -> str:
     return f"{number:,.0f}" if abs(number) >= 10_000 else f"{number:.4g}"
+
+
+def pit_and_crps(table: pd.DataFrame, scores: np.ndarray, level: float) -> pd.DataFrame:
+    """For each row of `price`, `value`, `low` and `high`, with the CRPS on the logs, times 100.
+
+    The distribution is the one that conformal `scores` imply: half of it lies on each side of the value, shaped like
+    the scores, and stretched so that `level` of it is from `low` to `high`.
+    """
+    price, value, low, high = np.log(table[["price", "value", "low", "high"]].to_numpy(float).T)
+    shape = np.sort(scores) / max(np.quantile(scores, level), 1e-12)
+    error, below, above = price - value, (value - low).clip(min=1e-12), (high - value).clip(min=1e-12)
+    inside = np.searchsorted(shape, np.maximum(-error / below, error / above)) / len(shape)
+    shares, pinball = (np.arange(QUANTILES) + 0.5) / QUANTILES, np.zeros(len(table))
+    for share, reach in zip(shares, np.quantile(shape, shares), strict=True):
+        for chance, miss in ((0.5 - share / 2, error + reach * below), (0.5 + share / 2, error - reach * above)):
+            pinball += miss * (chance - (miss < 0))
+    return pd.DataFrame({"pit": 0.5 + np.sign(error) * inside / 2, "crps": 100 * pinball / QUANTILES}, table.index)
+
+
+def subgroups(homes: pd.DataFrame) -> dict[str, pd.Series]:
+    """Each way that splits these homes, with its labels. It takes `price`, `value` and whichever TRAITS are there."""
+    ways = {"zone": zones_of(homes)}
+    ways |= {name: groups_of(homes[name]) for name in TRAITS[4:] if name in homes}
+    # By price alone, any model would seem to overvalue cheap homes.
+    ways["price band"] = groups_of(np.sqrt(homes["price"] * homes["value"]).round())
+    return {name: labels for name, labels in ways.items() if _splits(labels)}
+
+
+def zones_of(homes: pd.DataFrame) -> pd.Series:
+    """Districts or postcodes if their commonest hold most homes, and else the centre and four sectors around it."""
+    named = [groups_of(homes[name].astype("str")) for name in ("district", "postcode") if name in homes]
+    candidates = [labels for labels in (*named, groups_of(_sectors(homes))) if _splits(labels)]
+    telling = [labels for labels in candidates if labels.isin([OTHERS, UNKNOWN]).mean() < 0.5]
+    return next(iter(telling + candidates), groups_of(pd.Series(None, homes.index, "str")))
+
+
+def _sectors(homes: pd.DataFrame) -> pd.Series:
+    lat, lon = (column for _, column in homes.reindex(columns=["lat", "lon"]).astype(float).items())
+    if not (placed := (lat + lon).notna()).any():
+        return pd.Series(None, homes.index, "str")
+    north, east = lat - lat.median(), (lon - lon.median()) * np.cos(np.radians(lat.median()))
+    away = np.hypot(north, east)
+    sectors = np.where(away <= away.quantile(0.2), "centre", _SECTORS[2 * (north > 0) + (east > 0)])
+    return pd.Series(sectors, homes.index, "str").where(placed)
+
+
+def _splits(labels: pd.Series) -> bool:
+    return labels.nunique() > 1

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from multimodal_avm.errors import InputError
-from multimodal_avm.evaluate.bootstrap import interval
+from multimodal_avm.evaluate.significance import interval
 
 RATIOS = ("median_ratio", "cod", "prd", "prb")
 # Of the Standard on Ratio Studies. COD's is that for older or more varied homes.

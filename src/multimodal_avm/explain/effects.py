@@ -5,14 +5,14 @@ import pandas as pd
 
 from multimodal_avm.config import Config
 from multimodal_avm.encoders.runtime import thread_count
-from multimodal_avm.explain.blend import splitter_of
+from multimodal_avm.explain.contributions import explainer_of
 from multimodal_avm.explain.groups import GROUPS, group_of
 from multimodal_avm.features.inputs import AS_WORDED
-from multimodal_avm.model.trained import Trained
+from multimodal_avm.model.pipeline import ValuationPipeline
 from multimodal_avm.model.valuation import Subjects, outside_the_fits
 
 
-def effects(subjects: Subjects, values: np.ndarray, trained: Trained, config: Config) -> pd.DataFrame:
+def effects(subjects: Subjects, values: np.ndarray, trained: ValuationPipeline, config: Config) -> pd.DataFrame:
     """`base_value`, then for each group that the model has `effect_NAME` in money, then `percent_NAME` of the base."""
     base, money = in_money(by_group(column_effects(subjects, trained, config)), values)
     percent = money.mul(100 / base, axis=0).round(3)
@@ -21,9 +21,9 @@ def effects(subjects: Subjects, values: np.ndarray, trained: Trained, config: Co
     )
 
 
-def column_effects(subjects: Subjects, trained: Trained, config: Config) -> pd.DataFrame:
+def column_effects(subjects: Subjects, trained: ValuationPipeline, config: Config) -> pd.DataFrame:
     """The effect on the log value of each column, of `place`, and of each summary of the wording and photos."""
-    logs = splitter_of(trained).effects(subjects.features, subjects.folds, thread_count(config))
+    logs = explainer_of(trained).effects(subjects.features, subjects.folds, thread_count(config))
     outside = outside_the_fits(trained, subjects).items()
     return logs.assign(**{str(name): logs.get(name, 0) + column.to_numpy() for name, column in outside})
 

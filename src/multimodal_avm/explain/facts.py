@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from multimodal_avm import schema
+from multimodal_avm.evidence import carried
 from multimodal_avm.explain.groups import GROUPS, group_of
 from multimodal_avm.explain.passages import Piece, pieces
 from multimodal_avm.explain.plain import Cell, plain, shown_cell
-from multimodal_avm.facts.reading import Reading
-from multimodal_avm.features.describer import Describer
+from multimodal_avm.facts.extractor import Reading
+from multimodal_avm.features.featurizer import Featurizer
 from multimodal_avm.features.inputs import AS_WORDED, ENERGY, extras_of
-from multimodal_avm.ingest.carried import carried
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Fact:
     sources: list[Source]  # the one that decided comes first
 
 
-def facts_of(reading: Reading, describer: Describer) -> list[Fact]:
+def facts_of(reading: Reading, describer: Featurizer) -> list[Fact]:
     """By group: the schema's facts, the file's other columns that the model reads, and the estimated energy class."""
     claims = reading.facts.evidence.sort_values(["chosen", "confidence"], ascending=False, kind="stable")
     sources: dict[str, list[Source]] = {field: [] for field in schema.FACTS}

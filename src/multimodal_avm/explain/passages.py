@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from multimodal_avm.text.cleaning import clean
-from multimodal_avm.text.privacy import REMOVED, private_spans
-from multimodal_avm.text.traced import Span
+from multimodal_avm.text.cleaning import Span, clean
+from multimodal_avm.text.masking.contacts import REMOVED, private_spans
 
 _STOP = re.compile(r"\n|[.!?;…]++[\"»”)]?+ ?|[。！？]")
 # A short word that is no unit after a number: `St. John`, `ул. Ленина` and `Ε.Ο. Αθηνών`, but not `500 m. It`.

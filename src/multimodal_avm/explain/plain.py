@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.text.privacy import redact
+from multimodal_avm.text.masking.contacts import redact
 
 Cell = float | bool | str | None
 
 
 def plain(cell: Any) -> Any:
-    if pd.isna(cell):
+    if pd.isna(cell) is True:
         return None
     if isinstance(cell, pd.Timestamp):
         return f"{cell:%Y-%m-%d}"

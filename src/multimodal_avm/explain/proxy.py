@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, logit
 
-from multimodal_avm.explain.units import unscaled, with_column
-from multimodal_avm.facts.energy_inputs import CATEGORIES, NUMBERS
-from multimodal_avm.features.arrays import Features
-from multimodal_avm.features.describer import Describer
+from multimodal_avm.facts.energy_features import CATEGORIES, NUMBERS
+from multimodal_avm.features.featurizer import Features, Featurizer, unscaled, with_column
 from multimodal_avm.features.inputs import ENERGY
 
 READS = {*sum(NUMBERS.values(), ()), *CATEGORIES["fittings"], *CATEGORIES["kind"]}
@@ -20,7 +18,7 @@ SUREST = 1e-4  # the proxy's chances are rounded to this
 class ProxySources:
     """The proxy's log odds as a sum of broken lines, one for each column that it reads, fitted on the market."""
 
-    describer: Describer
+    describer: Featurizer
     columns: list[int]  # of `Features.numbers`
     knots: list[np.ndarray]
     heights: list[np.ndarray]  # of each line at its knots, less its mean
@@ -28,7 +26,7 @@ class ProxySources:
     usual_sizes: np.ndarray | float = 0  # of the parts
 
     @classmethod
-    def fit(cls, describer: Describer, homes: Features) -> "ProxySources | None":
+    def fit(cls, describer: Featurizer, homes: Features) -> "ProxySources | None":
         if ENERGY not in describer.numeric:
             return None
         columns = [column for column, name in enumerate(describer.number_columns) if name in READS]
@@ -68,5 +66,5 @@ class ProxySources:
         return lines
 
 
-def _log_odds(describer: Describer, homes: Features) -> np.ndarray:
+def _log_odds(describer: Featurizer, homes: Features) -> np.ndarray:
     return logit(unscaled(describer, homes)[:, describer.numeric.index(ENERGY)].clip(SUREST, 1 - SUREST))

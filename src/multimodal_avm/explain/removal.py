@@ -3,7 +3,7 @@
 So a sentence counts for the facts that only it states as well as for its wording.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,25 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.explain.passages import sentences, shown
-from multimodal_avm.explain.variants import copies_of, read_variants
-from multimodal_avm.model.trained import Trained
+from multimodal_avm.model.overrides import ComparableOverrides
+from multimodal_avm.model.pipeline import ValuationPipeline
 from multimodal_avm.model.valuation import Subjects, value
-from multimodal_avm.text.privacy import private_spans
-from multimodal_avm.text.traced import Span
+from multimodal_avm.text.cleaning import Span
+from multimodal_avm.text.masking.contacts import private_spans
 
 # The ad is read once for each, so past these, sentences are removed in runs, and only the weightiest photos are tried.
 MAX_SENTENCES, MAX_CHARACTERS, MAX_PHOTOS = 60, 200_000, 40
+
+
+def copies_of(subject: Subjects, count: int) -> pd.DataFrame:
+    return subject.reading.listings.iloc[[0] * count].reset_index(drop=True)
+
+
+def read_variants(subject: Subjects, copies: pd.DataFrame, trained: ValuationPipeline, encoders: Encoders) -> Subjects:
+    """Each is still the same home. One that no longer looks it would otherwise go to a fit that knows its price."""
+    read, first = Subjects.of(copies, trained, encoders.unrecorded()), np.zeros(len(copies), int)
+    overruling = subject.overruling and ComparableOverrides(subject.overruling.shifts[first])
+    return replace(read, numbers=subject.numbers[first], folds=subject.folds[first], overruling=overruling)
 
 
 @dataclass
@@ -31,7 +42,7 @@ class Sentence:
     fields: list[str]  # the facts that change without it
 
 
-def sentence_effects(subject: Subjects, trained: Trained, encoders: Encoders) -> list[Sentence]:
+def sentence_effects(subject: Subjects, trained: ValuationPipeline, encoders: Encoders) -> list[Sentence]:
     """The one that moves the value most comes first."""
     ad = subject.reading.listings.iloc[0]
     cells = {column: ad[column] for column in schema.PROSE if pd.notna(ad.get(column))}
@@ -53,9 +64,9 @@ def sentence_effects(subject: Subjects, trained: Trained, encoders: Encoders) ->
     return sorted(found, key=lambda sentence: -abs(sentence.money))
 
 
-def photo_effects(subject: Subjects, trained: Trained, encoders: Encoders) -> dict[str, float]:
+def photo_effects(subject: Subjects, trained: ValuationPipeline, encoders: Encoders) -> dict[str, float]:
     """By path, the one that moves the value most first."""
-    photos = subject.reading.album.photos
+    photos = subject.reading.photo_results.photos
     tried = photos.nlargest(MAX_PHOTOS, "weight")["path"].tolist()
     if not tried:
         return {}
@@ -66,7 +77,7 @@ def photo_effects(subject: Subjects, trained: Trained, encoders: Encoders) -> di
     return dict(sorted(found, key=lambda pair: -abs(pair[1])))
 
 
-def _losses(variants: Subjects, trained: Trained, encoders: Encoders) -> list[float]:
+def _losses(variants: Subjects, trained: ValuationPipeline, encoders: Encoders) -> list[float]:
     """The last variant is the ad as it is. NaN where the rest of the ad is too little to value."""
     values = value(variants, trained, encoders.config)["value"].to_numpy()
     return (values[-1] - values[:-1]).tolist()

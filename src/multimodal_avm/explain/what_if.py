@@ -3,31 +3,106 @@
 A scenario changes all that goes with it: the facts, the energy proxy, the words that deny it, and the photos' look.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
 from multimodal_avm.encoders import Encoders
-from multimodal_avm.explain.blend import splitter_of
+from multimodal_avm.explain.contributions import explainer_of
 from multimodal_avm.explain.plain import Cell, plain
-from multimodal_avm.explain.scenarios import SCENARIOS, Scenario
-from multimodal_avm.explain.variants import copies_of, read_variants
+from multimodal_avm.explain.removal import copies_of, read_variants
 from multimodal_avm.explain.worth import worth_of
 from multimodal_avm.facts.corrections import with_corrections
-from multimodal_avm.features.arrays import Features
-from multimodal_avm.features.describer import Describer
+from multimodal_avm.features.featurizer import Features, Featurizer
 from multimodal_avm.features.inputs import AS_WORDED, is_from
-from multimodal_avm.model.trained import Trained
+from multimodal_avm.model.ensemble import one_blas_thread
+from multimodal_avm.model.pipeline import ValuationPipeline
 from multimodal_avm.model.valuation import Subjects, value
-from multimodal_avm.model.valuer import one_blas_thread
 from multimodal_avm.text import read_wording
+from multimodal_avm.text.cleaning import Traced, merged
 from multimodal_avm.text.rules.language import identify
 from multimodal_avm.text.tokens import tokenize
-from multimodal_avm.text.traced import Traced, merged
+
+CLASSES_UP = 2  # about what insulation and new heating together achieve
+MODERN_FRAMES = ("aluminium", "pvc")
+
+# What the ad would then say. One in another language is left as it is: a foreign sentence would only add noise.
+_RENOVATED = {
+    "en": "Fully renovated.",
+    "el": "Πλήρως ανακαινισμένο.",
+    "fr": "Entièrement rénové.",
+    "es": "Totalmente reformado.",
+    "pt": "Totalmente remodelado.",
+}
+_NEW_WINDOWS = {
+    "en": "New double-glazed windows.",
+    "el": "Καινούργια κουφώματα με διπλά τζάμια.",
+    "fr": "Fenêtres neuves en double vitrage.",
+    "es": "Ventanas nuevas con doble acristalamiento.",
+    "pt": "Janelas novas com vidros duplos.",
+}
+_WINDOW_LOOKS = ("photo_modern_frames", "photo_aluminium", "photo_double_glazing")
+
 
 WELL_DONE = 0.9  # after the works, the photos look as good as this quantile of the market's
+
+
+@dataclass
+class Scenario:
+    facts: dict[str, Cell]
+    main_facts: set[str]  # the model must know one of these
+    is_done: bool
+    sentences: dict[str, str] = field(default_factory=dict)
+    look: str = ""  # the photos' cue that would show it
+    changes_whole_look: bool = False
+    energy_odds: float = 0  # added to the proxy's log odds, beyond what the facts do to it
+
+    def moves(self, look: str) -> bool:
+        return look in _WINDOW_LOOKS or (self.changes_whole_look and not look.endswith(("_share", "_count")))
+
+
+def full_renovation(subject: Subjects, trained: ValuationPipeline) -> Scenario:
+    facts, day = _facts(subject), subject.features.day[0]
+    # An undated market has only the day that it was learned on.
+    year = (pd.Timestamp(trained.record.trained_at) if np.isnan(day) else pd.to_datetime(day, unit="D")).year
+    changes: dict[str, Cell] = {"renovation": "full", "condition": "good", "renovation_year": float(year)}
+    is_done = facts["renovation"] == "full" or facts["condition"] == "new"
+    return Scenario(
+        changes | new_windows(subject, trained).facts, set(changes), is_done, _RENOVATED, "photo_renovation", True
+    )
+
+
+def new_windows(subject: Subjects, trained: ValuationPipeline) -> Scenario:
+    facts = _facts(subject)
+    known = [name for level in trained.describer.levels if level.column == "windows" for name in level.names]
+    frames = next(name for name in (facts["windows"], *known, *MODERN_FRAMES) if name in MODERN_FRAMES)
+    glazing = "triple" if facts["glazing"] == "triple" else "double"
+    is_done = (facts["glazing"] == glazing and facts["windows"] != "wood") or facts["condition"] == "new"
+    return Scenario(
+        {"windows": frames, "glazing": glazing}, {"windows", "glazing"}, is_done, _NEW_WINDOWS, "photo_modern_frames"
+    )
+
+
+def better_energy_class(subject: Subjects, trained: ValuationPipeline) -> Scenario:
+    """From the stated class, or else the estimated one, up to class A at best."""
+    now = _facts(subject)["energy_class"] or plain(subject.reading.energy["energy_proxy"][0]) or "E"
+    scale = schema.GREEK_ENERGY_SCALE if now in schema.GREEK_ENERGY_SCALE else schema.LATIN_ENERGY_SCALE
+    proxy, rank = trained.reader.energy, scale.index(now) if now in scale else 0
+    # Only classes that the market has: B- exists in Portugal alone.
+    better = [known for known in sorted(proxy.ranks, reverse=True) if 0 < known < rank][:CLASSES_UP]
+    odds = len(better) * float(np.median(np.diff(proxy.cuts))) if len(proxy.cuts) > 1 else 0.0
+    return Scenario(
+        {"energy_class": scale[better[-1] if better else rank]}, {"energy_class"}, not better, energy_odds=odds
+    )
+
+
+def _facts(subject: Subjects) -> dict[str, Cell]:
+    return {str(name): plain(cell) for name, cell in subject.reading.facts.table.iloc[0].items()}
+
+
+SCENARIOS = {make.__name__: make for make in (full_renovation, new_windows, better_energy_class)}
 
 
 @dataclass
@@ -41,7 +116,7 @@ class WhatIf:
     also: tuple[str, ...] = ()  # what else was changed with them: wording, photos
 
 
-def what_ifs(subject: Subjects, trained: Trained, encoders: Encoders) -> list[WhatIf]:
+def what_ifs(subject: Subjects, trained: ValuationPipeline, encoders: Encoders) -> list[WhatIf]:
     now = float(value(subject, trained, encoders.config)["value"].iloc[0])
     if np.isnan(now):
         return []
@@ -49,7 +124,7 @@ def what_ifs(subject: Subjects, trained: Trained, encoders: Encoders) -> list[Wh
 
 
 def _what_if(
-    name: str, scenario: Scenario, now: float, subject: Subjects, trained: Trained, encoders: Encoders
+    name: str, scenario: Scenario, now: float, subject: Subjects, trained: ValuationPipeline, encoders: Encoders
 ) -> WhatIf:
     describer, facts = trained.describer, subject.reading.facts.table.iloc[0]
     # A fact that training never saw would reach the value only through the proxy, where it would pass for youth.
@@ -69,14 +144,14 @@ def _what_if(
         subject, with_corrections(copies_of(subject, 1).assign(**reworded), said), trained, encoders
     )
     homes = _with_new_look(variant, scenario, trained) if has_photos else variant.features
-    if proxy := splitter_of(trained).proxy:
+    if proxy := explainer_of(trained).proxy:
         homes = proxy.following(variant.features, homes, scenario.energy_odds)
     then = float(value(replace(variant, features=homes), trained, encoders.config)["value"].iloc[0])
     also = ("wording",) * bool(reworded) + ("photos",) * has_photos
     return WhatIf(name, "valued", changes, then, then - now, now * _margin(subject.features, homes, trained), also)
 
 
-def _has_seen(describer: Describer, field: str, new: Cell) -> bool:
+def _has_seen(describer: Featurizer, field: str, new: Cell) -> bool:
     """Whether the model knows this value of the fact, as ours or in a portal's wording."""
     levels = {level.column: level for level in describer.levels}
     wordings = levels[field + AS_WORDED].names if field + AS_WORDED in levels else []
@@ -84,7 +159,7 @@ def _has_seen(describer: Describer, field: str, new: Cell) -> bool:
     return field in describer.numeric or is_level or any(read_wording(field, one).get(field) == new for one in wordings)
 
 
-def _margin(before: Features, after: Features, trained: Trained) -> float:
+def _margin(before: Features, after: Features, trained: ValuationPipeline) -> float:
     """Two standard errors of the change in logs, by the jackknife over the fits that each left out a fold."""
     valuer = trained.valuer
     with one_blas_thread():
@@ -109,7 +184,7 @@ def _reworded(subject: Subjects, scenario: Scenario, changed: list[str]) -> dict
     return cells | {"description": f"{cells['description']}\n{sentence}"}
 
 
-def _with_new_look(variant: Subjects, scenario: Scenario, trained: Trained) -> Features:
+def _with_new_look(variant: Subjects, scenario: Scenario, trained: ValuationPipeline) -> Features:
     """The scenario's cue rises, and what else the photos give the model follows as it does across the market."""
     describer, homes, fit = trained.describer, variant.features, trained.valuer.fits[variant.folds[0]]
     cue, market = describer.numeric.index(scenario.look), trained.valuer.market

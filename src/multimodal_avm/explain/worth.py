@@ -3,16 +3,16 @@
 import numpy as np
 from scipy import sparse
 
-from multimodal_avm.model.fit import USUAL_PART, Fit
+from multimodal_avm.model.fold_model import USUAL_PART, FoldModel
 
 
-def worth_of(fit: Fit, homes: np.ndarray) -> dict[str, np.ndarray]:
+def worth_of(fit: FoldModel, homes: np.ndarray) -> dict[str, np.ndarray]:
     """The process's part from each modality, as found without the home's own price. `homes` are rows of the market."""
     traits = fit.comparables.traits[np.searchsorted(fit.comparables.homes, homes)]
     return dict(zip(fit.process.directions, USUAL_PART * traits[:, 1:].T, strict=True))
 
 
-def stand_ins(fits: list[Fit], folds: np.ndarray, name: str, worth: np.ndarray) -> sparse.csr_array:
+def stand_ins(fits: list[FoldModel], folds: np.ndarray, name: str, worth: np.ndarray) -> sparse.csr_array:
     """Vectors of one modality, in which each row's fit finds that worth."""
     directions = np.stack([fit.process.directions[name] for fit in fits])
     columns = np.abs(directions).argmax(1)[folds]

@@ -5,7 +5,6 @@ Were a cell overwritten, a model would no longer know the ad for one of its trai
 
 import json
 import math
-import re
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,9 @@ import pandas as pd
 
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
-from multimodal_avm.evidence import Claim, evidence_table
+from multimodal_avm.evidence import Claim, carried, evidence_table
 from multimodal_avm.facts.resolve import resolve
-from multimodal_avm.ingest.carried import carried
+from multimodal_avm.reasons import packed, unpacked
 
 Value = float | bool | str | None
 LISTS = (schema.STRUCK, schema.ADDED, schema.SAME, schema.APART)
@@ -23,7 +22,6 @@ RANGES = schema.POSSIBLE | {"lat": (-90, 90), "lon": (-180, 180)}
 CHOICES = schema.CHOICE_FACTS | {"energy_class": (*schema.LATIN_ENERGY_SCALE, *schema.GREEK_ENERGY_SCALE)}
 
 _FIXED = {*schema.COLUMNS, schema.REJECTED, schema.DOUBTS} - {*schema.FACTS, *schema.PLACE}
-_BETWEEN_NOTES = re.compile(r"; (?=[^:;]+: )")
 
 
 def with_corrections(listings: pd.DataFrame, corrections: pd.DataFrame) -> pd.DataFrame:
@@ -119,7 +117,7 @@ def _unsettled(notes: pd.Series, said: dict[int, dict[str, Any]]) -> pd.Series:
     if rows:
         notes = notes.copy()
         notes.iloc[rows] = [
-            "; ".join(note for note in _BETWEEN_NOTES.split(cell) if note.partition(":")[0] not in said[row])
+            packed(*(reason for reason in unpacked(cell) if reason.field not in said[row]))
             for row, cell in zip(rows, notes.iloc[rows], strict=True)
         ]
     return notes

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.facts.energy_inputs import Homes, Inputs
-from multimodal_avm.facts.energy_prior import CLASS_FLOORS, SPREAD, prior_scores
+from multimodal_avm.facts.energy_features import CLASS_FLOORS, SPREAD, EnergyFeaturizer, EnergyInputs, prior_scores
 from multimodal_avm.frames import Columns, picked, table_from
-from multimodal_avm.photos import Album
+from multimodal_avm.photos import PhotoResults
 from multimodal_avm.photos.heads import sigmoid
 from multimodal_avm.schema import GREEK_ENERGY_SCALE, LATIN_ENERGY_SCALE
 from multimodal_avm.text import Prose
@@ -38,7 +37,7 @@ class EnergyProxy:
     cuts: np.ndarray  # class `ranks[k]` or better has the log odds slope * score + cuts[k]
     report: dict[str, Any]  # for the model card
     greek: bool | None = None  # which scale; None lets each ad's script decide
-    inputs: Inputs | None = None  # None for the prior
+    inputs: EnergyFeaturizer | None = None  # None for the prior
     weights: dict[str, np.ndarray] = field(default_factory=dict)
     # Not saved. For the rows of the homes it learned from, estimates made without them, as a new ad would get.
     held_out: pd.DataFrame = field(init=False, default_factory=pd.DataFrame, compare=False)
@@ -50,7 +49,13 @@ class EnergyProxy:
 
     @classmethod
     def fit(
-        cls, facts: pd.DataFrame, prose: Prose, album: Album, listings: pd.DataFrame, groups: np.ndarray, seed: int
+        cls,
+        facts: pd.DataFrame,
+        prose: Prose,
+        photo_results: PhotoResults,
+        listings: pd.DataFrame,
+        groups: np.ndarray,
+        seed: int,
     ) -> "EnergyProxy":
         """Learn from one ad of each home (`groups`) that states its class."""
         groups = np.asarray(groups)
@@ -67,8 +72,8 @@ class EnergyProxy:
 
         from multimodal_avm.facts.energy_learning import calibrate, fit_scores, targets_of
 
-        homes = Homes.of(facts, prose, album, listings).take(rows)
-        inputs, classes = Inputs.fit(homes), np.unique(ranks)
+        homes = EnergyInputs.of(facts, prose, photo_results, listings).take(rows)
+        inputs, classes = EnergyFeaturizer.fit(homes), np.unique(ranks)
         weights, scores = fit_scores(inputs.blocks(homes), targets_of(ranks, ranks <= EFFICIENT))
         slope, cuts = calibrate(scores, ranks[:, None] <= classes[:-1])
         proxy = cls(classes.tolist(), slope, cuts, {"basis": "learned", "homes": len(rows)}, greek, inputs, weights)
@@ -78,18 +83,20 @@ class EnergyProxy:
         proxy.report |= figures_of(estimates, ranks)
         return proxy
 
-    def estimate(self, facts: Columns, prose: Prose, album: Album, listings: pd.DataFrame) -> pd.DataFrame:
+    def estimate(
+        self, facts: Columns, prose: Prose, photo_results: PhotoResults, listings: pd.DataFrame
+    ) -> pd.DataFrame:
         """One row a listing. The prior leaves a row empty if it has nothing to go on."""
         if self.inputs is None:
-            scores = prior_scores(dict(facts.items()) | dict(album.summary.items()))
+            scores = prior_scores(dict(facts.items()) | dict(photo_results.summary.items()))
         else:
-            scores = self._scores(self.inputs, Homes.of(facts, prose, album, listings))
+            scores = self._scores(self.inputs, EnergyInputs.of(facts, prose, photo_results, listings))
         greek = np.full(len(scores), bool(self.greek))
         if self.greek is None:
             greek[:] = [bool(text and _GREEK_WORD.search(text)) for text in prose.texts]
         return self._table(scores, greek)
 
-    def _scores(self, inputs: Inputs, homes: Homes) -> np.ndarray:
+    def _scores(self, inputs: EnergyFeaturizer, homes: EnergyInputs) -> np.ndarray:
         if (count := len(homes.table)) <= CHUNK:
             return inputs.scores(homes, self.weights)
         chunks = np.array_split(np.arange(count), count // CHUNK + 1)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.config.space import SpaceConfig
-from multimodal_avm.facts.reading import Reading
+from multimodal_avm.config import SpaceConfig
+from multimodal_avm.facts.extractor import Reading
 from multimodal_avm.frames import table_from
 from multimodal_avm.space import City
 
@@ -39,9 +39,9 @@ class Inputs:
                 columns[name] = cells.to_numpy(float, na_value=0 if name in schema.FLAGS else np.nan)
         # A portal's own wording can say more than our values do: `townhouse`, or any word in a language we lack.
         columns |= {name + AS_WORDED: listings[name] for name in schema.WORDED_FACTS if name in listings}
-        columns |= dict(reading.album.summary.items())
+        columns |= dict(reading.photo_results.summary.items())
         columns |= {ENERGY: reading.energy[ENERGY].to_numpy(float), PROSE_AREA: _prose_area(reading)}
-        embeddings = {"text": reading.prose.embeddings, "photos": reading.album.ad_embeddings}
+        embeddings = {"text": reading.prose.embeddings, "photos": reading.photo_results.ad_embeddings}
         return cls(table_from(columns, len(listings)), reading.prose.texts, embeddings)
 
     def in_city(self, city: City | None, config: SpaceConfig) -> "Inputs":

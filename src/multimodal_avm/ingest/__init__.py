@@ -1,9 +1,8 @@
 """Ads as they really come: files, feeds and pages, read into the listing table."""
 
-from multimodal_avm.ingest.conventions import Conventions, conventions_of
+from multimodal_avm.ingest.columns import Conventions, conventions_of, path_of, source_of
 from multimodal_avm.ingest.listings import parse_listings, read_listings
-from multimodal_avm.ingest.market import Market, choose_market
-from multimodal_avm.ingest.places import mend_places
+from multimodal_avm.ingest.market import Market, choose_market, mend_places
 from multimodal_avm.ingest.write import check_output, write_table
 
 __all__ = [
@@ -14,6 +13,8 @@ __all__ = [
     "conventions_of",
     "mend_places",
     "parse_listings",
+    "path_of",
     "read_listings",
+    "source_of",
     "write_table",
 ]

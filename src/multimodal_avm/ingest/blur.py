@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 
-from multimodal_avm.config.read import DETECTOR
+from multimodal_avm.config import DETECTOR
 from multimodal_avm.encoders.spec import model_folder
 from multimodal_avm.errors import MavmError
 

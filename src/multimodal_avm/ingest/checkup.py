@@ -1,26 +1,25 @@
 """How a file was read, and what is wrong in it."""
 
 import json
-import re
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.config import Config
-from multimodal_avm.config.read import ReadConfig
+from multimodal_avm.config import Config, ReadConfig
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest import places
 from multimodal_avm.ingest.cells import Cells, text_of
-from multimodal_avm.ingest.conventions import Conventions, conventions_of
+from multimodal_avm.ingest.columns import Conventions, conventions_of
 from multimodal_avm.ingest.headers import key_of
 from multimodal_avm.ingest.labels import URL
 from multimodal_avm.ingest.listings import parse_table
-from multimodal_avm.ingest.market import Market, screen
+from multimodal_avm.ingest.market import Market, screen, stray_coordinates, stray_postcodes, swapped_coordinates
 from multimodal_avm.ingest.tables import read_table
+from multimodal_avm.reasons import Reason, unpacked
 
 _AGES = ("age", "houseage", "buildingage", "propertyage", "ηλικια", "παλαιοτητα", "antiguedad", "edad", "idade")
 _AGE_SLACK = 2
@@ -29,7 +28,6 @@ _USEFUL = {
     "date": "prices can't be followed over time",
     "lat": "neighbours' prices can't be used",
 }
-_QUOTED = re.compile(r""": (?:'[^']*'|".*?") """)
 
 
 @dataclass
@@ -108,11 +106,15 @@ def _column(header: str, cells: pd.Series, listings: pd.DataFrame, found: Conven
 def _problems(
     table: pd.DataFrame, listings: pd.DataFrame, header_of: dict[str, str], market: Market | None
 ) -> Iterator[tuple[str, np.ndarray | pd.Series, tuple[str, ...]]]:
+    is_noted = np.zeros(len(listings), bool)  # as to its coordinates
     for kind, outcome in ((schema.REJECTED, "rejected"), (schema.DOUBTS, "left empty")):
-        notes = listings[kind][listings[kind] != ""].str.split("; ").explode()
-        kinds = notes.map(lambda note: re.sub(r"^(line|item) \d+", r"the \1", _QUOTED.sub(" ", note)))
-        for problem, rows in kinds.groupby(kinds).groups.items():
-            yield f"{outcome}: {problem}", listings.index.isin(rows), (str(problem).split()[0],)
+        rows_of = defaultdict(list)
+        for row, cell in listings[kind][listings[kind] != ""].items():
+            for reason in unpacked(cell):
+                rows_of[_in_general(reason), reason.field].append(row)
+        for (problem, field), rows in sorted(rows_of.items()):
+            is_noted[rows] |= field in ("lat", "lon")
+            yield f"{outcome}: {problem}", listings.index.isin(rows), (field,)
     if market:
         for why in market.left_out[listings[schema.REJECTED] == ""].unique():
             shown = ("price", "area_m2", "deal", "currency")
@@ -120,11 +122,10 @@ def _problems(
     where = ("lat", "lon", "coordinates")
     if "lat" in header_of:
         blanked = Cells.of(table[header_of["lat"]]).filled & listings["lat"].isna()
-        is_noted = (listings[schema.REJECTED] + listings[schema.DOUBTS]).str.contains(r"\b(?:lat|lon):")
         yield "left empty: the coordinates are 0, 0", blanked & ~is_noted, where
-    yield "latitude and longitude are swapped; training swaps them back", places.swapped_coordinates(listings), where
-    yield "far from all the other ads", places.stray_coordinates(listings), where
-    yield "the postcode belongs with another district", places.stray_postcodes(listings), ("postcode", "district")
+    yield "latitude and longitude are swapped; training swaps them back", swapped_coordinates(listings), where
+    yield "far from all the other ads", stray_coordinates(listings), where
+    yield "the postcode belongs with another district", stray_postcodes(listings), ("postcode", "district")
     yield from _contradictions(listings)
     if "listing_id" in header_of:
         yield "the id is on an earlier row too", listings["listing_id"].duplicated(), ()
@@ -136,6 +137,13 @@ def _problems(
             listings["photos"].map(lambda paths: any(map(_is_missing, paths))),
             ("photos",),
         )
+
+
+def _in_general(reason: Reason) -> str:
+    """Without what tells one row's reason from another's."""
+    if "number" in reason.parameters:
+        return "the " + str(replace(reason, parameters=reason.parameters | {"number": ""})).replace("  ", " ")
+    return str(replace(reason, parameters=reason.parameters | {"cell": ""})).replace(":  ", " ")
 
 
 def _contradictions(listings: pd.DataFrame) -> Iterator[tuple[str, pd.Series, tuple[str, ...]]]:

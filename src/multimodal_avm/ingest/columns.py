@@ -1,15 +1,15 @@
 """Decides what each column of a table is, from its header and a sample of its cells."""
 
 import re
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.config.read import ReadConfig
+from multimodal_avm.config import ReadConfig
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.cells import sample_of
-from multimodal_avm.ingest.conventions import Conventions
 from multimodal_avm.ingest.coordinates import PAIR
 from multimodal_avm.ingest.dates import read_dates
 from multimodal_avm.ingest.floors import floor_of
@@ -21,6 +21,27 @@ _CONTACT = re.compile(r"[^@\s]{1,64}@[^@\s]{1,64}\.\w+|(?:\+|\(\d+\) ?)\d[\d ()-
 _UNNAMED = re.compile(r"(?:Unnamed: \d+)?")
 # What a header names depends on its cells for these, so they choose first.
 _CHOOSY = ("coordinates", "deal", "area_m2", "bedrooms")
+
+
+@dataclass
+class Conventions:
+    columns: dict[str, str] = field(default_factory=dict)
+    """Header -> the column it became."""
+    dropped: dict[str, str] = field(default_factory=dict)
+    """Header -> why it can't be used."""
+    units: dict[str, str] = field(default_factory=dict)
+    """Header of an area -> the unit of its bare numbers."""
+    decimals: dict[str, str] = field(default_factory=dict)
+    """Column -> its decimal mark, where its cells had any use for one."""
+    day_first: bool | None = None
+    numeric: dict[str, str] = field(default_factory=dict)
+    """Each numeric column outside the schema -> the unit its cells carry, or ""."""
+    from_price: list[str] = field(default_factory=list)
+    """Which of `deal` and `currency` had no column, and were read from the price's."""
+
+
+def conventions_of(listings: pd.DataFrame) -> Conventions:
+    return Conventions(**listings.attrs.get("conventions", {}))
 
 
 def assign_columns(table: pd.DataFrame, config: ReadConfig, known: Conventions | None) -> Conventions:
@@ -118,3 +139,13 @@ def _fits(name: str, cells: pd.Series) -> bool:
     if name == "photos":
         return _most(cells.str.contains(r"/|\.[A-Za-z]"))
     return name not in schema.PROSE or not _most(cells.str.fullmatch(r"[\d.,]+"))
+
+
+def path_of(listings: pd.DataFrame) -> str | None:
+    """The file that they were read from."""
+    return listings.attrs.get("path")
+
+
+def source_of(listings: pd.DataFrame) -> str:
+    """What a message calls them."""
+    return path_of(listings) or "the listings"

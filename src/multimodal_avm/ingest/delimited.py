@@ -17,6 +17,7 @@ from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.blocks import in_whole_rows
 from multimodal_avm.ingest.headers import candidates
 from multimodal_avm.ingest.layout import HEAD_ROWS, MAX_COLUMNS, NOTE, find_header
+from multimodal_avm.reasons import because, packed
 
 MAX_CELL = 2**24
 _SEPARATORS = ",;\t|"
@@ -145,7 +146,9 @@ def _fitted(records: Iterable[tuple[int, list[str], bool]], headers: list[str]) 
         if sound and named <= len(cells) and not "".join(cells[width:]).strip():
             rows[row] = [*cells[:width], *[""] * (width - len(cells)), ""]
         elif (text := "".join(cells)).strip(" -=_") and not (len(cells) == 1 and NOTE.match(text)):
-            cause = f"the row has {len(cells)} cells for {named} headers" if sound else "the row has an unclosed quote"
+            cause = packed(
+                because("cell_count", cells=len(cells), headers=named) if sound else because("unclosed_quote")
+            )
             rows[row] = [cells[0] if starts_with_id and _ID.fullmatch(cells[0]) else "", *[""] * (width - 1), cause]
     table = pd.DataFrame(list(rows.values()), np.array(list(rows), int), range(width + 1), dtype="str")
     return table.mask(table == "")

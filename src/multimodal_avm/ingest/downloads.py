@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from multimodal_avm.config.read import ReadConfig
+from multimodal_avm.config import ReadConfig
 from multimodal_avm.encoders.cache import cache_folder, digest_of
 from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
 from multimodal_avm.errors import MavmError, PhotoError

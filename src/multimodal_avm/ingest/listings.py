@@ -10,7 +10,7 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest.conventions import Conventions, conventions_of
+from multimodal_avm.ingest.columns import Conventions, conventions_of
 from multimodal_avm.ingest.layout import tidy
 from multimodal_avm.ingest.parser import Parser
 from multimodal_avm.ingest.tables import read_table

@@ -1,4 +1,4 @@
-"""Which ads a model may learn from: one deal, one currency, and prices that are prices.
+"""Which ads a model may learn from: one deal, one currency, prices that are prices, and places that fit.
 
 These checks compare a row with the others and look at its price, so they serve training and `check`, never scoring.
 """
@@ -14,7 +14,7 @@ from multimodal_avm import schema
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.cells import fold
-from multimodal_avm.ingest.conventions import conventions_of
+from multimodal_avm.ingest.columns import conventions_of
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,9 @@ _DEAL_PHRASES = {
     "rent": r"for rent|to let|to rent|ενοικιαζεται|ενοικιαση|a louer|en alquiler|se alquila|alug|arrenda|сда[мюе]",
     "sale": r"for sale|πωλειται|πωληση|a vendre|en venta|se vende|venda|vende-se|прода[мюе]",
 }
+
+
+_ENOUGH_PLACED = 10
 
 
 @dataclass
@@ -164,3 +167,49 @@ def _is_per_m2(price: np.ndarray, area: np.ndarray) -> bool:
     slope = np.cov(x, y)[0, 1] / x.var(ddof=1)
     error = (y - slope * x).std() / (x.std() * np.sqrt(len(x)))
     return bool(slope + 2 * error < 0.2)
+
+
+def mend_places(listings: pd.DataFrame) -> pd.DataFrame:
+    """The listings with plainly swapped coordinates swapped back."""
+    swapped = swapped_coordinates(listings)
+    if not swapped.any():
+        return listings
+    log.info("swapped back the latitude and longitude of %d of %d ads", swapped.sum(), len(listings))
+    lat, lon = listings["lat"], listings["lon"]
+    return listings.assign(lat=lat.mask(swapped, lon), lon=lon.mask(swapped, lat))
+
+
+def swapped_coordinates(listings: pd.DataFrame) -> np.ndarray:
+    """Far from all the others as given, and among them the other way round."""
+    away, away_if_swapped, reach = _distances(listings)
+    return (away > max(3 * reach, 1)) & (away_if_swapped < 2 * reach) & (away > 5 * away_if_swapped)
+
+
+def stray_coordinates(listings: pd.DataFrame) -> np.ndarray:
+    away, _, reach = _distances(listings)
+    return (away > max(10 * reach, 1)) & ~swapped_coordinates(listings)
+
+
+def stray_postcodes(listings: pd.DataFrame) -> np.ndarray:
+    """A pair seen at most twice, of a district and a postcode that each belong nearly wholly with another."""
+    if not {"postcode", "district"} <= set(listings):
+        return np.zeros(len(listings), bool)
+    places = pd.DataFrame({"postcode": listings["postcode"], "district": listings["district"].str.lower(), "pair": 1})
+    places = places.dropna()
+    places["pair"] = places.groupby(["postcode", "district"])["pair"].transform("size")
+    stray = places["pair"] <= 2
+    for name in ("postcode", "district"):
+        pairs = places.groupby(name)["pair"]
+        main = pairs.transform("max")
+        stray &= (main >= _ENOUGH_PLACED) & (main >= 0.9 * pairs.transform("size"))
+    return stray.reindex(listings.index, fill_value=False).to_numpy()
+
+
+def _distances(listings: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, float]:
+    """Degrees from the middle of the market, as given and if swapped, and the distance that holds most ads."""
+    if "lat" not in listings or listings["lat"].count() < _ENOUGH_PLACED:
+        return np.zeros(len(listings)), np.zeros(len(listings)), 0.0
+    points = listings[["lat", "lon"]].to_numpy()
+    middle = np.nanmedian(points, axis=0)
+    away, away_if_swapped = (np.hypot(*(way - middle).T) for way in (points, points[:, ::-1]))
+    return away, away_if_swapped, max(float(np.nanquantile(np.minimum(away, away_if_swapped), 0.9)), 0.1)

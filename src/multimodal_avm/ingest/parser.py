@@ -7,19 +7,19 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.config.read import ReadConfig
+from multimodal_avm.config import ReadConfig
 from multimodal_avm.errors import InputError
 from multimodal_avm.frames import picked, table_from
 from multimodal_avm.ingest import areas, coordinates, extras, floors, labels, prices
 from multimodal_avm.ingest.cells import Cells, as_text, quoted
-from multimodal_avm.ingest.columns import assign_columns
-from multimodal_avm.ingest.conventions import Conventions
+from multimodal_avm.ingest.columns import Conventions, assign_columns
 from multimodal_avm.ingest.counts import count_of
 from multimodal_avm.ingest.dates import read_dates
 from multimodal_avm.ingest.decimals import settle_marks
 from multimodal_avm.ingest.headers import key_of, names_a_rent, terms_of
 from multimodal_avm.ingest.numbers import BARE, Figures
 from multimodal_avm.ingest.units import area_unit_in
+from multimodal_avm.reasons import Reason, because, packed, unpacked
 
 _ZERO_IS_EMPTY = ("area_m2", "lot_m2", "year_built", "renovation_year")
 
@@ -36,9 +36,9 @@ class Parser:
         self.cells = {name: table[header] for name, header in self.headers.items()}
         self.index = table.index
         self.values: dict[str, pd.Series | np.ndarray] = {}
-        self.notes: dict[str, dict[int, str]] = {schema.REJECTED: {}, schema.DOUBTS: {}}
+        self.notes: dict[str, dict[int, list[Reason]]] = {schema.REJECTED: {}, schema.DOUBTS: {}}
         for kind in filter(table.__contains__, self.notes):
-            self.notes[kind] = as_text(table[kind]).replace("", None).dropna().to_dict()
+            self.notes[kind] = as_text(table[kind]).replace("", None).dropna().map(unpacked).to_dict()
 
     def parse(self, folder: Path) -> pd.DataFrame:
         self._derive_columns()
@@ -94,14 +94,14 @@ class Parser:
         learned = self.known.day_first if self.known else None
         dates = read_dates(column, learned if self.config.day_first is None else self.config.day_first)
         self._stop_at("date", dates.open_rows, "could have its day or its month first", "day_first", "true or false")
-        self._note(schema.DOUBTS, "date", dates.unreadable, "is not a date")
+        self._note(schema.DOUBTS, "date", dates.unreadable, "not_a_date")
         self.values["date"], self.found.day_first = dates.values, dates.day_first
 
     def _read_choice(self, name: str, column: pd.Series) -> None:
         cells = Cells.of(column)
         read = prices.deal_of if name == "deal" else lambda cell: prices.currency_of(cell, self.config.currency)
         self.values[name] = chosen = cells.map(read)
-        self._note(schema.DOUBTS, name, cells.filled & chosen.isna().to_numpy(), f"is not a {name}")
+        self._note(schema.DOUBTS, name, cells.filled & chosen.isna().to_numpy(), f"not_a_{name}")
 
     def _read_numbers(self, name: str, figures: Figures, mark: str | None) -> None:
         said = figures.words.filled
@@ -120,7 +120,7 @@ class Parser:
         if mark and (figures.unsure or figures.proven):
             self.found.decimals[name] = mark
         vital = name in ("area_m2", "lat", "lon")
-        self._note(schema.REJECTED if vital else schema.DOUBTS, name, said & np.isnan(numbers), "can't be read")
+        self._note(schema.REJECTED if vital else schema.DOUBTS, name, said & np.isnan(numbers), "unreadable")
         self.values[name] = self._possible(name, numbers)
 
     def _possible(self, name: str, numbers: np.ndarray) -> np.ndarray:
@@ -129,8 +129,8 @@ class Parser:
         wrong = outside & ~((numbers == 0) & (name in _ZERO_IS_EMPTY))
         # An area of 1 is a form that was not left blank; a negative or vast one leaves no home to value.
         fatal = ((numbers < 0) | (numbers > high)) & (name == "area_m2")
-        self._note(schema.REJECTED, name, fatal, "can't describe a home")
-        self._note(schema.DOUBTS, name, wrong & ~fatal, "can't describe a home")
+        self._note(schema.REJECTED, name, fatal, "impossible")
+        self._note(schema.DOUBTS, name, wrong & ~fatal, "impossible")
         return np.where(outside, np.nan, numbers)
 
     def _unit(self, name: str, figures: Figures, mark: str | None) -> str:
@@ -152,8 +152,8 @@ class Parser:
         lat, lon = coordinates.put_right(*(np.asarray(self.values.get(name, nowhere)) for name in ("lat", "lon")))
         good = (np.abs(lat) <= 90) & (np.abs(lon) <= 180)
         for name, own, other, limit in (("lat", lat, lon, 90), ("lon", lon, lat, 180)):
-            self._note(schema.REJECTED, name, np.abs(own) > limit, "is not in degrees")
-            self._note(schema.DOUBTS, name, (np.abs(own) <= limit) & np.isnan(other), "lacks the other coordinate")
+            self._note(schema.REJECTED, name, np.abs(own) > limit, "not_degrees")
+            self._note(schema.DOUBTS, name, (np.abs(own) <= limit) & np.isnan(other), "lone_coordinate")
             self.values[name] = np.where(good, own, np.nan)
 
     def _read_prices(self, figures: Figures) -> None:
@@ -182,7 +182,7 @@ class Parser:
         for kind, notes in self.notes.items():
             codes = np.zeros(len(self.index), int)
             codes[list(notes)] = np.arange(len(notes)) + 1
-            columns[kind] = picked(["", *notes.values()], codes)
+            columns[kind] = picked(["", *(packed(*reasons) for reasons in notes.values())], codes)
         listings = table_from(columns, len(self.index))
         if "listing_id" not in listings:
             listings.insert(0, "listing_id", labels.ids_from_rows(listings))
@@ -190,13 +190,13 @@ class Parser:
             listings.loc[unnamed, "listing_id"] = labels.ids_from_rows(listings[unnamed])
         return listings
 
-    def _note(self, kind: str, name: str, rows: np.ndarray, problem: str) -> None:
+    def _note(self, kind: str, name: str, rows: np.ndarray, code: str) -> None:
         if not np.count_nonzero(rows):
             return
         notes, cells = self.notes[kind], Cells.of(as_text(self.cells[name][rows]), frozenset())
-        said = cells.map(lambda cell: f"{name}: {quoted(cell)} {problem}")
-        for row, note in zip(np.flatnonzero(rows).tolist(), said.tolist(), strict=True):
-            notes[row] = f"{notes[row]}; {note}" if row in notes else note
+        said = cells.map(quoted)
+        for row, cell in zip(np.flatnonzero(rows).tolist(), said.tolist(), strict=True):
+            notes.setdefault(row, []).append(because(code, name, cell=cell))
 
     def _stop_at(self, name: str, rows: np.ndarray, doubt: str, setting: str, choices: str) -> None:
         if rows.any():

@@ -13,6 +13,7 @@ from multimodal_avm.ingest.blocks import in_whole_rows
 from multimodal_avm.ingest.cells import text_of
 from multimodal_avm.ingest.headers import candidates, key_of
 from multimodal_avm.ingest.layout import MAX_COLUMNS, NOTE
+from multimodal_avm.reasons import because, packed
 
 MAX_DEPTH = 20
 
@@ -27,7 +28,7 @@ def read_json(blocks: Iterator[bytes]) -> Iterator[pd.DataFrame]:
         raise InputError(f"not JSON: {error}") from error
     except (RecursionError, ValueError) as error:
         raise InputError("the JSON is nested too deeply, or has a number of thousands of digits") from error
-    return iter([table_of([row_of(item, f"item {number}") for number, item in enumerate(_ads_in(document), 1)])])
+    return iter([table_of([row_of(item, "item", number) for number, item in enumerate(_ads_in(document), 1)])])
 
 
 def read_json_lines(blocks: Iterator[bytes]) -> Iterator[pd.DataFrame]:
@@ -41,9 +42,9 @@ def read_json_lines(blocks: Iterator[bytes]) -> Iterator[pd.DataFrame]:
         rows = []
         for line, number in zip(map(bytes.decode, content.splitlines()), numbers, strict=False):
             try:
-                rows += [] if NOTE.match(line) else [row_of(json.loads(line), f"line {number}")]
+                rows += [] if NOTE.match(line) else [row_of(json.loads(line), "line", number)]
             except (ValueError, RecursionError):
-                rows.append({schema.REJECTED: f"line {number} is not JSON"})
+                rows.append({schema.REJECTED: packed(because("not_json", number=number))})
         return table_of(rows, spellings), len(content)
 
     return in_whole_rows(chain([first], blocks), read)
@@ -114,13 +115,13 @@ def _feature(feature: Any) -> Any:
     return feature
 
 
-def row_of(item: Any, place: str) -> dict[str, Any]:
+def row_of(item: Any, record: str, number: int) -> dict[str, Any]:
     if not isinstance(item, dict):
-        return {schema.REJECTED: f"{place} is not a JSON object"}
+        return {schema.REJECTED: packed(because("not_an_object", record=record, number=number))}
     try:
         return dict(_flatten(item, "", 0))
     except RecursionError:
-        return {schema.REJECTED: f"{place} is nested more than {MAX_DEPTH} deep"}
+        return {schema.REJECTED: packed(because("too_deep", record=record, number=number, limit=MAX_DEPTH))}
 
 
 def _flatten(item: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:

@@ -10,8 +10,7 @@ import pandas as pd
 
 from multimodal_avm.config import Config
 from multimodal_avm.ingest.blocks import NoAdsError
-from multimodal_avm.ingest.columns import assign_columns
-from multimodal_avm.ingest.conventions import Conventions, conventions_of
+from multimodal_avm.ingest.columns import Conventions, assign_columns, conventions_of
 from multimodal_avm.ingest.layout import tidy, tidy_pieces
 from multimodal_avm.ingest.listings import parse_table
 from multimodal_avm.ingest.spool import Spool

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from multimodal_avm.config.read import ReadConfig
+from multimodal_avm.config import ReadConfig
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.blocks import NoAdsError, utf8_blocks
 from multimodal_avm.ingest.delimited import read_delimited

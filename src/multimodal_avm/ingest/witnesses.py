@@ -12,7 +12,7 @@ import pandas as pd
 
 from multimodal_avm import schema
 from multimodal_avm.ingest.cells import Cells
-from multimodal_avm.ingest.conventions import Conventions
+from multimodal_avm.ingest.columns import Conventions
 from multimodal_avm.ingest.dates import read_date
 from multimodal_avm.ingest.extras import figures_if_numeric
 from multimodal_avm.ingest.numbers import Figures

@@ -6,8 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.link.blocking import distinct_pairs
-from multimodal_avm.link.hashing import components, counts, firsts, ranges
+from multimodal_avm.link.hashing import components, counts, distinct_pairs, firsts, ranges
 
 # Two groups are judged on this many ads of each, so that the work stays linear.
 WITNESSES = 24

@@ -6,19 +6,79 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.frames import text_column
-from multimodal_avm.link.blocking import Pairs, distinct_pairs
 from multimodal_avm.link.clusters import WITNESSES, cluster
-from multimodal_avm.link.columns import MONEY, compared_fields, identifying
 from multimodal_avm.link.comparing import Comparer, Population, comparisons
-from multimodal_avm.link.copies import find_copies
-from multimodal_avm.link.hashing import MOST_KINDS, combine, counts, fingerprint, firsts, kinds_sharing
-from multimodal_avm.link.learning import learn_weights
+from multimodal_avm.link.hashing import (
+    MOST_KINDS,
+    Pairs,
+    combine,
+    counts,
+    distinct_pairs,
+    fingerprint,
+    firsts,
+    kinds_sharing,
+)
 from multimodal_avm.link.pictures import Photos, group_pictures
-from multimodal_avm.link.records import Records
-from multimodal_avm.link.scoring import Scorer, candidates
-from multimodal_avm.link.weights import Weights
+from multimodal_avm.link.records import MONEY, Records, compared_fields, identifying
+from multimodal_avm.link.scoring import PairScorer, candidates
+from multimodal_avm.link.weights import Weights, learn_weights
+
+PRICE_STEP = 0.12
+# These cannot agree exactly by chance, unless an ad's place or text is a stand-in that many share.
+_SPECIFIC = ("north", "text", "photos", "door")
+
 
 LEAST_REPORTED = 0.05
+
+
+def find_copies(records: Records, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Each ad's group of copies and each group's first ad, both in an order that depends only on content."""
+    prints, price, listing = fingerprint(records.fields, names), records.field("price"), records.field("listing")
+    offer = prints + fingerprint(records.fields, ["deal", "currency"])
+    # An ad that says nothing but a price is a copy only of itself.
+    offer = np.where(prints == 0, combine(listing, offer), offer)
+    order = np.lexsort((listing, price, offer))
+    same, asked = ~firsts(offer[order]), np.log(price[order])
+    step = np.diff(asked, prepend=np.nan)
+    unchanged = same & ((step == 0) | np.isnan(asked) & np.isnan(np.roll(asked, 1)))
+    repriced = same & ~(step > PRICE_STEP)
+    if _repricing_is_the_rule(offer[order], asked):
+        repriced = same & ~(step > 2 * PRICE_STEP)
+    elif (repriced & ~unchanged).any():
+        repriced &= chance_twins(records, names, prints)[order] < 1
+    starts = ~(unchanged | repriced)
+    group = np.empty(len(records), np.int64)
+    group[order] = np.cumsum(starts) - 1
+    return group, order[starts]
+
+
+def chance_twins(records: Records, names: list[str], prints: np.ndarray) -> np.ndarray:
+    """How many other homes would match each ad in every field by chance. A rough figure, on the high side."""
+    _, rows, back = np.unique(prints, return_index=True, return_inverse=True)
+    twins = np.full(len(rows), float(len(prints)))
+    for name in names:
+        values = records.field(name)[rows]
+        share = counts(values) / len(rows)
+        # The square root allows for fields that go together, such as area and rooms.
+        twins *= np.where(np.isnan(values), 1, share / 10 if name in _SPECIFIC else share**0.5 * 0.8)
+    return twins[back]
+
+
+def _repricing_is_the_rule(offers: np.ndarray, asked: np.ndarray) -> bool:
+    """Whether most ads have a twin at nearly their price, beyond those that have one at an unrelated price."""
+    if firsts(offers).sum() >= 0.75 * len(offers):
+        return False
+    line = np.sort((np.cumsum(firsts(offers)) * 100 + asked)[~np.isnan(asked)])
+
+    def within(middle: float) -> np.ndarray:
+        return np.searchsorted(line, line + middle + PRICE_STEP) - np.searchsorted(line, line + middle - PRICE_STEP)
+
+    if not len(line):
+        return False
+    twins, strangers = within(0) - 1, within(2.5 * PRICE_STEP)
+    near, far = (twins > 0).mean(), (strangers > 0).mean()
+    # In a table of few columns, different homes look alike too, but their prices are not so bunched.
+    return bool(near - far > max(0.5 * (1 - far), 0.1) and twins.sum() > 2 * strangers.sum())
 
 
 @dataclass
@@ -40,7 +100,7 @@ class Linkage:
     right: np.ndarray
     chances: np.ndarray  # that such a pair is one home, or -1 if it is vetoed
     relisted: np.ndarray  # whether such a pair is one listing, edited
-    scorer: Scorer  # of groups
+    scorer: PairScorer  # of groups
     names: list[str]
     identity: list[str]
 
@@ -59,7 +119,7 @@ def link_records(records: Records, threshold: float, past: Past) -> Linkage:
         left, right = candidates(population.records, names, np.ones(len(leaders), bool))
         weights = learn_weights(population, names, (left, right))
         left, right = left[fresh[left] | fresh[right]], right[fresh[left] | fresh[right]]
-    scorer = Scorer(Comparer(population.records, population), weights, len(leaders))
+    scorer = PairScorer(Comparer(population.records, population), weights, len(leaders))
     hopeful = scorer.sift(left, right)
     relistings = _relistings(records, group, old, scorer)
 
@@ -110,7 +170,7 @@ def _groups(records: Records, identity: list[str], old_homes: np.ndarray) -> tup
     return group, order[starts]
 
 
-def _relistings(records: Records, group: np.ndarray, old: np.ndarray, scorer: Scorer) -> Pairs:
+def _relistings(records: Records, group: np.ndarray, old: np.ndarray, scorer: PairScorer) -> Pairs:
     """Groups that hold versions of one listing. A later night's version may even correct the floor."""
     listing = records.field("listing")
     rows = np.flatnonzero(pd.Series(listing).isin(listing[~old]) & (counts(listing) > 1) & (listing > 0))
@@ -149,7 +209,7 @@ def split_home(
     """Part one home's ads, which begin in the groups `start`, only so far that no groups `one` and `other` meet."""
     weights = weights or Weights.prior([])
     population = Population.of(records, weights.names)
-    scorer = Scorer(Comparer(population.records, population), weights, len(records))
+    scorer = PairScorer(Comparer(population.records, population), weights, len(records))
     # Every pair in a home of usual size; in a huge one, each ad with the first few.
     left, right = np.triu_indices(min(len(records), WITNESSES), 1, len(records))
     scorer.sift(left[:0], right[:0])

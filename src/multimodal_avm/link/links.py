@@ -1,28 +1,71 @@
-"""Links a table of ads, and reports the result in its own terms."""
+"""Links a table of ads, obeys appraisers' joins and splits, and reports the result in the table's own terms."""
 
 import logging
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from multimodal_avm import schema
 from multimodal_avm.config import Config
-from multimodal_avm.ingest.carried import carried
+from multimodal_avm.evidence import carried
 from multimodal_avm.link.clusters import bounded_groups
-from multimodal_avm.link.linker import LEAST_REPORTED, Linkage, Past, link_records, property_ids
-from multimodal_avm.link.matcher import Matcher
-from multimodal_avm.link.overruled import overruled, said_of_pairs
-from multimodal_avm.link.records import Records
-from multimodal_avm.link.weights import probability
+from multimodal_avm.link.hashing import combine, components, fingerprint
+from multimodal_avm.link.linker import LEAST_REPORTED, Linkage, Past, link_records, property_ids, split_home
+from multimodal_avm.link.matcher import RepostMatcher
+from multimodal_avm.link.records import MONEY, Records
+from multimodal_avm.link.weights import Weights, probability
 
 if TYPE_CHECKING:
-    from multimodal_avm.photos import Album
+    from multimodal_avm.photos import PhotoResults
+
 
 HOMES_A_FAMILY = 10
 
 log = logging.getLogger(__name__)
+
+
+def said_of_pairs(words: dict[int, dict]) -> dict[tuple[int, int], bool]:
+    """For pairs of rows, the smaller first, whether they are one home."""
+    sides: dict[tuple, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for row, word in words.items():
+        for key in (schema.SAME, schema.APART):
+            for said in word.get(key, ()):
+                sides[*said["pair"], key == schema.SAME][said["side"]].append(row)
+    return {
+        (min(one, other), max(one, other)): pair[-1]
+        for pair in sorted(sides)
+        for one, other in product(*sides[pair])
+        if one != other
+    }
+
+
+def overruled(homes: np.ndarray, pairs: dict[tuple[int, int], bool], records: Records, weights: Weights) -> np.ndarray:
+    """The homes' ids. A split that the joins contradict is not made."""
+    if not pairs:
+        return homes
+    homes, ends, same = homes.copy(), np.array(list(pairs)), np.array(list(pairs.values()))
+    ids, numbers = np.unique(homes, return_inverse=True)
+    joined = components(len(ids), *numbers[ends[same]].T)
+    homes = pd.Series(ids).groupby(joined).transform("min").to_numpy()[numbers]
+    tied = components(len(homes), *ends[same].T)
+    apart = ends[~same & (homes[ends[:, 0]] == homes[ends[:, 1]]) & (tied[ends[:, 0]] != tied[ends[:, 1]])]
+    for home in np.unique(homes[apart[:, 0]]):
+        rows = np.flatnonzero(homes == home)
+        ads = records.take(rows)
+        content = fingerprint(ads.fields, [name for name in ads.fields if name not in MONEY])
+        order = np.argsort(content, kind="stable")  # so that the order of rows changes no home and no id
+        rows, ads, content = rows[order], ads.take(order), content[order]
+        start, groups = pd.factorize(tied[rows])
+        one, other = (pd.Index(groups).get_indexer(tied[side]) for side in apart[homes[apart[:, 0]] == home].T)
+        part = split_home(ads, weights, start, one, other)
+        least = pd.Series(content).groupby(part).transform("min").to_numpy()
+        homes[rows[part != part[0]]] = combine(least, homes[rows])[part != part[0]]
+    return homes
 
 
 @dataclass
@@ -55,23 +98,23 @@ class Links:
         return pair_table(self.listing_ids, self.linkage)
 
     @cached_property
-    def matcher(self) -> Matcher:
-        return Matcher.of(self.records, self.linkage, self.threshold)
+    def matcher(self) -> RepostMatcher:
+        return RepostMatcher.of(self.records, self.linkage, self.threshold)
 
     @property
     def pictures(self) -> np.ndarray:
-        """For each photo of the album, a number that its edited copies share."""
+        """For each photo, a number that its edited copies share."""
         return self.linkage.photos.picture
 
 
 def link_listings(
     listings: pd.DataFrame,
     texts: list[str] | None,
-    album: "Album | None",
+    photo_results: "PhotoResults | None",
     config: Config,
 ) -> Links:
     report_repeated_ids(listings)
-    records = Records.of(listings, texts, album)
+    records = Records.of(listings, texts, photo_results)
     linkage = link_records(records, config.link.threshold, Past())
     linkage.homes = overruled(linkage.homes, said_of_pairs(carried(listings)), records, linkage.scorer.weights)
     return Links(listings["listing_id"].reset_index(drop=True), records, linkage, config.link.threshold)

@@ -10,21 +10,17 @@ import pandas as pd
 
 from multimodal_avm.frames import table_from
 from multimodal_avm.link import phrases
-from multimodal_avm.link.blocking import Index, distinct_pairs
-from multimodal_avm.link.columns import MONEY
 from multimodal_avm.link.comparing import Comparer, Population
-from multimodal_avm.link.copies import chance_twins
-from multimodal_avm.link.hashing import combine, fingerprint, firsts
-from multimodal_avm.link.keys import blocking_keys
-from multimodal_avm.link.linker import Linkage
+from multimodal_avm.link.hashing import Index, combine, distinct_pairs, fingerprint, firsts
+from multimodal_avm.link.linker import Linkage, chance_twins
 from multimodal_avm.link.pictures import Gallery
-from multimodal_avm.link.records import Records
-from multimodal_avm.link.scoring import Scorer
+from multimodal_avm.link.records import MONEY, Records
+from multimodal_avm.link.scoring import PairScorer, blocking_keys
 from multimodal_avm.link.weights import Weights
 
 
 @dataclass
-class Matcher:
+class RepostMatcher:
     """It holds no price, and looks at none."""
 
     population: Population
@@ -86,7 +82,7 @@ class Matcher:
             if keys.any():
                 asker, right = index.near(keys)
                 found.append((asker if rows is None else rows[asker], right))
-        scorer = Scorer(Comparer(records, self.population), self.weights, self.ads, self._table)
+        scorer = PairScorer(Comparer(records, self.population), self.weights, self.ads, self._table)
         left, right = scorer.sift(*distinct_pairs(found))
         homes, chances = np.full(len(records), -1), np.zeros(len(records))
         if not len(left):

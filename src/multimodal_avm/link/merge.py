@@ -11,21 +11,25 @@ from multimodal_avm.link.hashing import fingerprint, firsts
 from multimodal_avm.link.links import Links
 
 if TYPE_CHECKING:
-    from multimodal_avm.photos import Album
+    from multimodal_avm.photos import PhotoResults
 
 MOST_PHOTOS = 12
 _OF_THE_AD = ("listing_id", "source", "url", "date", "price", "currency", "area_m2", "lat", "lon", "photos")
 
 
-def merge_homes(listings: pd.DataFrame, links: Links, album: "Album | None") -> pd.DataFrame:
+def merge_homes(listings: pd.DataFrame, links: Links, photo_results: "PhotoResults | None") -> pd.DataFrame:
     """In the order of home numbers. `row` is a home's latest ad, among those with a price if any has one."""
     fields = links.records.fields
     content = fingerprint(fields, list(fields))
-    return merge_ads(listings, links.homes, links.table["property_id"], content, photo_choice(album, links.pictures))
+    return merge_ads(
+        listings, links.homes, links.table["property_id"], content, photo_choice(photo_results, links.pictures)
+    )
 
 
-def photo_choice(album: "Album | None", pictures: np.ndarray) -> pd.DataFrame | None:
-    return None if album is None or album.photos.empty else album.photos.assign(picture=pictures)
+def photo_choice(photo_results: "PhotoResults | None", pictures: np.ndarray) -> pd.DataFrame | None:
+    return (
+        None if photo_results is None or photo_results.photos.empty else photo_results.photos.assign(picture=pictures)
+    )
 
 
 def merge_ads(

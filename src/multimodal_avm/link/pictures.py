@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from multimodal_avm.link import pixels
-from multimodal_avm.link.blocking import Index, distinct_pairs
-from multimodal_avm.link.hashing import components, mix
+from multimodal_avm.link.hashing import Index, components, distinct_pairs, mix
 
 if TYPE_CHECKING:
-    from multimodal_avm.photos import Album
+    from multimodal_avm.photos import PhotoResults
 
 DIMENSIONS = 256
 NEIGHBOURS = 4
@@ -37,23 +36,25 @@ class Photos:
     miniature: np.ndarray
 
     @classmethod
-    def of(cls, album: "Album | None") -> Self:
-        if album is None or album.photos.empty:
+    def of(cls, photo_results: "PhotoResults | None") -> Self:
+        if photo_results is None or photo_results.photos.empty:
             nothing, small = np.zeros(0, np.uint64), np.zeros((0, pixels.SIDE, pixels.SIDE), np.uint8)
             hashes, direction = np.zeros((0, 3), np.uint64), np.zeros((0, DIMENSIONS + pixels.LAYOUT), np.int8)
             return cls(np.zeros(0, np.int64), nothing, nothing, np.zeros(0), hashes, direction, small)
-        digest = np.array([int(text[:16], 16) for text in album.photos["digest"]], np.uint64)
-        small = pixels.miniatures(album.thumbnails)
-        signs = (mix(np.arange(album.embeddings.shape[1] * DIMENSIONS, dtype=np.uint64)) & 1) * 2.0 - 1
+        digest = np.array([int(text[:16], 16) for text in photo_results.photos["digest"]], np.uint64)
+        small = pixels.miniatures(photo_results.thumbnails)
+        signs = (mix(np.arange(photo_results.embeddings.shape[1] * DIMENSIONS, dtype=np.uint64)) & 1) * 2.0 - 1
 
         def describe(part: slice) -> tuple[np.ndarray, ...]:
-            vectors = np.hstack([album.embeddings[part] @ signs.reshape(-1, DIMENSIONS), pixels.layouts(small[part])])
+            vectors = np.hstack(
+                [photo_results.embeddings[part] @ signs.reshape(-1, DIMENSIONS), pixels.layouts(small[part])]
+            )
             return pixels.is_flat(small[part]), pixels.perceptual_hashes(small[part]), _rounded(vectors)
 
         parts = [describe(slice(start, start + _AT_ONCE)) for start in range(0, len(small), _AT_ONCE)]
         flat, hashes, direction = map(np.concatenate, zip(*parts, strict=True))
-        worth = np.where(album.photos["room"].isin(("exterior", "floor_plan")), SHARED_ROOM_WORTH, 1.0) * ~flat
-        return cls(album.photos["row"].to_numpy(np.int64), digest, digest, worth, hashes, direction, small)
+        worth = np.where(photo_results.photos["room"].isin(("exterior", "floor_plan")), SHARED_ROOM_WORTH, 1.0) * ~flat
+        return cls(photo_results.photos["row"].to_numpy(np.int64), digest, digest, worth, hashes, direction, small)
 
     def take(self, positions: np.ndarray) -> Self:
         return type(self)(*(getattr(self, field.name)[positions] for field in fields(self)))

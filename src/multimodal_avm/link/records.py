@@ -1,6 +1,7 @@
-"""Ads as the matcher sees them: numbers and hashes that depend on nothing but the ad itself."""
+"""Ads as the matcher sees them: numbers and hashes that depend on the ad alone, and the choice of those to compare."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -11,17 +12,78 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.frames import distinct_cells, picked, table_from
 from multimodal_avm.link import phrases
-from multimodal_avm.link.addresses import plain, read_addresses
-from multimodal_avm.link.hashing import as_value, combine, text_values
+from multimodal_avm.link.hashing import as_value, combine, fingerprint, text_values
 from multimodal_avm.link.pictures import Photos
 
 if TYPE_CHECKING:
-    from multimodal_avm.photos import Album
+    from multimodal_avm.photos import PhotoResults
+
+
+LONGEST = 200
+_UNIT = r"(?:apt|apartment|flat|unit|suite|appartement|appt|apartamento|piso|διαμερισμα|кв|квартира)"
+_ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th|o|οσ|ου)\b")
+# Short enough not to be a postcode. `12 b` and `12b` are one door, which may be `12`.
+_DOOR = re.compile(r"\b(\d{1,4})([^\W\d]{0,2}(?: [^\W\d])?)\b")
+_NAMED = re.compile(r"[^\W\d]{4}")
+
 
 OTHER_NUMBER, OTHER_WORD = "number:", "word:"
 WORDS = ("deal", "currency", "postcode", "district", "building_id", *schema.WORDED_FACTS)
 METRES_A_DEGREE = 111_195
 _MADE_UP_ID = re.compile("ad-[0-9a-f]{16}")
+
+
+MOST_OTHER_COLUMNS = 100
+MONEY = ("price", "currency", "deal", "price_on_request")  # all may have been read from the price's cell
+_SAMPLE = 20_000
+_FEW_VALUES = 12
+
+
+class _Plainer(dict[int, str]):
+    """A table for `str.translate` that works out each character when it is first met."""
+
+    def __missing__(self, code: int) -> str:
+        letter = chr(code).lower().replace("ς", "σ")
+        is_kept = unicodedata.category(chr(code))[0] in "LNM" or letter in ",+"
+        self[code] = "" if 0x300 <= code <= 0x36F else letter if is_kept else " "
+        return self[code]
+
+
+_PLAINER = _Plainer()
+
+
+def plain(text: str) -> str:
+    """Lower case with no accents, and single spaces in place of all punctuation but commas."""
+    return " ".join(unicodedata.normalize("NFKD", text).translate(_PLAINER).split()).strip(" ,")
+
+
+def read_addresses(addresses: pd.Series) -> tuple[pd.Series, dict[str, np.ndarray]]:
+    """The addresses' words, and their `address`, `street` and `door` fields. A door is a set of numbers, as bits."""
+    codes, distinct = distinct_cells(addresses)
+    tidy = [plain(address[:LONGEST]) for address in distinct]
+    parts = [_street_and_door(address) for address in tidy]
+    words = [" ".join(address.replace(",", " ").split()) for address in tidy]
+    fields = {
+        "address": text_values(words),
+        "street": text_values([street for street, _ in parts]),
+        "door": np.array([door or np.nan for _, door in parts], np.float64),
+    }
+    by_row = {name: np.append(values, np.nan)[codes] for name, values in fields.items()}
+    return pd.Series(picked([*words, ""], codes % (len(words) + 1))), by_row
+
+
+def _street_and_door(address: str) -> tuple[str, int]:
+    street, door = "", 0
+    for part in address.split(","):
+        name = re.sub(rf"\b{_UNIT}\b", "", part)
+        if street and name == part and _NAMED.search(part):
+            break  # the town, whose numbers are postal districts
+        for number, letters in _DOOR.findall(_ORDINAL.sub("", part)):
+            # Neighbouring numbers and letters never share a bit.
+            door |= 1 << int(number) % 41 | (1 << 41 + ord(letters[-1]) % 11 if letters else 0)
+        if not street and _NAMED.search(name):
+            street = " ".join(_DOOR.sub("", name).split())
+    return street, door
 
 
 @dataclass
@@ -32,8 +94,8 @@ class Records:
     photos: Photos
 
     @classmethod
-    def of(cls, listings: pd.DataFrame, texts: list[str] | None, album: "Album | None") -> Self:
-        count, photos = len(listings), Photos.of(album)
+    def of(cls, listings: pd.DataFrame, texts: list[str] | None, photo_results: "PhotoResults | None") -> Self:
+        count, photos = len(listings), Photos.of(photo_results)
         values = _values(listings)
         words = picked([""], np.zeros(count, int))
         if "address" in listings:
@@ -130,3 +192,68 @@ def _word_values(column: pd.Series) -> np.ndarray:
     # A trailing minus is part of an energy class.
     words = [plain(re.sub(r"-\Z", "minus", str(word))).replace(" ", "") for word in distinct]
     return np.append(text_values(words), np.nan)[codes]
+
+
+def compared_fields(records: Records) -> list[str]:
+    filled = sorted(name for name in records.fields if name != "listing" and records.fields[name].notna().any())
+    others = [name for name in filled if is_other(name)]
+    table = _sample(records, [name for name in filled if name not in others]) if others else records.fields
+    kept = [name for name in others if not _follows_price(table, name) and not _follows_place(table, name)]
+    kept.sort(key=lambda name: -table[name].count())
+    return sorted({*filled} - {*others} | {*kept[:MOST_OTHER_COLUMNS]})
+
+
+def is_other(name: str) -> bool:
+    return name.startswith((OTHER_NUMBER, OTHER_WORD))
+
+
+def describing(names: list[str]) -> list[str]:
+    """The fields that say what the home is like, besides its size."""
+    return [name for name in names if name.startswith(OTHER_NUMBER) or (name in schema.FACTS and name != "area_m2")]
+
+
+def identifying(records: Records, names: list[str]) -> list[str]:
+    """The fields that a copy of an ad repeats: not its price, nor a reference or a time stamp new on every row."""
+
+    def is_serial(name: str) -> bool:
+        values = records.fields[name].dropna().to_numpy()
+        return len(pd.unique(values)) == len(values) > 1 and bool((values % 1 == 0).all())
+
+    return [name for name in names if name not in MONEY and not (is_other(name) and is_serial(name))]
+
+
+def _sample(records: Records, names: list[str]) -> pd.DataFrame:
+    """Distinct ads, chosen by content and not by position."""
+    hashed = fingerprint(records.fields, names)
+    order = np.lexsort((records.field("listing"), hashed))
+    return records.fields.take(order[np.unique(hashed[order], return_index=True)[1][:_SAMPLE]])
+
+
+def _follows_price(table: pd.DataFrame, name: str) -> bool:
+    """An earlier price, a price per m², a deposit."""
+    if not name.startswith(OTHER_NUMBER) or "price" not in table or table[name].nunique() < 3:
+        return False
+    share = np.log(table[name].where(table[name] > 0) / table["price"])
+    for ratio in (share, share + np.log(table.get("area_m2", np.nan))):
+        prices = np.log(table["price"][ratio.notna()])
+        if len(prices) >= 3 and _spread(ratio) < 0.15 * _spread(prices):
+            return True
+    return False
+
+
+def _spread(values: pd.Series) -> float:
+    return (values - values.median()).abs().median()
+
+
+def _follows_place(table: pd.DataFrame, name: str) -> bool:
+    """A distance to the centre, or anything else that is smooth over the map."""
+    if not name.startswith(OTHER_NUMBER) or "north" not in table or table[name].nunique() <= _FEW_VALUES:
+        return False
+    placed = table[["north", "east", name]].dropna().drop_duplicates(["north", "east"]).to_numpy()
+    if len(placed) < 100:
+        return False
+    from scipy.spatial import KDTree
+
+    # The nearest few ads may be the same home's.
+    nearby, values = KDTree(placed[:, :2]).query(placed[:2000, :2], k=[5])[1][:, 0], placed[:, 2]
+    return np.abs(values[:2000] - values[nearby]).mean() < 0.3 * np.abs(np.diff(values)).mean()

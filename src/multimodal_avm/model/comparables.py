@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from multimodal_avm.features.arrays import Features
-from multimodal_avm.model.kernel import Bump, Kernel, matches
-from multimodal_avm.model.likelihood import Blocks, learn_kernel
+from multimodal_avm.features.featurizer import Features
+from multimodal_avm.model.kernel import Blocks, Kernel, Matern, learn_kernel, matches
 
 COUNT = 32
 SAME_DAYS = 15
@@ -17,7 +16,7 @@ ROWS_AT_A_TIME = 64
 
 
 @dataclass
-class Found:
+class Neighbours:
     """Each row is one home's comparables."""
 
     homes: np.ndarray  # their rows in the market
@@ -66,9 +65,9 @@ class Comparables:
         variance, per_km, columns = float(self.errors.var()) + 1e-6, self.axes[-1, -1], len(self.kernel.linear)
         fields = np.full(columns, 1 / np.sqrt(columns))
         bumps = [
-            Bump(0.15 * variance, np.append(fields, [per_km] * 2), rough=True),
-            Bump(0.1 * variance, np.append(0 * fields, [3 * per_km] * 2), rough=True),
-            Bump(0.15 * variance, np.append(3 * fields, [3 * per_km] * 2), rough=False),  # like homes in one building
+            Matern(0.15 * variance, np.append(fields, [per_km] * 2), rough=True),
+            Matern(0.1 * variance, np.append(0 * fields, [3 * per_km] * 2), rough=True),
+            Matern(0.15 * variance, np.append(3 * fields, [3 * per_km] * 2), rough=False),  # like homes in one building
         ]
         categories = np.full(len(self.kernel.categories), 0.02 * variance)
         start = Kernel(np.full(columns, 0.02 * variance / columns), bumps, categories, {}, 0.6 * variance)
@@ -81,7 +80,9 @@ class Comparables:
 
         self.kernel = learn_kernel(start, draw, len(self.homes), STEPS)
 
-    def find(self, market: Features, subjects: Features, traits: np.ndarray, own: np.ndarray | None = None) -> Found:
+    def find(
+        self, market: Features, subjects: Features, traits: np.ndarray, own: np.ndarray | None = None
+    ) -> Neighbours:
         """`own` gives the subjects' rows in the market, if they are in it: no home is its own comparable."""
         points = np.hstack([subjects.numbers, traits, subjects.place])
         near = self._nearest(market, points, COUNT) if own is None else self._nearest_others(market, points, own)
@@ -96,7 +97,7 @@ class Comparables:
             spreads = np.sqrt(np.einsum("bii->bi", covariance) + 1e-12)
             doubt[rows] = covariance[:, -1, -1] - (weights[rows] * likeness[rows]).sum(1)
             likeness[rows] /= spreads[:, :-1] * spreads[:, -1:]
-        return Found(self.homes[near], self.errors[near], weights, likeness, np.sqrt(doubt.clip(0)))
+        return Neighbours(self.homes[near], self.errors[near], weights, likeness, np.sqrt(doubt.clip(0)))
 
     def without(self, homes: np.ndarray) -> "Comparables":
         kept = ~np.isin(self.homes, homes)

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from multimodal_avm.config.model import ModelConfig
-from multimodal_avm.features.arrays import Features
-from multimodal_avm.features.categories import look_up
-from multimodal_avm.features.describer import MIN_ADS
-from multimodal_avm.model.trees import Settings, Trees
-from multimodal_avm.model.tuning import Search
+from multimodal_avm.config import ModelConfig
+from multimodal_avm.features.encodings import look_up
+from multimodal_avm.features.featurizer import MIN_ADS, Features
+from multimodal_avm.model.trees import Search, Settings, Trees
 
 # Trees cut along axes, and neighbourhoods don't.
 BEARINGS = np.array([[np.cos(angle), np.sin(angle)] for angle in np.arange(6) * np.pi / 6]).T

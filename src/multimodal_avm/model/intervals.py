@@ -14,7 +14,7 @@ JUDGED_AT = 0.95
 
 
 @dataclass
-class Shape:
+class SpreadModel:
     """How far below and above its estimate a home's log price may well lie."""
 
     sides: list[Trees]
@@ -22,7 +22,7 @@ class Shape:
     curve: np.ndarray | None = None  # isotonic: from the log of the modelled width to that of the errors seen
 
     @classmethod
-    def fit(cls, cues: np.ndarray, errors: np.ndarray, runtime: Settings) -> "Shape":
+    def fit(cls, cues: np.ndarray, errors: np.ndarray, runtime: Settings) -> "SpreadModel":
         step, is_small = len(errors) // SHAPE_HOMES + 1, len(errors) < 3000
         settings = runtime | {
             "objective": "quantile",
@@ -44,24 +44,24 @@ class Shape:
 
 
 @dataclass
-class Intervals:
-    shape: Shape
+class ConformalIntervals:
+    shape: SpreadModel
     scores: np.ndarray  # each held-out error, over the spread on its side
     folds: np.ndarray | None  # for CV+: the fold that each score came from
 
     @classmethod
     def calibrate(
         cls, cues: np.ndarray, errors: np.ndarray, folds: np.ndarray, later: np.ndarray, plus: bool, runtime: Settings
-    ) -> "Intervals":
+    ) -> "ConformalIntervals":
         """From cross-validation, and from the `later` rows, which were valued out of time. No score is in-sample."""
         crossed = ~later
         if later.any():
-            shape = Shape.fit(cues[crossed], errors[crossed], runtime)
+            shape = SpreadModel.fit(cues[crossed], errors[crossed], runtime)
             scored, spreads = later, shape.spreads(cues[later])
         else:
-            shape, scored, spreads = Shape.fit(cues, errors, runtime), crossed, np.zeros((len(errors), 2))
+            shape, scored, spreads = SpreadModel.fit(cues, errors, runtime), crossed, np.zeros((len(errors), 2))
             for fold in np.unique(folds):
-                others = Shape.fit(cues[folds != fold], errors[folds != fold], runtime)
+                others = SpreadModel.fit(cues[folds != fold], errors[folds != fold], runtime)
                 spreads[folds == fold] = others.spreads(cues[folds == fold])
         shape.curve = _useful_curve(spreads, errors[scored])
         step = len(spreads) // MAX_SCORES + 1

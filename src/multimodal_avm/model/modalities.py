@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from multimodal_avm.config.model import ModelConfig
-from multimodal_avm.features.arrays import Features
+from multimodal_avm.config import ModelConfig
+from multimodal_avm.features.featurizer import Features
 from multimodal_avm.features.inputs import is_from
-from multimodal_avm.model.fit import Baseline, at_most
-from multimodal_avm.model.process import market_kernel
-from multimodal_avm.model.solver import Covariances
+from multimodal_avm.model.fold_model import Baseline, at_most
+from multimodal_avm.model.gaussian_process import Covariances, market_kernel
 
 VECTORS = {"text": ("words", "letters", "text"), "photos": ("photos",)}
 SAMPLE = 2000

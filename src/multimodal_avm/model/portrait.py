@@ -3,15 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.features.arrays import Features
-from multimodal_avm.features.describer import Describer
-from multimodal_avm.model.trained import Trained
+from multimodal_avm.features.featurizer import Features, Featurizer
+from multimodal_avm.model.pipeline import ValuationPipeline
 
 _FARTHEST = 6  # deviations: where `NumberScaler` stops
 _DIGITS = 4  # of a column's range, which single precision keeps
 
 
-def portrait(homes: Features, describer: Describer) -> pd.DataFrame:
+def portrait(homes: Features, describer: Featurizer) -> pd.DataFrame:
     """Each column that the model uses, as it saw it: extremes pulled in, labels folded, and unknown labels empty."""
     scaler, columns = describer.scaler, {}
     for position, name in enumerate(describer.numeric):
@@ -27,7 +26,7 @@ def portrait(homes: Features, describer: Describer) -> pd.DataFrame:
     return pd.DataFrame(columns, index=pd.RangeIndex(len(homes)))
 
 
-def training_homes(trained: Trained) -> pd.DataFrame:
+def training_homes(trained: ValuationPipeline) -> pd.DataFrame:
     """Their portrait with `price`, `date`, `lat` and `lon`, by their row in `trained.homes`. Erased ones are gone."""
     table = portrait(trained.valuer.market, trained.describer)
     table = table.join(trained.homes[["price", "date", "lat", "lon"]])

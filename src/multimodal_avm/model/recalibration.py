@@ -9,21 +9,21 @@ from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.runtime import thread_count
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest import choose_market
+from multimodal_avm.ingest import choose_market, source_of
 from multimodal_avm.link import link_listings
-from multimodal_avm.model.cleaning import flagged_out
+from multimodal_avm.model.flags import flagged_out
 from multimodal_avm.model.index import Adjustment, MarketIndex, shrunk
-from multimodal_avm.model.intervals import Intervals, scores_of
-from multimodal_avm.model.likelihood import spread_of, trust_from
+from multimodal_avm.model.intervals import ConformalIntervals, scores_of
+from multimodal_avm.model.kernel import spread_of, trust_from
+from multimodal_avm.model.pipeline import ValuationPipeline, digest
 from multimodal_avm.model.scope import REFUSED, verdicts
-from multimodal_avm.model.trained import Trained, digest
 from multimodal_avm.model.valuation import Subjects
 
 MIN_HOMES = 30
 ENOUGH_SCORES = 400  # fewer new ones are topped up with old
 
 
-def recalibrate(trained: Trained, listings: pd.DataFrame, encoders: Encoders) -> Trained:
+def recalibrate(trained: ValuationPipeline, listings: pd.DataFrame, encoders: Encoders) -> ValuationPipeline:
     """It starts from the model as trained, so a second recalibration replaces the first."""
     config, scope, valuer = encoders.config, trained.scope, trained.valuer
     market = {name: getattr(scope, name) or getattr(config.read, name) for name in ("deal", "currency")}
@@ -32,7 +32,7 @@ def recalibrate(trained: Trained, listings: pd.DataFrame, encoders: Encoders) ->
     subjects = Subjects.of(ads, trained, encoders)
     rows = _usable(subjects, ads, trained, config)
     if len(rows) < MIN_HOMES:
-        source = listings.attrs.get("path", "the listings")
+        source = source_of(listings)
         raise InputError(
             f"{source}: recalibration needs {MIN_HOMES} priced homes that the model can value, not {len(rows)}"
         )
@@ -54,7 +54,9 @@ def recalibrate(trained: Trained, listings: pd.DataFrame, encoders: Encoders) ->
     )
     return replace(
         trained,
-        valuer=replace(valuer, intervals=Intervals(valuer.intervals.shape, np.concatenate([scores, old]), None)),
+        valuer=replace(
+            valuer, intervals=ConformalIntervals(valuer.intervals.shape, np.concatenate([scores, old]), None)
+        ),
         adjustment=adjustment,
         scope=replace(scope, last_day=float(np.fmax(scope.last_day, pd.Series(homes.day).max()))),
         record=replace(trained.record, notes=[note], recalibrated_on=ads["listing_id"].tolist()),
@@ -62,17 +64,17 @@ def recalibrate(trained: Trained, listings: pd.DataFrame, encoders: Encoders) ->
     )
 
 
-def _usable(subjects: Subjects, ads: pd.DataFrame, trained: Trained, config: Config) -> np.ndarray:
+def _usable(subjects: Subjects, ads: pd.DataFrame, trained: ValuationPipeline, config: Config) -> np.ndarray:
     """One ad a home, the latest, among those that the model would value and whose price is an ordinary one."""
     reading = subjects.reading
-    homes = link_listings(ads, reading.prose.texts, reading.album, config).homes
+    homes = link_listings(ads, reading.prose.texts, reading.photo_results, config).homes
     gravity = verdicts(list(trained.scope.objections(reading, subjects.inputs, subjects.features)), len(ads))[0]
     rows = np.flatnonzero((gravity < REFUSED) & (flagged_out(reading.facts.table, homes, trained.scope.deal) == ""))
     rows = rows[np.argsort(-subjects.features.day[rows], kind="stable")]
     return rows[np.unique(homes[rows], return_index=True)[1]]
 
 
-def _index(trained: Trained, days: np.ndarray, errors: np.ndarray) -> MarketIndex:
+def _index(trained: ValuationPipeline, days: np.ndarray, errors: np.ndarray) -> MarketIndex:
     """How the errors run through time. Up to the end of training they average zero, as the fits have that part."""
     last_day = trained.valuer.fits[-1].baseline.index.last_day
     weights = _trust(errors)

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal, NamedTuple
+from functools import cached_property, partial
+from itertools import groupby, islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
 
 from multimodal_avm import schema
-from multimodal_avm.facts.reading import Reading
-from multimodal_avm.features.arrays import Features
-from multimodal_avm.features.describer import MIN_ADS
-from multimodal_avm.features.inputs import OFF_THE_MAP, Inputs
+from multimodal_avm.facts.extractor import Reading
+from multimodal_avm.features.featurizer import MIN_ADS, Features
+from multimodal_avm.features.inputs import OFF_THE_MAP, VAGUENESS, Inputs
 from multimodal_avm.frames import distinct_cells
-from multimodal_avm.model.cleaning import flags_for
+from multimodal_avm.model.flags import flags_for
 from multimodal_avm.model.index import YEAR
+from multimodal_avm.reasons import Reason, because, unpacked
 
 STATUSES = ("valued", "review", "refused", "rejected")
 REFUSED = STATUSES.index("refused")
@@ -24,12 +25,13 @@ NOT_HOMES = ("land", "commercial", "garage")
 REVIEW_KM, REFUSE_KM = 1, 15  # at the least; further where the training homes are themselves far apart
 REFUSE_SIZE = 2.5  # times beyond the smallest or largest training home
 MAX_PLACES = 200_000
+NAMED_PHOTOS = 3  # of an ad's skipped ones
 
 
 class Objection(NamedTuple):
-    status: Literal["review", "refused", "rejected"]
+    status: str  # one of STATUSES
     rows: np.ndarray
-    reasons: str | list[str]
+    reasons: Reason | list[Reason]  # one for all the rows, or one for each
 
 
 @dataclass
@@ -62,31 +64,36 @@ class Scope:
         yield from self._other_market(reading)
         yield from self._sizes(reading.facts.columns["area_m2"], homes)
         if OFF_THE_MAP in inputs.table:
-            yield _where_said("review", inputs.table[OFF_THE_MAP])
+            is_off, is_unplaced = (
+                (inputs.table[OFF_THE_MAP] != "").to_numpy(),
+                inputs.table[VAGUENESS].isna().to_numpy(),
+            )
+            yield _where("review", is_off & is_unplaced, because("unplaced"))
+            yield _where("review", is_off & ~is_unplaced, because("off_the_map"))
         if len(self.places):
             km = np.where(np.isnan(homes.vagueness), 0, self._map.query(homes.place)[0])
             far = km > max(REFUSE_KM, 4 * self.spacing_km)
             for status, rows in (("refused", far), ("review", ~far & (km > max(REVIEW_KM, self.spacing_km)))):
-                yield _where(status, rows, [f"{away:,.0f} km from the nearest training home" for away in km[rows]])
-        yield _where("review", homes.day > self.last_day + YEAR, "dated over a year after the last training home")
-        yield _where("review", homes.day < self.first_day - YEAR, "dated over a year before the first training home")
+                yield _where(status, rows, [because("far_away", km=round(away)) for away in km[rows]])
+        yield _where("review", homes.day > self.last_day + YEAR, because("too_late", "date"))
+        yield _where("review", homes.day < self.first_day - YEAR, because("too_early", "date"))
 
     def _other_market(self, reading: Reading) -> Iterator[Objection]:
         listings, facts = reading.listings, reading.facts.columns
-        for name, ours, word in (("deal", self.deal, "for"), ("currency", self.currency, "in")):
+        for name, ours in (("deal", self.deal), ("currency", self.currency)):
             if ours and name in listings:
                 said = listings[name].array
                 rows = np.flatnonzero(~said.isna() & (said != ours))
-                reasons = [f"the ad is {word} {theirs}; the model is {word} {ours}" for theirs in said.take(rows)]
+                reasons = [Reason(f"other_{name}", name, {name: one, f"model_{name}": ours}) for one in said.take(rows)]
                 yield Objection("refused", rows, reasons)
         codes, kinds = distinct_cells(facts["property_type"])
         for kind in (kind for kind in NOT_HOMES if kind in kinds):
             rows = codes == kinds.index(kind)
             is_sure = np.isin(np.arange(len(rows)), _with_stated_type(reading)) & (kind not in self.kinds)
-            yield _where("refused", rows & is_sure, f"not a home: {kind}")
-            yield _where("review", rows & ~is_sure, f"may not be a home: {kind}")
+            yield _where("refused", rows & is_sure, because("not_a_home", "property_type", kind=kind))
+            yield _where("review", rows & ~is_sure, because("maybe_not_a_home", "property_type", kind=kind))
         for flag, meaning in flags_for(self.deal).items():
-            yield _where("review", facts[flag].to_numpy(bool, na_value=False), meaning)
+            yield _where("review", facts[flag].to_numpy(bool, na_value=False), because("flag", flag, meaning=meaning))
 
     def _sizes(self, stated: np.ndarray, homes: Features) -> Iterator[Objection]:
         if not self.areas:
@@ -94,13 +101,13 @@ class Scope:
         least, low, high, greatest = self.areas
         area = np.where(homes.odd_area, np.nan, stated)
         beyond = (area < least / REFUSE_SIZE) | (area > greatest * REFUSE_SIZE)
-        outside = f"is outside the model's range, {low:.0f} to {high:.0f} m²"
+        outside = partial(because, "area_out_of_range", low=round(low), high=round(high))
         for status, rows, fault in (
-            ("review", homes.odd_area, "is too small for the rest of the ad, and was not used"),
+            ("review", homes.odd_area, partial(because, "area_too_small")),
             ("refused", beyond, outside),
             ("review", ~beyond & ((area < low) | (area > high)), outside),
         ):
-            yield _where(status, rows, [f"area_m2: {said:g} m² {fault}" for said in stated[rows]])
+            yield _where(status, rows, [fault("area_m2", area=said) for said in stated[rows].tolist()])
 
 
 def _with_stated_type(reading: Reading) -> pd.Series:
@@ -111,36 +118,33 @@ def _with_stated_type(reading: Reading) -> pd.Series:
 
 
 def _unread(reading: Reading) -> Iterator[Objection]:
-    yield _where_said("rejected", reading.listings[schema.REJECTED])
-    yield _where_said("review", reading.listings[schema.DOUBTS])
-    refusals, skipped = reading.prose.refusals, reading.album.skipped
-    yield Objection("rejected", np.array(list(refusals), int), list(refusals.values()))
-    if len(skipped):
-        skipped = skipped.groupby("row").head(3)
-        causes = "skipped the photo " + skipped["path"] + ": " + skipped["cause"]
-        yield Objection("review", skipped["row"].to_numpy(), causes.tolist())
+    for status, column in (("rejected", schema.REJECTED), ("review", schema.DOUBTS)):
+        cells = enumerate(reading.listings[column].tolist())
+        yield _by_row(status, [(row, reason) for row, cell in cells if cell for reason in unpacked(cell)])
+    yield _by_row("rejected", list(reading.prose.refusals.items()))
+    by_ad = groupby(reading.photo_results.reasons, key=lambda skipped: skipped[0])
+    yield _by_row("review", [photo for _, photos in by_ad for photo in islice(photos, NAMED_PHOTOS)])
     firsts = {row: area for row, area, _ in reversed(reading.facts.other_areas)}
-    reasons = [f"area_m2: the prose says {area:g} m²" for area in firsts.values()]
-    yield Objection("review", np.array(list(firsts), int), reasons)
+    yield _by_row("review", [(row, because("area_conflict", "area_m2", area=area)) for row, area in firsts.items()])
 
 
-def _where(status: str, rows: np.ndarray, reasons: str | list[str]) -> Objection:
-    return Objection(status, np.flatnonzero(rows), reasons)  # type: ignore[arg-type]
+def _where(status: str, rows: np.ndarray, reasons: Reason | list[Reason]) -> Objection:
+    return Objection(status, np.flatnonzero(rows), reasons)
 
 
-def _where_said(status: str, reasons: pd.Series) -> Objection:
-    said = np.array(reasons.tolist(), object)
-    return _where(status, said != "", said[said != ""].tolist())
+def _by_row(status: str, found: list[tuple[int, Reason]]) -> Objection:
+    return Objection(status, np.array([row for row, _ in found], int), [reason for _, reason in found])
 
 
-def verdicts(objections: list[Objection], count: int) -> tuple[np.ndarray, np.ndarray]:
+def verdicts(objections: list[Objection], count: int) -> tuple[np.ndarray, list[tuple[Reason, ...]]]:
     """Each row's gravest status, as its position in STATUSES, and every reason for that status."""
     objections = [objection for objection in objections if len(objection.rows)]
-    gravity, reasons = np.zeros(count, int), np.full(count, "", object)
+    gravity = np.zeros(count, int)
+    reasons: list[tuple[Reason, ...]] = [()] * count
     for status, rows, _ in objections:
         gravity[rows] = np.maximum(gravity[rows], STATUSES.index(status))
     for status, rows, why in objections:
-        for row, reason in zip(rows, [why] * len(rows) if isinstance(why, str) else why, strict=True):
+        for row, reason in zip(rows, [why] * len(rows) if isinstance(why, Reason) else why, strict=True):
             if gravity[row] == STATUSES.index(status):
-                reasons[row] += f"; {reason}" if reasons[row] else reason
+                reasons[row] += (reason,)
     return gravity, reasons

@@ -9,9 +9,8 @@ import pandas as pd
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.tables import read_table
-from multimodal_avm.photos.album import Album
-from multimodal_avm.photos.heads import CUES
-from multimodal_avm.photos.verdicts import ROOMS
+from multimodal_avm.photos.heads import CUES, ROOMS
+from multimodal_avm.photos.reading import PhotoResults
 
 _WORDS = {"yes": "1", "true": "1", "no": "0", "false": "0"}
 
@@ -23,7 +22,7 @@ class Labels:
     """Columns are cues, from 0 to 1, and `room` for photos. Any column or cell may be missing."""
 
     ads: pd.DataFrame  # one row a listing
-    photos: pd.DataFrame  # one row for each of the album's photos
+    photos: pd.DataFrame  # one row for each photo that was read
 
 
 def read_label_file(path: Path, config: Config) -> pd.DataFrame:
@@ -46,9 +45,11 @@ def read_label_file(path: Path, config: Config) -> pd.DataFrame:
     return labels.groupby(table[key]).first()
 
 
-def match_labels(labels: pd.DataFrame, listings: pd.DataFrame, album: Album) -> Labels:
+def match_labels(labels: pd.DataFrame, listings: pd.DataFrame, photo_results: PhotoResults) -> Labels:
     by_photo = labels.index.name == "path"
-    keys = album.photos["path"].map(lambda path: str(Path(path).resolve())) if by_photo else listings["listing_id"]
+    keys = (
+        photo_results.photos["path"].map(lambda path: str(Path(path).resolve())) if by_photo else listings["listing_id"]
+    )
     unused = ~labels.index.isin(keys)
     if unused.all():
         raise InputError(
@@ -59,7 +60,7 @@ def match_labels(labels: pd.DataFrame, listings: pd.DataFrame, album: Album) -> 
             "%d of %d labels are not for these ads, such as %s", unused.sum(), len(labels), labels.index[unused][0]
         )
     matched = labels.reindex(keys).reset_index(drop=True)
-    return Labels(listings[[]], matched) if by_photo else Labels(matched, album.photos[[]])
+    return Labels(listings[[]], matched) if by_photo else Labels(matched, photo_results.photos[[]])
 
 
 def _column(cells: pd.Series, path: Path) -> pd.Series:

@@ -6,11 +6,26 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.encoders import Encoders
-from multimodal_avm.photos.album import Album
-from multimodal_avm.photos.heads import CUES, OUTPUTS, SCENES, PhotoHeads, head_inputs, heads_of
+from multimodal_avm.photos.heads import CUES, OUTPUTS, SCENES, PhotoHeads, chances, head_inputs, heads_of
+from multimodal_avm.photos.reading import PhotoResults
 from multimodal_avm.photos.summary import ad_means, copy_shares, room_weights
-from multimodal_avm.photos.verdicts import chances
-from multimodal_avm.photos.weak_labels import weak_labels
+
+# For each cue, the facts that speak to it, and the answer from 0 to 1 that each value suggests.
+SUGGESTED: dict[str, dict[str, dict[str, float]]] = {
+    "renovation": {
+        "renovation": {"full": 0.9, "partial": 0.4, "none": 0.1},
+        "condition": {"new": 1, "good": 0.6, "needs_work": 0, "unfinished": 0},
+    },
+    "damage": {"renovation": {"full": 0}, "condition": {"new": 0, "good": 0, "needs_work": 0.6, "unfinished": 0.6}},
+    "modern_frames": {
+        "windows": {"wood": 0, "pvc": 1, "aluminium": 1},
+        "glazing": {"single": 0, "double": 1, "triple": 1},
+    },
+    "aluminium": {"windows": {"pvc": 0, "aluminium": 1}},
+    "double_glazing": {"glazing": {"single": 0, "double": 1, "triple": 1}},
+}
+RECENT_YEARS = 8
+
 
 MAX_EXAMPLES = 20_000
 MIN_ADS = 30
@@ -22,31 +37,46 @@ MARGIN = 1.5
 log = logging.getLogger(__name__)
 
 
-def learn_photos(album: Album, facts: pd.DataFrame, encoders: Encoders, seed: int) -> PhotoHeads | None:
-    """`album` is as read without heads. Gives None if it has no photos."""
-    if album.photos.empty:
+def weak_labels(facts: pd.DataFrame) -> pd.DataFrame:
+    """One row an ad and one column a cue; NaN where the ad says nothing."""
+    labels = {}
+    for cue, fields in SUGGESTED.items():
+        votes = facts.reindex(columns=list(fields)).apply(lambda fact: fact.map(fields[fact.name])).astype(float)  # noqa: B023
+        if cue == "renovation":
+            renewed = facts.reindex(columns=["year_built", "renovation_year"]).astype(float).max(axis=1)
+            # Recent beside the other ads, as the table may be years old; one mistyped year must not decide.
+            votes["recent"] = np.where(renewed >= renewed.quantile(0.98) - RECENT_YEARS, 0.9, np.nan)
+        labels[cue] = votes.mean(axis=1)
+    return pd.DataFrame(labels)
+
+
+def learn_photos(photo_results: PhotoResults, facts: pd.DataFrame, encoders: Encoders, seed: int) -> PhotoHeads | None:
+    """`photo_results` is as read without heads. Gives None if it has no photos."""
+    if photo_results.photos.empty:
         return None
-    heads = heads_of(encoders.photo.spec) or distil(album, seed)
-    return refine(heads, album, weak_labels(facts), seed)
+    heads = heads_of(encoders.photo.spec) or distil(photo_results, seed)
+    return refine(heads, photo_results, weak_labels(facts), seed)
 
 
-def distil(album: Album, seed: int) -> PhotoHeads:
-    """Heads on the album's embeddings that copy the verdicts it was given."""
-    heads = PhotoHeads.untaught(album.embeddings.shape[1])
-    judged = _sample(np.flatnonzero(~np.isnan(album.logits).any(axis=1) & ~album.photos["digest"].duplicated()), seed)
+def distil(photo_results: PhotoResults, seed: int) -> PhotoHeads:
+    """Heads on the photos' embeddings that copy the verdicts it was given."""
+    heads = PhotoHeads.untaught(photo_results.embeddings.shape[1])
+    judged = _sample(
+        np.flatnonzero(~np.isnan(photo_results.logits).any(axis=1) & ~photo_results.photos["digest"].duplicated()), seed
+    )
     if len(judged) >= MIN_ADS:
-        inputs = head_inputs(album.embeddings[judged], album.thumbnails[judged])[:, :-1]
-        heads.weights = _ridge(inputs, album.logits[judged])[0].T
+        inputs = head_inputs(photo_results.embeddings[judged], photo_results.thumbnails[judged])[:, :-1]
+        heads.weights = _ridge(inputs, photo_results.logits[judged])[0].T
     elif len(judged):
         log.warning("%d photos are too few to teach this backbone's heads, so they will abstain", len(judged))
     return heads
 
 
-def refine(heads: PhotoHeads, album: Album, labels: pd.DataFrame, seed: int) -> PhotoHeads:
+def refine(heads: PhotoHeads, photo_results: PhotoResults, labels: pd.DataFrame, seed: int) -> PhotoHeads:
     """An ad is a bag of photos: its label is fitted by the weighted mean of those that can show the cue."""
-    rows = album.photos["row"].to_numpy()
+    rows = photo_results.photos["row"].to_numpy()
     # Reposts would vouch for each other when one is left out, so a photo counts only in its first ad.
-    says = says_by_cue(album) * ~album.photos["digest"].duplicated().to_numpy()[:, None]
+    says = says_by_cue(photo_results) * ~photo_results.photos["digest"].duplicated().to_numpy()[:, None]
     weights, refined = heads.weights.copy(), dict(heads.refined)
     for cue, label in labels.items():
         head, say = OUTPUTS.index(cue), says[:, CUES.index(cue)]
@@ -55,7 +85,7 @@ def refine(heads: PhotoHeads, album: Album, labels: pd.DataFrame, seed: int) -> 
         if len(ads) < MIN_ADS or len(ads) - np.unique(answers, return_counts=True)[1].max() < MIN_MINORITY:
             continue
         used = np.flatnonzero((say > 0) & np.isin(rows, ads))
-        inputs = head_inputs(album.embeddings[used], album.thumbnails[used])
+        inputs = head_inputs(photo_results.embeddings[used], photo_results.thumbnails[used])
         bags = ad_means(np.searchsorted(ads, rows[used]), say[used], inputs, len(ads))
         if (better := _better_head(weights[head], bags.astype(np.float64), answers)) is not None:
             weights[head], refined[cue] = better, len(ads)
@@ -63,11 +93,11 @@ def refine(heads: PhotoHeads, album: Album, labels: pd.DataFrame, seed: int) -> 
     return PhotoHeads(weights, refined)
 
 
-def says_by_cue(album: Album) -> np.ndarray:
+def says_by_cue(photo_results: PhotoResults) -> np.ndarray:
     """(photos, cues): each photo's weight in its ad's label, which is nothing where it can't show the cue."""
-    rows, chance = album.photos["row"].to_numpy(), chances(album.logits)
-    shown = chance[list(CUES)].notna().to_numpy() | np.isnan(album.logits[:, len(SCENES) :])
-    return shown * room_weights(rows, copy_shares(rows, album.embeddings), chance)[:, None]
+    rows, chance = photo_results.photos["row"].to_numpy(), chances(photo_results.logits)
+    shown = chance[list(CUES)].notna().to_numpy() | np.isnan(photo_results.logits[:, len(SCENES) :])
+    return shown * room_weights(rows, copy_shares(rows, photo_results.embeddings), chance)[:, None]
 
 
 def _better_head(head: np.ndarray, bags: np.ndarray, answers: np.ndarray) -> np.ndarray | None:

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw, ImageFont
 
-from multimodal_avm.config.read import DETECTOR
+from multimodal_avm.config import DETECTOR
 from multimodal_avm.encoders.photo import PhotoEncoder, encoder_input
 from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
 from multimodal_avm.errors import PhotoError
 from multimodal_avm.files import atomic
+from multimodal_avm.ingest.blur import safe_to_show
 from multimodal_avm.photos.heads import INDOORS, OUTPUTS, ROOM_OF_SCENE, PhotoHeads
-from multimodal_avm.photos.privacy import safe_to_show
 from multimodal_avm.progress import track
 
 if TYPE_CHECKING:

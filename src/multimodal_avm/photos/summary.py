@@ -8,8 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from multimodal_avm.evidence import Claim, evidence_table
-from multimodal_avm.photos.heads import PhotoHeads
-from multimodal_avm.photos.verdicts import ROOMS, window_material
+from multimodal_avm.photos.heads import ROOMS, PhotoHeads, window_material
 
 # Kitchens and bathrooms cost the most to renew, so they say the most about a home's condition.
 ROOM_WEIGHTS = {"kitchen": 1.25, "bathroom": 1.25, "bedroom": 1, "living": 1, "exterior": 1, "other": 0.5}

@@ -18,10 +18,10 @@ from multimodal_avm.space.layers import Layer, read_layer
 from multimodal_avm.space.network import Network
 from multimodal_avm.space.osm import Map, read_map
 from multimodal_avm.space.plane import Grid, Plane
-from multimodal_avm.space.series import Series
 from multimodal_avm.space.streets import Streets, streets_of
 from multimodal_avm.space.survey import survey
-from multimodal_avm.space.timetable import check_service, usual_weekday
+from multimodal_avm.space.tables import Series
+from multimodal_avm.space.transit import check_service, usual_weekday
 
 SQUARE_METRES = 50.0
 MAX_SQUARES = 200_000

@@ -1,17 +1,31 @@
-"""A prepared city: all that scoring needs, with every feature worked out ahead for each square of a grid."""
+"""A prepared city, with every feature worked out ahead for each square of its map, and the folder that holds it."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pandas as pd
+from safetensors import SafetensorError
 
-from multimodal_avm.config.space import SpaceConfig
+from multimodal_avm import stored
+from multimodal_avm.config import SpaceConfig
+from multimodal_avm.errors import InputError
+from multimodal_avm.files import atomic
+from multimodal_avm.reasons import because
 from multimodal_avm.space.geocoder import NOWHERE, Geocoder, Spot
 from multimodal_avm.space.plane import Grid, Plane
-from multimodal_avm.space.series import Series
+from multimodal_avm.space.tables import Series
 
-OUTSIDE = "outside the map"
-UNPLACED = "no coordinates, and the map has no such address, postcode or district"
+if TYPE_CHECKING:
+    from multimodal_avm.space.network import Network
+
+
+OUTSIDE, UNPLACED = str(because("off_the_map")), str(because("unplaced"))
+
+T = TypeVar("T")
+
+_PARTS = _CITY, _NETWORK = "city", "network"
 
 
 @dataclass
@@ -52,7 +66,7 @@ class City:
         asked = list(words.itertuples(index=False, name=None))
         spots: dict[tuple[str, ...], Spot | None] = dict.fromkeys(asked)
         if config.geocoder_url:
-            from multimodal_avm.space.service import ask_service
+            from multimodal_avm.space.geocoder import ask_service
 
             said = [parts for parts in spots if any(parts)]
             queries = [", ".join(filter(None, parts)) for parts in said]
@@ -60,3 +74,39 @@ class City:
         if self.geocoder:
             spots = {parts: spot or self.geocoder.place(*parts) for parts, spot in spots.items()}
         return pd.DataFrame([spots[parts] or NOWHERE for parts in asked])
+
+
+def check_city_target(folder: Path) -> None:
+    """Writing replaces the whole folder, so it may hold nothing but a city."""
+    if folder.exists() and not (
+        folder.is_dir() and all(part.name in _PARTS and (part / stored.STATE).is_file() for part in folder.iterdir())
+    ):
+        raise InputError(f"{folder}: something other than a city is there; choose another folder")
+
+
+def save_city(city: City, network: "Network", folder: Path) -> None:
+    check_city_target(folder)
+    with atomic(folder) as scratch:
+        stored.dump(city, scratch / _CITY)
+        stored.dump(network, scratch / _NETWORK)
+
+
+def load_city(folder: str | Path) -> City:
+    return _load(City, Path(folder), _CITY)
+
+
+def load_network(folder: str | Path) -> "Network":
+    from multimodal_avm.space.network import Network
+
+    return _load(Network, Path(folder), _NETWORK)
+
+
+def _load(kind: type[T], folder: Path, part: str) -> T:
+    if not (folder / part / stored.STATE).is_file():
+        raise InputError(
+            f"{folder}: " + ("not a city from `mavm space build`" if folder.exists() else "no such folder")
+        )
+    try:
+        return stored.restore(kind, folder / part)
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        raise InputError(f"{folder}: the city is damaged, or from another version; build it again") from error

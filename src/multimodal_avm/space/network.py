@@ -13,7 +13,7 @@ from multimodal_avm.space import transit
 from multimodal_avm.space.gtfs import Feed
 from multimodal_avm.space.plane import Plane
 from multimodal_avm.space.streets import StraightLines, Streets, short_walks
-from multimodal_avm.space.timetable import check_service, patterns_of
+from multimodal_avm.space.transit import check_service, patterns_of
 
 Mode = Literal["walk", "drive", "transit"]
 

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from multimodal_avm.config.space import SpaceConfig
-from multimodal_avm.space import accessibility
+from multimodal_avm.config import SpaceConfig
 from multimodal_avm.space.layers import interpolate
 from multimodal_avm.space.network import Network, Trip
 from multimodal_avm.space.plane import Grid
@@ -21,6 +20,25 @@ WALK_LIMIT_MINUTES = 45
 DRIVE_SHARE = 1 / 3
 
 Opportunities = tuple[np.ndarray, np.ndarray]  # places, and how many are at each
+
+
+def cumulative(minutes: np.ndarray, opportunities: np.ndarray, within: float) -> np.ndarray:
+    return (minutes <= within) @ opportunities
+
+
+def gravity(minutes: np.ndarray, opportunities: np.ndarray, decay: float) -> np.ndarray:
+    return np.exp(-decay * minutes) @ opportunities
+
+
+def least_cost(minutes: np.ndarray, opportunities: np.ndarray) -> np.ndarray:
+    return minutes[:, opportunities > 0].min(axis=1, initial=np.inf)
+
+
+def floating_catchment(minutes: np.ndarray, supply: np.ndarray, demand: np.ndarray, within: float) -> np.ndarray:
+    """2SFCA (Luo and Wang, 2003): each destination's supply is shared among all the demand that can reach it."""
+    reaches = minutes <= within
+    rivals = demand @ reaches
+    return reaches @ np.divide(supply, rivals, out=np.zeros(len(supply)), where=rivals > 0)
 
 
 def reach_features(
@@ -50,15 +68,15 @@ def reach_features(
         weights = by_zone(opportunities)
         for mode in [usual] if rank else times:
             share = DRIVE_SHARE if mode == "drive" else 1
-            found[f"{name}_{mode}_gravity"] = accessibility.gravity(times[mode], weights, decay / share)
-        found[f"{name}_{usual}_{within:g}min"] = accessibility.cumulative(times[usual], weights, within)
+            found[f"{name}_{mode}_gravity"] = gravity(times[mode], weights, decay / share)
+        found[f"{name}_{usual}_{within:g}min"] = cumulative(times[usual], weights, within)
     first = by_zone(next(iter(wanted.values())))
-    centre = np.arange(len(zones)) == accessibility.gravity(times["walk"], first, decay).argmax()
+    centre = np.arange(len(zones)) == gravity(times["walk"], first, decay).argmax()
     for mode in times.keys() & {"drive", "peak"}:
-        found[f"centre_{mode}_min"] = accessibility.least_cost(times[mode], centre).clip(max=180)
+        found[f"centre_{mode}_min"] = least_cost(times[mode], centre).clip(max=180)
     if demand:
         for name, supply in services.items():
-            shares = accessibility.floating_catchment(times[usual], by_zone(supply), by_zone(demand), within)
+            shares = floating_catchment(times[usual], by_zone(supply), by_zone(demand), within)
             found[f"{name}_2sfca"] = 1000 * shares
     names = sorted(found)
     spread = interpolate(zones, np.column_stack([found[name] for name in names]), squares)

@@ -58,7 +58,7 @@ class Name(NamedTuple):
     in_full: str  # with them, as a slip can fall in those too
 
 
-class Reading(NamedTuple):
+class ParsedAddress(NamedTuple):
     """One way to read an address."""
 
     words: tuple[str, ...]
@@ -103,18 +103,18 @@ def parts_of(address: str) -> list[tuple[str, ...]]:
     return [words for part in re.split(r"[,;()\n]| - ", text) if (words := _words(part))]
 
 
-def readings_of(parts: list[tuple[str, ...]]) -> Iterator[Reading]:
+def readings_of(parts: list[tuple[str, ...]]) -> Iterator[ParsedAddress]:
     """The likelier first. A number may be the door or part of the name, as in `Calle 29 de Abril 5`."""
     for at, words in enumerate(parts[:3]):
         beside = [other for other in (*parts[at + 1 : at + 2], *parts[:at][-1:]) if _DOOR.fullmatch(other[0])]
-        yield Reading(words, door_of(" ".join(beside[0])) if beside else "")
+        yield ParsedAddress(words, door_of(" ".join(beside[0])) if beside else "")
         for cut in range(len(words) - 1, 0, -1):
             if _DOOR.fullmatch(words[cut]):
-                yield Reading(words[:cut], door_of(" ".join(words[cut:])))
+                yield ParsedAddress(words[:cut], door_of(" ".join(words[cut:])))
         if _DOOR.fullmatch(words[0]) and len(words) > 1:
-            yield Reading(words[1:], words[0])
+            yield ParsedAddress(words[1:], words[0])
             if len(words) > 2 and _DOOR.fullmatch(words[0] + words[1]):
-                yield Reading(words[2:], words[0] + words[1])
+                yield ParsedAddress(words[2:], words[0] + words[1])
 
 
 def _words(text: str) -> tuple[str, ...]:

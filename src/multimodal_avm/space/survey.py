@@ -6,16 +6,14 @@ import logging
 import numpy as np
 import shapely
 
-from multimodal_avm.config.space import SpaceConfig
+from multimodal_avm.config import SpaceConfig
 from multimodal_avm.errors import InputError
-from multimodal_avm.space.layers import Layer
-from multimodal_avm.space.nearby import RINGS, Surroundings, mix_entropy
+from multimodal_avm.space.layers import RINGS, Layer, Surroundings, mix_entropy
 from multimodal_avm.space.network import Network
-from multimodal_avm.space.osm import Map
+from multimodal_avm.space.osm import AMENITIES, CATEGORIES, Map
 from multimodal_avm.space.reach import Opportunities, reach_features
 from multimodal_avm.space.spelling import slug
-from multimodal_avm.space.tags import AMENITIES, CATEGORIES
-from multimodal_avm.space.timetable import DAY, patterns_of
+from multimodal_avm.space.transit import DAY, patterns_of
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from multimodal_avm.config.read import ReadConfig
+from multimodal_avm.config import ReadConfig
 from multimodal_avm.errors import InputError
 from multimodal_avm.space.network import Network, Trip
 from multimodal_avm.space.plane import Grid

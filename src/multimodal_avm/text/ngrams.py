@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from multimodal_avm.text.folding import fold
+from multimodal_avm.text.cleaning import fold
 
 MAX_TERMS = 30_000
 MIN_ADS = 2

@@ -9,10 +9,11 @@ import pandas as pd
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.text import EncodedText
 from multimodal_avm.evidence import Claim, evidence_table
+from multimodal_avm.reasons import Reason
 from multimodal_avm.text.masking import MaskedAd, masked_ads, texts_of
 from multimodal_avm.text.mentions import Mention
+from multimodal_avm.text.ner.head import starter_head
 from multimodal_avm.text.ner.reader import LEAST_CHANCE, ProseReader, believed, model_mentions
-from multimodal_avm.text.ner.starters import starter_head
 from multimodal_avm.text.reading import ReadAd
 
 
@@ -21,7 +22,7 @@ class Prose:
     texts: list[str]  # cleaned and masked; "" where there is none
     embeddings: np.ndarray  # NaN where there is no text; no columns if no row has any
     evidence: pd.DataFrame
-    refusals: dict[int, str]
+    refusals: dict[int, Reason]
 
 
 def read_prose(listings: pd.DataFrame, encoders: Encoders, reader: ProseReader | None = None) -> Prose:

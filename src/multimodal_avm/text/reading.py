@@ -1,16 +1,24 @@
-"""One ad, masked, cut into tokens and read by the rules of its language."""
+"""Reads by rules: one masked ad, or a portal's wording of a fact, such as `gaz collectif` under `heating`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from multimodal_avm.evidence import Claim, Origin
+from multimodal_avm.schema import BOOLEAN_FACTS, CHOICE_FACTS, FLAGS
+from multimodal_avm.text.cleaning import fold
 from multimodal_avm.text.masking import MaskedAd
-from multimodal_avm.text.masking.energy import energy_class
-from multimodal_avm.text.mentions import Mention, best_mentions
+from multimodal_avm.text.masking.energy import energy_class, energy_statements
+from multimodal_avm.text.mentions import HOMES, NOT_HOMES, Mention, Value, best_mentions
 from multimodal_avm.text.rules import rule_mentions
 from multimodal_avm.text.rules.chart import Chart
-from multimodal_avm.text.rules.language import CONFIDENCE, Language, identify
+from multimodal_avm.text.rules.language import CONFIDENCE, Language, identify, languages
 from multimodal_avm.text.tokens import Tokens, tokenize
+
+PROPERTY_TYPES = (*HOMES, *NOT_HOMES)
+
+_LONGEST_CELL = 300
+# Portals put these in one cell.
+_TOGETHER = ({"heating", "heating_fuel"}, {"windows", "glazing"}, {"condition", "renovation"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,3 +49,39 @@ class ReadAd:
         start, end = self.tokens.starts[max(mention.start, 1)], self.tokens.ends[mention.end - 1]
         place = self.masked.cell_span(*self.masked.traced.original_span(start, end))
         return Claim(row, mention.field, mention.value, mention.confidence, origin, *place, self.masked.text[start:end])
+
+
+def read_wording(column: str, cell: str) -> dict[str, Value]:
+    """The facts that a cell states, as schema values; empty if its wording is unknown."""
+    cell = cell[:_LONGEST_CELL].strip()
+    if column == "energy_class":
+        grades = [cell, *(statement.grade for statement in energy_statements(cell, fold(cell)) if statement.grade)]
+        grade = next(filter(None, map(energy_class, grades)), None)
+        return {column: grade} if grade else {}
+    choices = PROPERTY_TYPES if column == "property_type" else CHOICE_FACTS.get(column, ())
+    if named := [choice for choice in choices if choice.casefold() == cell.casefold().replace(" ", "_")]:
+        return {column: named[0]}
+    tokens = tokenize(cell)
+    is_yes_or_no = column in BOOLEAN_FACTS or column in FLAGS
+    if is_yes_or_no and len(tokens.words) == 2 and tokens.values:
+        return {column: tokens.values[1] > 0}
+    likeliest = identify(tokens)
+    ruled = sorted((known for known in languages().values() if known.has_rules), key=lambda known: known != likeliest)
+    readings = [_read_in(language, column, cell) for language in ruled]
+    if not any(readings) and is_yes_or_no:
+        answers = (_yes_or_no(language, word) for word in tokens.words[1:2] for language in ruled)
+        readings = [{column: answer} for answer in answers if answer is not None]
+    return max(readings, key=len, default={})
+
+
+def _read_in(language: Language, column: str, cell: str) -> dict[str, Value]:
+    heading = language.data["columns"].get(column)
+    tokens = tokenize(f"{heading}: {cell}." if heading else f"{cell}.")
+    found = best_mentions(rule_mentions(Chart(tokens, language)))
+    wanted = next((group for group in _TOGETHER if column in group), {column})
+    return {field: mention.value for field, mention in found.items() if field in wanted and mention.value is not None}
+
+
+def _yes_or_no(language: Language, word: str) -> bool | None:
+    terms = language.word(word).keys
+    return True if "@yes" in terms else False if "@no" in terms else None

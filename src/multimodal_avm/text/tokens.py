@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from multimodal_avm.text.folding import fold
+from multimodal_avm.text.cleaning import fold
 from multimodal_avm.text.masking.words import Pattern
 
 START, STOP, COMMA = "^", ".", ","

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from multimodal_avm.bench.rivals import Layout
+from multimodal_avm.datasets import generate_homes
 from multimodal_avm.features.inputs import Inputs
-from multimodal_avm.ops.town import generate_homes
 
 
 def _inputs(homes, embeddings=None):

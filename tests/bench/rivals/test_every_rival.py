@@ -8,7 +8,7 @@ from sklearn.base import clone
 from multimodal_avm.bench.rivals import NAMES, CannotRun, rival
 from multimodal_avm.bench.rivals.table import DEGREES, PLACE
 from multimodal_avm.config import Config
-from multimodal_avm.ops.town import generate_homes
+from multimodal_avm.datasets import generate_homes
 
 QUICK = {
     "steps": 120,

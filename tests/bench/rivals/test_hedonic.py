@@ -11,7 +11,7 @@ from multimodal_avm.bench.rivals import inference, rival
 from multimodal_avm.bench.rivals.design import Within, natural_spline
 from multimodal_avm.bench.rivals.table import DEGREES, PLACE
 from multimodal_avm.bench.rivals.zones import Periods, Zones
-from multimodal_avm.ops.town import generate_homes
+from multimodal_avm.datasets import generate_homes
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ from multimodal_avm.bench.rivals import CannotRun, Layout, rival
 from multimodal_avm.bench.rivals.encoding import Encoding
 from multimodal_avm.bench.rivals.table import vectors_in
 from multimodal_avm.config import Config
+from multimodal_avm.datasets import generate_homes, generate_town
 from multimodal_avm.features.inputs import Inputs
-from multimodal_avm.ops.town import generate_homes, generate_town
 
 ONE_CORE = Config(threads=1, device="cpu")
 

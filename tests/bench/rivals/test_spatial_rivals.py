@@ -7,7 +7,7 @@ from scipy import sparse
 from multimodal_avm.bench.rivals import gtwr, rival
 from multimodal_avm.bench.rivals.autoregression import spatial_error, spatial_lag
 from multimodal_avm.bench.rivals.gtwr import Bandwidth, Gtwr
-from multimodal_avm.ops.town import generate_homes
+from multimodal_avm.datasets import generate_homes
 
 
 def drifting(count, by_time):

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from multimodal_avm.text.masking import mask_ad
-from multimodal_avm.text.privacy import REMOVED, redact
+from multimodal_avm.text.masking.contacts import REMOVED, redact
 
 PHONES = ["+30 69x xxx xxxx", "06.xx.xx.xx.xx", "06 xx xx xx xx", "(21x) xxx-xxxx", "8 (91x) xxx-xx-xx", "69xxxxxxx1"]
 FACTS = "85 m2, built 1995, 250 000 €, 150.000-160.000 €, free on 01.09.2025"

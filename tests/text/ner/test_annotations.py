@@ -3,7 +3,7 @@ import json
 import pytest
 
 from multimodal_avm.errors import InputError
-from multimodal_avm.text.ner.annotations import read_annotations
+from multimodal_avm.text.ner.examples import read_annotations
 
 TEXT = "Only €90,000: <b>flat</b> of 85 m2 with a hoist, on the ground level"
 SPANS = [

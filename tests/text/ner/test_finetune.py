@@ -16,12 +16,10 @@ from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.finetuning import Schedule, checkpoint_path
 from multimodal_avm.errors import InputError
 from multimodal_avm.text import learn_prose, read_prose
-from multimodal_avm.text.ner.annotations import read_annotations
-from multimodal_avm.text.ner.examples import Targets
-from multimodal_avm.text.ner.finetune import check_target, finetune_text, weakly_labelled
-from multimodal_avm.text.ner.fitting import fit_head
+from multimodal_avm.text.ner.examples import Targets, read_annotations
+from multimodal_avm.text.ner.finetune import TaggingNetwork, Windows, check_target, finetune_text, weakly_labelled
 from multimodal_avm.text.ner.head import word_features
-from multimodal_avm.text.ner.network import TaggingNetwork, Windows
+from multimodal_avm.text.ner.learning import fit_head
 
 WORDS = "the flat has a garden lift garage nice bright quiet stair mine theirs is .".split()  # noqa: SIM905
 

@@ -17,16 +17,16 @@ from hypothesis import strategies as st
 
 from multimodal_avm import AVM
 from multimodal_avm.config import load_config
-from multimodal_avm.ops.registry import changes
-from multimodal_avm.ops.registry.deployment import Deployment
-from multimodal_avm.ops.registry.ledger import Ledger, Signature
-from multimodal_avm.ops.town import generate_homes
+from multimodal_avm.datasets import generate_homes
+from multimodal_avm.registry import changes
+from multimodal_avm.registry.deployment import Deployment
+from multimodal_avm.registry.ledger import Ledger, Signature
 from multimodal_avm.web.guards import listen, server_of, url_of
-from multimodal_avm.web.service import keeper as keeping
+from multimodal_avm.web.service import reloader as keeping
 from multimodal_avm.web.service.answers import Answerer
 from multimodal_avm.web.service.app import service_app
 from multimodal_avm.web.service.bodies import Ad
-from multimodal_avm.web.service.reading import Reader
+from multimodal_avm.web.service.reading import RequestParser
 
 TOKEN = "0123456789abcdef"
 SIGNED = Signature("appraiser-1", "a test")
@@ -42,8 +42,8 @@ ADS = as_json(HOMES)
 
 @contextmanager
 def serving(reference, **limits):
-    keeper = keeping.Keeper.of(Path(reference), load_config(threads=1, service=limits))
-    server = server_of(service_app(keeper, None))
+    reloader = keeping.ModelReloader.of(Path(reference), load_config(threads=1, service=limits))
+    server = server_of(service_app(reloader, None))
     with (
         listen("127.0.0.1", 0) as listener,
         httpx.Client(base_url=url_of(listener), trust_env=False, timeout=120) as http,
@@ -147,7 +147,10 @@ ANY_AD = st.fixed_dictionaries(
 @given(st.lists(ANY_AD, min_size=1, max_size=3), st.data())
 def test_an_ad_is_read_alike_in_any_company(plain_model, ads, data):
     cells = [data.draw(st.fixed_dictionaries(dict.fromkeys(ad.keys() - {"date"}, NUMBERS))) for ad in ads]
-    ads, reader = [*map(Ad, ads), *(Ad(ad | other) for ad, other in zip(ads, cells, strict=True))], Reader(plain_model)
+    ads, reader = (
+        [*map(Ad, ads), *(Ad(ad | other) for ad, other in zip(ads, cells, strict=True))],
+        RequestParser(plain_model),
+    )
     together = reader.read(ads, None).listings
     for row, ad in enumerate(ads):
         assert together.iloc[row].dropna().to_dict() == reader.read([ad], None).listings.iloc[0].dropna().to_dict()

@@ -16,7 +16,7 @@ from multimodal_avm.bench.studies.ablation import FIELDS, STEPS
 from multimodal_avm.bench.studies.comparison import OURS
 from multimodal_avm.bench.tables import profile
 from multimodal_avm.config import Config
-from multimodal_avm.features.describer import MIN_ADS
+from multimodal_avm.features.featurizer import MIN_ADS
 from multimodal_avm.report.page import render
 
 HISTOGRAMS, MOST_RIVAL_ROWS, MOST_RIVAL_MAPS = 6, 40, 24

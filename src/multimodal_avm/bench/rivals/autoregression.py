@@ -14,21 +14,21 @@ from multimodal_avm.bench.rivals.contract import Findings, Rival, Space, check_s
 from multimodal_avm.bench.rivals.contrasts import contrasts_of
 from multimodal_avm.bench.rivals.design import Design, Within
 from multimodal_avm.bench.rivals.table import places_of
-from multimodal_avm.evaluate.moran import nearest_weights
+from multimodal_avm.evaluate.significance import nearest_weights
 
 MOST_HOMES = 100_000
 STRONGEST = 0.995
 
 
 @dataclass
-class Estimate:
+class SpatialEstimate:
     strength: float  # ρ or λ
     slopes: np.ndarray
     log_likelihood: float
     without_space: float  # the log likelihood at a strength of 0, which is that of least squares
 
 
-def spatial_lag(matrix: np.ndarray, y: np.ndarray, weights: sparse.sparray) -> Estimate:
+def spatial_lag(matrix: np.ndarray, y: np.ndarray, weights: sparse.sparray) -> SpatialEstimate:
     """y = ρWy + Xβ + ε. The matrix holds the constant."""
     both = np.column_stack([y, weights @ y])
     slopes = np.linalg.lstsq(matrix, both)[0]
@@ -36,7 +36,7 @@ def spatial_lag(matrix: np.ndarray, y: np.ndarray, weights: sparse.sparray) -> E
     return _likeliest(weights, lambda rho: (slopes @ [1, -rho], residuals @ [1, -rho]))
 
 
-def spatial_error(matrix: np.ndarray, y: np.ndarray, weights: sparse.sparray) -> Estimate:
+def spatial_error(matrix: np.ndarray, y: np.ndarray, weights: sparse.sparray) -> SpatialEstimate:
     """y = Xβ + u, where u = λWu + ε."""
     lagged_matrix, lagged_y = weights @ matrix, weights @ y
 
@@ -48,7 +48,7 @@ def spatial_error(matrix: np.ndarray, y: np.ndarray, weights: sparse.sparray) ->
     return _likeliest(weights, fit)
 
 
-def _likeliest(weights: sparse.sparray, fit: Callable[[float], tuple[np.ndarray, np.ndarray]]) -> Estimate:
+def _likeliest(weights: sparse.sparray, fit: Callable[[float], tuple[np.ndarray, np.ndarray]]) -> SpatialEstimate:
     count = weights.shape[0]
 
     def log_likelihood(strength: float) -> float:
@@ -61,7 +61,7 @@ def _likeliest(weights: sparse.sparray, fit: Callable[[float], tuple[np.ndarray,
     best = optimize.minimize_scalar(
         lambda strength: -log_likelihood(strength), bounds=(-STRONGEST, STRONGEST), options={"xatol": 1e-7}
     )
-    return Estimate(float(best.x), fit(best.x)[0], -float(best.fun), log_likelihood(0))
+    return SpatialEstimate(float(best.x), fit(best.x)[0], -float(best.fun), log_likelihood(0))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

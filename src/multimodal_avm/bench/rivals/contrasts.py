@@ -8,7 +8,7 @@ import pandas as pd
 
 from multimodal_avm.bench.rivals.design import Design
 from multimodal_avm.bench.rivals.table import AREA
-from multimodal_avm.text.privacy import redact
+from multimodal_avm.text.masking.contacts import redact
 
 QUARTILES = (25, 50, 75)
 

@@ -10,7 +10,7 @@ from multimodal_avm.bench.rivals.encoding import Dummies, Scaled
 from multimodal_avm.bench.rivals.table import AREA, DATE, categories_in, is_location, numbers_in
 from multimodal_avm.bench.rivals.zones import Periods
 from multimodal_avm.explain.groups import group_of
-from multimodal_avm.features.describer import MIN_ADS
+from multimodal_avm.features.featurizer import MIN_ADS
 from multimodal_avm.features.inputs import AS_WORDED, ENERGY
 
 MOST_LEVELS = 12

@@ -10,8 +10,8 @@ from sklearn.preprocessing import TargetEncoder
 
 from multimodal_avm.bench.rivals.contract import CannotRun
 from multimodal_avm.bench.rivals.table import AREA, DATE, PLACE, categories_in, numbers_in, varies, vectors_in
-from multimodal_avm.features.describer import MIN_ADS
-from multimodal_avm.features.numbers import NumberScaler
+from multimodal_avm.features.encodings import NumberScaler
+from multimodal_avm.features.featurizer import MIN_ADS
 
 MOST_DUMMIES = 8  # a category with more levels is encoded by its levels' mean prices
 COMPONENTS = 16  # of each embedding

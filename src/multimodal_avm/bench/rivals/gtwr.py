@@ -25,7 +25,7 @@ class Bandwidth:
 
 
 @dataclass
-class Fit:
+class LocalFit:
     coefficients: np.ndarray
     fitted: np.ndarray
     parameters: float  # the trace of the hat matrix
@@ -44,12 +44,12 @@ class Gtwr:
         """At any places and dates."""
         return self._solve(points, np.zeros((len(points), self.matrix.shape[1])), bandwidth)[0]
 
-    def fit(self, bandwidth: Bandwidth, rows: np.ndarray | slice = slice(None)) -> Fit:
+    def fit(self, bandwidth: Bandwidth, rows: np.ndarray | slice = slice(None)) -> LocalFit:
         """At the homes themselves. From some of them, the AICc is an estimate of that of all."""
         coefficients, leverages = self._solve(self.points[rows], self.matrix[rows], bandwidth)
         fitted, count = (coefficients * self.matrix[rows]).sum(axis=1), len(self.y)
         parameters = count * float(leverages.mean())
-        return Fit(coefficients, fitted, parameters, aicc(self.y[rows] - fitted, parameters, count))
+        return LocalFit(coefficients, fitted, parameters, aicc(self.y[rows] - fitted, parameters, count))
 
     def search(self, timed: bool, seed: int) -> Bandwidth:
         """The least AICc: by neighbours, then by the weight of time, then by neighbours again."""

@@ -11,7 +11,7 @@ from multimodal_avm.bench.rivals import inference
 from multimodal_avm.bench.rivals.contract import Findings
 from multimodal_avm.bench.rivals.contrasts import contrasts_of
 from multimodal_avm.bench.rivals.table import DEGREES, places_of
-from multimodal_avm.evaluate.moran import moran_of
+from multimodal_avm.evaluate.significance import moran_of
 
 if TYPE_CHECKING:
     from multimodal_avm.bench.rivals.hedonic import Hedonic

@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 from multimodal_avm.bench.rivals.contract import CannotRun
 from multimodal_avm.bench.rivals.encoding import MOST_DUMMIES, Dummies, Scaled
 from multimodal_avm.bench.rivals.table import AREA, ages_of, categories_in, is_location, numbers_in, territorial_in
-from multimodal_avm.text.privacy import redact
+from multimodal_avm.text.masking.contacts import redact
 
 AGE = "year_built"
 TRAITS, HOMES_A_TRAIT = 8, 8  # a local regression has few homes, so it can bear few regressors

@@ -18,8 +18,7 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from multimodal_avm.explain.location_score import category_of
-from multimodal_avm.features.arrays import Features
-from multimodal_avm.features.describer import AREA, MIN_ADS, Describer
+from multimodal_avm.features.featurizer import AREA, MIN_ADS, Features, Featurizer
 from multimodal_avm.features.inputs import Inputs
 
 PLACE, DEGREES, DATE = ["place:east", "place:north"], ["lon", "lat"], "date"
@@ -32,13 +31,13 @@ _VECTOR = re.compile(r"(text|photos|ngrams):\d+")
 class Layout:
     """Learned from the training homes alone, and from no price."""
 
-    describer: Describer
+    describer: Featurizer
     ngram_axes: np.ndarray | None
     dated: bool
 
     @classmethod
     def fit(cls, inputs: Inputs) -> "Layout":
-        describer, axes = Describer.fit(inputs), None
+        describer, axes = Featurizer.fit(inputs), None
         if describer.ngrams:
             ngrams = _ngrams(describer, describer.apply(inputs))
             axes = randomized_svd(ngrams, min(NGRAM_COMPONENTS, *ngrams.shape), random_state=0)[2].T
@@ -110,5 +109,5 @@ def ages_of(X: pd.DataFrame, undated_year: float) -> pd.Series:
     return (years - X["year_built"]).clip(lower=0)
 
 
-def _ngrams(describer: Describer, features: Features) -> sparse.csr_array:
+def _ngrams(describer: Featurizer, features: Features) -> sparse.csr_array:
     return sparse.hstack([features.vectors[grams.kind] for grams in describer.ngrams], format="csr", dtype=float)

@@ -9,7 +9,7 @@ from sklearn.cluster import KMeans
 
 from multimodal_avm.bench.rivals.contract import CannotRun
 from multimodal_avm.bench.rivals.table import DATE, categories_in, is_location, places_of, varies
-from multimodal_avm.features.describer import MIN_ADS
+from multimodal_avm.features.featurizer import MIN_ADS
 
 MIN_IN_ZONE = 3
 FINE_FROM = 20  # zones; fewer named ones are too coarse for neighbourhoods, where coordinates can do better

@@ -7,12 +7,11 @@ from functools import partial
 import numpy as np
 
 from multimodal_avm.bench.single import SingleFit, Task
-from multimodal_avm.bench.trial import Job, Tables, Trial
-from multimodal_avm.features.describer import Describer
+from multimodal_avm.bench.trial import FoldData, Job, Tables
+from multimodal_avm.features.featurizer import Featurizer
 from multimodal_avm.features.inputs import Inputs
-from multimodal_avm.model.fit import PROCESS_HOMES, Baseline, at_most
-from multimodal_avm.model.process import market_kernel
-from multimodal_avm.model.solver import Covariances
+from multimodal_avm.model.fold_model import PROCESS_HOMES, Baseline, at_most
+from multimodal_avm.model.gaussian_process import Covariances, market_kernel
 
 STUDY, FIELDS = "ablation", "fields"
 STEPS = {"text": "plus text", "photos": "plus photos", "space": "plus space", "energy": "plus energy proxy"}
@@ -38,13 +37,13 @@ def jobs(channels: list[str]) -> list[Job]:
     return steps[::-1]
 
 
-def _step(name: str, channels: list[str], against: str, trial: Trial) -> Tables:
+def _step(name: str, channels: list[str], against: str, trial: FoldData) -> Tables:
     is_whole = channels == trial.sample.channels
     fit = trial.whole if is_whole else SingleFit.train(trial.task_with(channels), trial.config)
     return {"values": trial.valued(name, fit.values(), against=against, seconds=fit.seconds)}
 
 
-def _with_score(whole_name: str, placeless: list[str], placeless_name: str, trial: Trial) -> Tables:
+def _with_score(whole_name: str, placeless: list[str], placeless_name: str, trial: FoldData) -> Tables:
     """The score is tried on top of every channel, and in place of the coordinates and the map's features."""
     start = time.thread_time()
     scores = _location_scores(trial.task, trial.config.seed)
@@ -59,7 +58,7 @@ def _with_score(whole_name: str, placeless: list[str], placeless_name: str, tria
 
 def _location_scores(task: Task, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """What the Gaussian process says that each place adds to the log price. A training home's is without its own."""
-    describer, random = Describer.fit(task.train), np.random.default_rng(seed)
+    describer, random = Featurizer.fit(task.train), np.random.default_rng(seed)
     market, some = describer.apply(task.train), at_most(PROCESS_HOMES, len(task.weights), random)
     homes, log_prices, weights = market[some], task.log_prices[some], task.weights[some] / task.weights.mean()
     targets = Baseline.rough(homes, log_prices, weights).targets(homes, log_prices)

@@ -16,12 +16,12 @@ from sklearn.base import clone
 
 from multimodal_avm.bench.rivals import DEFAULT, NAMES, CannotRun, Rival, expand, tuned
 from multimodal_avm.bench.rivals.tuning import inner_splits
-from multimodal_avm.bench.trial import Job, Tables, Trial
+from multimodal_avm.bench.trial import FoldData, Job, Tables
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
-from multimodal_avm.evaluate.distribution import pit_and_crps
+from multimodal_avm.evaluate.figures import pit_and_crps
 from multimodal_avm.model.intervals import homes_needed
-from multimodal_avm.model.trained import digest
+from multimodal_avm.model.pipeline import digest
 from multimodal_avm.model.training import train
 from multimodal_avm.model.valuation import Subjects, value
 
@@ -60,23 +60,23 @@ def cause_of(error: BaseException) -> str:
     return (str(error) if isinstance(error, CannotRun) else f"{type(error).__name__}: {error}")[:500].rstrip(".")
 
 
-def _product(trial: Trial) -> Tables:
+def _product(trial: FoldData) -> Tables:
     start, config = time.process_time(), trial.config
-    trained = train(trial.train_ads, config, (trial.lessons, trial.encoders))
+    trained = train(trial.train_ads, config, (trial.training_set, trial.encoders))
     table = value(Subjects.of(trial.test_ads, trained, trial.encoders), trained, config)
     kept = {name: table[name].to_numpy() for name in ("low", "high", "status")}
     values = trial.valued(OURS, table["value"].to_numpy(), **kept, seconds=time.process_time() - start)
     return {"values": _judged(values, trained.valuer.intervals.scores, trial)}
 
 
-def _guarded(name: str, model: Rival, with_findings: bool, trial: Trial) -> Tables:
+def _guarded(name: str, model: Rival, with_findings: bool, trial: FoldData) -> Tables:
     try:
         return _rival(name, model, with_findings, trial)
     except (Exception, SystemExit) as error:
         return _note(name, error)
 
 
-def _rival(name: str, model: Rival, with_findings: bool, trial: Trial) -> Tables:
+def _rival(name: str, model: Rival, with_findings: bool, trial: FoldData) -> Tables:
     X, X_test = (table.copy() for table in trial.tables)
     task, level = trial.task, trial.config.score.level
     start, y = time.process_time(), task.log_prices
@@ -112,7 +112,7 @@ def _spread(fitted: Rival, X: pd.DataFrame) -> np.ndarray | float:
     return 1.0 if deviations is None else deviations
 
 
-def _judged(values: pd.DataFrame, scores: np.ndarray, trial: Trial) -> pd.DataFrame:
+def _judged(values: pd.DataFrame, scores: np.ndarray, trial: FoldData) -> pd.DataFrame:
     priced = values.assign(price=trial.sample.prices[values["ad"]])
     return values.join(pit_and_crps(priced, scores, trial.config.score.level))
 

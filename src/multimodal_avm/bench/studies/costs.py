@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from multimodal_avm.bench.studies.ablation import STEPS, STUDY
-from multimodal_avm.bench.trial import Job, Tables, Trial
+from multimodal_avm.bench.trial import FoldData, Job, Tables
 from multimodal_avm.photos import read_photos
 from multimodal_avm.text import read_prose
 
@@ -18,10 +18,10 @@ def jobs() -> list[Job]:
     return [Job(STUDY, "costs", _costs, alone=True)]
 
 
-def _costs(trial: Trial) -> Tables:
+def _costs(trial: FoldData) -> Tables:
     """The encoders are timed past the cache, on a few ads. On a GPU the time is the wall's, and else the cores'."""
     encoders, channels, city = replace(trial.encoders, cache_use="ignore"), trial.sample.channels, trial.sample.city
-    reader, reading, every = trial.lessons.reader, trial.test_reading, len(trial.fold.test)
+    reader, reading, every = trial.training_set.reader, trial.test_reading, len(trial.fold.test)
     few = reading.listings.iloc[:: -(-every // ENCODED_ADS)].reset_index(drop=True)
     if "text" in channels:
         encoders.text.load()
@@ -33,7 +33,7 @@ def _costs(trial: Trial) -> Tables:
         "space": (every, lambda: city and city.describe(reading.listings, trial.config.space)),
         "energy": (
             every,
-            lambda: reader.energy.estimate(reading.facts.table, reading.prose, reading.album, reading.listings),
+            lambda: reader.energy.estimate(reading.facts.table, reading.prose, reading.photo_results, reading.listings),
         ),
     }
     clock, rows = time.perf_counter if encoders.runtime.device == "cuda" else time.process_time, []

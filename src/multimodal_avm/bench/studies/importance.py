@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.bench.trial import Job, Tables, Trial
+from multimodal_avm.bench.trial import FoldData, Job, Tables
 from multimodal_avm.explain.groups import group_of
 from multimodal_avm.features.inputs import OFF_THE_MAP, VAGUENESS, Inputs
-from multimodal_avm.model.fit import at_most
+from multimodal_avm.model.fold_model import at_most
 
 STUDY, UNSHUFFLED = "importance", "unshuffled"
 HOMES, REPEATS = 1000, 3
@@ -17,7 +17,7 @@ def jobs() -> list[Job]:
     return [Job(STUDY, "shuffles", _shuffles)]
 
 
-def _shuffles(trial: Trial) -> Tables:
+def _shuffles(trial: FoldData) -> Tables:
     fit, random = trial.whole, np.random.default_rng(trial.config.seed)
     rows = at_most(HOMES, len(trial.fold.test), random)
     homes, describer = trial.task.test.take(rows), fit.describer

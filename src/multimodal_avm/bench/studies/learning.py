@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 
 from multimodal_avm.bench.single import SingleFit
-from multimodal_avm.bench.trial import Job, Tables, Trial
-from multimodal_avm.model.lessons import MIN_HOMES
+from multimodal_avm.bench.trial import FoldData, Job, Tables
+from multimodal_avm.model.training_set import MIN_HOMES
 
 STUDY = "learning"
 PARTS = (1, 2, 4, 8)
@@ -16,7 +16,7 @@ def jobs() -> list[Job]:
     return [Job(STUDY, f"1/{part}", partial(_on_a_part, part)) for part in PARTS]
 
 
-def _on_a_part(part: int, trial: Trial) -> Tables:
+def _on_a_part(part: int, trial: FoldData) -> Tables:
     """Each sample lies within the next larger."""
     shuffled = np.random.default_rng(trial.config.seed).permutation(len(trial.task.weights))
     rows = np.sort(shuffled[: max(len(shuffled) // part, MIN_HOMES)])

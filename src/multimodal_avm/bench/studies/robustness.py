@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.bench.single import SingleFit, Task
-from multimodal_avm.bench.trial import Job, Tables, Trial
-from multimodal_avm.features.arrays import Features
-from multimodal_avm.features.describer import AREA
+from multimodal_avm.bench.trial import FoldData, Job, Tables
+from multimodal_avm.features.encodings import KM_A_DEGREE
+from multimodal_avm.features.featurizer import AREA, Features
 from multimodal_avm.features.inputs import Inputs
-from multimodal_avm.features.place import KM_A_DEGREE
 from multimodal_avm.model.fusion import bearings
-from multimodal_avm.model.likelihood import spread_of
+from multimodal_avm.model.kernel import spread_of
 from multimodal_avm.model.trees import Trees
 
 STUDY, AS_IT_IS, LARGER = "robustness", "as it is", "10% more area"
@@ -43,29 +42,29 @@ def jobs() -> list[Job]:
     ]
 
 
-def _as_it_is(trial: Trial) -> Tables:
+def _as_it_is(trial: FoldData) -> Tables:
     return _with_shap(AS_IT_IS, trial.whole, trial, against="")
 
 
-def _reseeded(step: int, trial: Trial) -> Tables:
+def _reseeded(step: int, trial: FoldData) -> Tables:
     return _with_shap(f"seed + {step}", SingleFit.train(trial.task, trial.config, seed_step=step), trial)
 
 
-def _bootstrapped(trial: Trial) -> Tables:
+def _bootstrapped(trial: FoldData) -> Tables:
     """By Rubin's random weights: a home that was drawn twice would be its own comparable."""
     drawn = np.random.default_rng(trial.config.seed).exponential(size=len(trial.task.weights))
     fit = SingleFit.train(replace(trial.task, weights=trial.task.weights * drawn), trial.config)
     return _with_shap("training homes bootstrapped", fit, trial)
 
 
-def _with_shap(name: str, fit: SingleFit, trial: Trial, against: str = AS_IT_IS) -> Tables:
+def _with_shap(name: str, fit: SingleFit, trial: FoldData, against: str = AS_IT_IS) -> Tables:
     homes = fit.describer.apply(fit.task.test.take(np.arange(min(SHAP_HOMES, len(trial.fold.test)))))
     sizes = np.abs(fit.fit.fusion.afresh.shap(fit.fit.estimate(fit.market, homes).matrix)).mean(axis=0)
     shap = pd.DataFrame({"model": name, "column": np.arange(len(sizes)), "size": sizes})
     return {"values": trial.valued(name, fit.values(), against=against), "shap": shap}
 
 
-def _cleaned(name: str, cleaning: Cleaning, trial: Trial) -> Tables:
+def _cleaned(name: str, cleaning: Cleaning, trial: FoldData) -> Tables:
     task = cleaning(trial.task, trial.task.log_prices - trial.whole.market.log_area)
     return {"values": trial.valued(name, SingleFit.train(task, trial.config).values(), against=AS_IT_IS)}
 
@@ -89,14 +88,14 @@ def _winsorised(task: Task, per_m2: np.ndarray) -> Task:
     return replace(task, log_prices=task.log_prices - away + away.clip(-reach, reach))
 
 
-def _plain_target(trial: Trial) -> Tables:
+def _plain_target(trial: FoldData) -> Tables:
     if AREA not in trial.whole.describer.numeric:
         return {}
     fit = SingleFit.train(trial.task, trial.config, by_area=False)
     return {"values": trial.valued("log price as the target", fit.values(), against=AS_IT_IS)}
 
 
-def _noisy(trial: Trial) -> Tables:
+def _noisy(trial: FoldData) -> Tables:
     """The test homes change, and the fit does not."""
     fit, homes = trial.whole, trial.task.test
     table, noise = homes.table, np.random.default_rng(trial.config.seed).normal(size=(3, len(homes.table)))
@@ -115,7 +114,7 @@ def _noisy(trial: Trial) -> Tables:
     }
 
 
-def _monotone(trial: Trial) -> Tables:
+def _monotone(trial: FoldData) -> Tables:
     """A Gaussian process takes no such constraint, so its cost is measured on two plain boosters."""
     fit, task = trial.whole, trial.task
     if AREA not in fit.describer.numeric:

@@ -5,10 +5,9 @@ import pandas as pd
 
 from multimodal_avm.bench.sample import Sample
 from multimodal_avm.bench.tables.profile import log_price_per_m2
-from multimodal_avm.evaluate.bootstrap import interval
 from multimodal_avm.evaluate.figures import figures
-from multimodal_avm.evaluate.moran import moran_of
 from multimodal_avm.evaluate.ratios import RANGES, RATIOS, ratio_figures, verdict
+from multimodal_avm.evaluate.significance import interval, moran_of
 
 LEVELS = (0.5, 0.8, 0.9)
 

@@ -10,11 +10,10 @@ from multimodal_avm.bench.sample import Sample
 from multimodal_avm.bench.tables.accuracy import judged, ratios_between
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
-from multimodal_avm.evaluate.figures import MIN_GROUP, groups_of
+from multimodal_avm.evaluate.figures import MIN_GROUP, groups_of, subgroups
 from multimodal_avm.evaluate.significance import ALPHA, benjamini_hochberg, difference_of_means
-from multimodal_avm.evaluate.subgroups import subgroups
-from multimodal_avm.ingest import conventions_of
-from multimodal_avm.text.privacy import redact
+from multimodal_avm.ingest import conventions_of, source_of
+from multimodal_avm.text.masking.contacts import redact
 
 MOST_NAMED_GROUPS, RESAMPLES = 100, 200
 NAMES = {"property_type": "type", "area_m2": "size", "year_built": "year built", "price band": "price"}
@@ -26,7 +25,7 @@ def named_columns(listings: pd.DataFrame, names: tuple[str, ...]) -> dict[str, s
     known = {header.casefold(): name for header, name in conventions_of(listings).columns.items() if name in usable}
     known |= {name.casefold(): name for name in usable}
     if unknown := [name for name in names if name.casefold() not in known]:
-        source = listings.attrs.get("path", "the listings")
+        source = source_of(listings)
         raise InputError(f"{source}: no column {unknown[0]!r} to test for bias by; there are {', '.join(usable[:50])}")
     return {name: known[name.casefold()] for name in names}
 

@@ -10,9 +10,8 @@ from multimodal_avm.bench.studies.ablation import FIELDS, SCORE_ADDED, SCORE_INS
 from multimodal_avm.bench.studies.comparison import OURS
 from multimodal_avm.bench.studies.robustness import AS_IT_IS, LARGER
 from multimodal_avm.config import Config
-from multimodal_avm.evaluate.bootstrap import interval
 from multimodal_avm.evaluate.figures import figures
-from multimodal_avm.evaluate.significance import ALPHA, benjamini_hochberg, compare
+from multimodal_avm.evaluate.significance import ALPHA, benjamini_hochberg, compare, interval
 
 _HOME = ["fold", "ad"]
 _UNIFORMITY = ["cod", "prd", "prb"]

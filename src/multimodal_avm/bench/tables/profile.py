@@ -7,9 +7,9 @@ from scipy import stats
 from multimodal_avm import schema
 from multimodal_avm.bench.sample import Sample
 from multimodal_avm.bench.splits import Split
-from multimodal_avm.features.describer import AREA, MIN_ADS
+from multimodal_avm.features.featurizer import AREA, MIN_ADS
 from multimodal_avm.features.inputs import AS_WORDED, OFF_THE_MAP, PROSE_AREA
-from multimodal_avm.text.privacy import redact
+from multimodal_avm.text.masking.contacts import redact
 
 MOST_COLUMNS, MOST_LEVELS, LEAST_OF_A_LEVEL = 100, 6, 5
 _NO_NUMBERS = ("lat", "lon", PROSE_AREA, *schema.FLAGS)

@@ -8,7 +8,7 @@ from parsel import css2xpath
 from pydantic import AfterValidator, Field
 
 from multimodal_avm import schema
-from multimodal_avm.config.base import Section
+from multimodal_avm.config import Section
 from multimodal_avm.encoders.cache import digest_of
 from multimodal_avm.ingest.headers import unusable
 from multimodal_avm.ingest.web.manners import host_of

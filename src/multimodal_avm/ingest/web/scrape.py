@@ -8,7 +8,7 @@ from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.web.harvest import Stamps
 from multimodal_avm.ingest.web.manners import crawl
 from multimodal_avm.ingest.web.profile import Profile
-from multimodal_avm.ingest.web.spider import AdSpider, Job
+from multimodal_avm.ingest.web.spider import AdSpider, Crawl
 from multimodal_avm.progress import track
 
 
@@ -19,7 +19,7 @@ def check_leads_somewhere(profile: Profile, path: Path) -> None:
         raise InputError(f"{path}: with `start`, give `ad_links` or `ad_pattern` to tell ads from other links")
 
 
-def scrape_site(job: Job) -> None:
+def scrape_site(job: Crawl) -> None:
     profile = job.profile
     limits = {"MAVM_DELAY": profile.delay, "DOWNLOAD_TIMEOUT": profile.timeout, "DOWNLOAD_MAXSIZE": _max_bytes(profile)}
     crawl(AdSpider, profile.allowed_hosts, limits, profile.contact, job=job)
@@ -27,7 +27,7 @@ def scrape_site(job: Job) -> None:
         job.harvest.finish_run()
 
 
-def scrape_folder(job: Job, folder: Path) -> None:
+def scrape_folder(job: Crawl, folder: Path) -> None:
     pages = sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".html", ".htm") and path.is_file())
     if not pages:
         raise InputError(f"{folder}: no .html files there")

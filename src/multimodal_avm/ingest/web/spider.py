@@ -24,7 +24,7 @@ _NAMED_FAILURES = 20
 
 
 @dataclass
-class Job:
+class Crawl:
     profile: Profile
     harvest: Harvest
     redact: Callable[[str], str]
@@ -51,7 +51,7 @@ class Job:
 
 class AdSpider(Spider):
     name = "ads"
-    job: Job
+    job: Crawl
 
     async def start(self) -> AsyncIterator[Request]:
         self.profile, self.harvest = self.job.profile, self.job.harvest

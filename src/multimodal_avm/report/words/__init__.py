@@ -3,7 +3,8 @@
 import datetime
 import re
 import tomllib
-from functools import cache, cached_property
+from collections.abc import Iterable
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -12,6 +13,7 @@ from babel import dates, numbers
 
 from multimodal_avm.errors import InputError
 from multimodal_avm.features.inputs import AS_WORDED
+from multimodal_avm.reasons import Reason
 
 LANGUAGES = ("en", "el")
 NOTHING = "–"
@@ -19,9 +21,7 @@ NOTHING = "–"
 _MINUS = "−"
 _YEARS = ("year_built", "renovation_year")
 # Parts of a reason that are themselves names or phrases. Any other part, such as a quoted cell, stays as it is.
-_NAMED_PARTS = {"field": "facts", "kind": "values", "deal": "deals", "model_deal": "deals", "cause": "causes"}
-_NUMBER_PARTS = ("number", "low", "high")
-_QUOTED = "['\"].*?"
+_NAMED_PARTS = {"kind": "values", "deal": "deals", "model_deal": "deals"}
 _CODE_END = re.compile(r"(?<=[A-Z]{3})(?=\d)")  # RUB65,000 needs a space, and €65,000 none
 
 
@@ -101,33 +101,19 @@ class Words:
             return NOTHING
         return dates.format_date(pd.Timestamp(day).date(), "d MMM y", self.locale)
 
-    def reasons(self, text: str) -> list[str]:
-        """The `reason` of a value, which is in English, as a sentence for each cause. One we don't know stays as is."""
-        said = []
-        while text:
-            matches = ((pattern.match(text), phrase) for pattern, phrase in self._reasons)
-            found, phrase = next((match for match in matches if match[0]), (None, ""))
-            if found:
-                said.append(phrase.format(**{name: self._part(name, part) for name, part in found.groupdict().items()}))
-                text = text[found.end() :]
-            else:
-                first, _, text = text.partition("; ")
-                said.append(first)
-        return [sentence[:1].upper() + sentence[1:] for sentence in said]
+    def reasons(self, reasons: Iterable[Reason]) -> list[str]:
+        """A sentence for each."""
+        return [sentence[:1].upper() + sentence[1:] for sentence in map(self._reason, reasons)]
 
-    @cached_property
-    def _reasons(self) -> list[tuple[re.Pattern[str], str]]:
-        def group(part: re.Match[str]) -> str:
-            return f"(?P<{part[1]}>{_QUOTED if part[1] == 'cell' else '[^;]+?'})"
+    def _reason(self, reason: Reason) -> str:
+        phrases = self.table["reasons"]
+        parts = {name: self._part(name, part) for name, part in reason.parameters.items()}
+        phrase = phrases.get(f"{reason.code}:{reason.field}") or phrases[reason.code]
+        return phrase.format(field=self.table["facts"].get(reason.field, reason.field), **parts)
 
-        return [
-            (re.compile(re.sub(r"\\{(\w+)\\}", group, re.escape(english)) + "(?:; |$)", re.DOTALL), phrase)
-            for english, phrase in self.table["reasons"].items()
-        ]
-
-    def _part(self, name: str, part: str) -> str:
-        if name in _NUMBER_PARTS and re.fullmatch(r"\d[\d,]*(\.\d+)?", part):
-            return self.number(float(part.replace(",", "")), 2)
+    def _part(self, name: str, part: Any) -> str:
+        if not isinstance(part, str):
+            return self._reason(part) if isinstance(part, Reason) else self.number(part, 2)
         return self.table[_NAMED_PARTS[name]].get(part, part) if name in _NAMED_PARTS else part
 
 

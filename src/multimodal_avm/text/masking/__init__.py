@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from multimodal_avm.reasons import Reason, because
 from multimodal_avm.schema import PROSE
-from multimodal_avm.text.cleaning import clean, tidy_spaces
-from multimodal_avm.text.folding import fold
+from multimodal_avm.text.cleaning import Span, Traced, clean, fold, merged, tidy_spaces
 from multimodal_avm.text.masking.contacts import contacts
 from multimodal_avm.text.masking.energy import energy_statements
-from multimodal_avm.text.masking.money import amounts
-from multimodal_avm.text.masking.spelled import spelled_amounts
-from multimodal_avm.text.traced import Span, Traced, merged
+from multimodal_avm.text.masking.money import amounts, spelled_amounts
 
 # One mask for everything, so that it does not matter whether nine digits were taken for a price or a phone.
 MASK = "#"
@@ -69,7 +67,7 @@ def prose_rows(listings: pd.DataFrame) -> np.ndarray:
     return np.flatnonzero(has_prose)
 
 
-def masked_ads(listings: pd.DataFrame) -> tuple[dict[int, MaskedAd], dict[int, str]]:
+def masked_ads(listings: pd.DataFrame) -> tuple[dict[int, MaskedAd], dict[int, Reason]]:
     """The ads that have prose, by row, and why any row's text was refused."""
     rows = prose_rows(listings)
     columns = (
@@ -79,7 +77,7 @@ def masked_ads(listings: pd.DataFrame) -> tuple[dict[int, MaskedAd], dict[int, s
     ads, refusals = {}, {}
     for row, title, description in zip(rows.tolist(), *columns, strict=True):
         if (length := len(title) + len(description)) > MAX_CHARACTERS:
-            refusals[row] = f"its text has {length:,} characters, and the limit is {MAX_CHARACTERS:,}"
+            refusals[row] = because("text_too_long", length=length, limit=MAX_CHARACTERS)
         else:
             ads[row] = mask_ad(title, description)
     return ads, refusals

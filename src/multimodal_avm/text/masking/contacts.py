@@ -1,11 +1,11 @@
-"""Finds phone numbers, emails, web addresses and the names of people to contact."""
+"""Finds phone numbers, emails, web addresses and people's names, and removes them from text that is stored or shown."""
 
 import re
 from collections.abc import Iterator
 
+from multimodal_avm.text.cleaning import Span, Traced, clean, fold, merged
 from multimodal_avm.text.masking.money import is_called_money, is_measure
 from multimodal_avm.text.masking.words import START, Pattern
-from multimodal_avm.text.traced import Span
 
 _AT = r"(?: ?@ ?| ?[\[({](?:at|@|arobase|arroba|παπακι|собака)[\])}] ?)"
 _DOT = r"(?:\.| ?[\[({](?:dot|\.|point|punto|ponto)[\])}] ?| dot )"
@@ -38,6 +38,9 @@ _LAST_WORD = re.compile(r"(?<![\w'-])[^\W\d_]++(?:['-][^\W\d_]++)* ?\Z")
 _LEADS_TO_CONTACT = Pattern(rf"[ :,(-]{{0,3}}(?:{START}(?:<phone>|au|at|on|al|στο|e-?mail)[ .:]{{0,3}}){{0,2}}\Z")
 _FOLLOWS_CONTACT = re.compile(r"[ ,(-]{1,3}")
 _NAME_WORDS = 3
+
+
+REMOVED = "[removed]"
 
 
 def contacts(text: str, folded: str) -> list[Span]:
@@ -127,3 +130,17 @@ def _name_up_to(text: str, folded: str, end: int) -> Span:
             break
         start = word.start()
     return start, end
+
+
+def redact(text: str) -> str:
+    """Replace phone numbers, emails, web addresses and contact names, and keep all else as it is."""
+    return Traced(text).edited((start, end, REMOVED) for start, end in private_spans(text)).text
+
+
+def private_spans(text: str) -> list[Span]:
+    """What `redact` replaces, in order."""
+    plain = clean(text)
+    spans = [plain.original_span(*span) for span in contacts(plain.text, fold(plain.text))]
+    if "<" in text:  # a link's target is inside its tag
+        spans += contacts(text, fold(text))
+    return list(merged(spans, text, across=" "))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from multimodal_avm.schema import GREEK_ENERGY_SCALE, LATIN_ENERGY_SCALE
-from multimodal_avm.text.folding import fold
+from multimodal_avm.text.cleaning import fold
 from multimodal_avm.text.masking.words import LETTER, START, Pattern
 
 _SIGN = rf"(?: ?\+{{1,4}}(?! ?[0-9a-z]{{2}})|\+{{1,4}}|(?<=b)-(?!{LETTER})|(?<=a)[1-4](?![0-9]))"

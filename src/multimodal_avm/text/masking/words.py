@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from importlib.resources import files
 from itertools import groupby
 
-from multimodal_avm.text.folding import fold
+from multimodal_avm.text.cleaning import fold
 
 # The letters of the scripts that put spaces between words.
 LETTER = "[a-zß-ӿ]"

@@ -1,35 +1,155 @@
 """Trains the whole text encoder with its head, and scores it beside a head on the frozen encoder."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
+from tokenizers import Tokenizer
+from torch.nn import functional
+from transformers import AutoTokenizer
 
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.cache import digest_of
 from multimodal_avm.encoders.finetuning import Schedule, checkpoint_path, finetune
 from multimodal_avm.encoders.spec import EncoderSpec
+from multimodal_avm.encoders.text import window_cuts
+from multimodal_avm.encoders.text_network import TextNetwork
 from multimodal_avm.errors import InputError
 from multimodal_avm.files import atomic
-from multimodal_avm.text.mentions import Value, best_mentions
+from multimodal_avm.text.mentions import Value, best_mentions, same_value
 from multimodal_avm.text.ner.examples import Example, Targets
-from multimodal_avm.text.ner.fitting import fit_head
-from multimodal_avm.text.ner.head import Head
-from multimodal_avm.text.ner.learning import MOST_WORDS, labelled_weakly, sampled_ads
-from multimodal_avm.text.ner.network import TaggingNetwork, Windows
+from multimodal_avm.text.ner.head import (
+    HEAD_FOLDER,
+    LENGTH,
+    OFFSETS,
+    REACH,
+    Head,
+    pieces_of,
+    save_head,
+    starter_head,
+    surface_features,
+)
+from multimodal_avm.text.ner.learning import MOST_WORDS, fit_head, labelled_weakly, sampled_ads
 from multimodal_avm.text.ner.reader import model_mentions
-from multimodal_avm.text.ner.scores import entity_scores
-from multimodal_avm.text.ner.starters import HEAD_FOLDER, starter_head
+
+ALL = "all"
+
 
 FEWEST_ADS = 10
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 1000
 
 log = logging.getLogger(__name__)
+
+
+class TaggingNetwork(torch.nn.Module):
+    """Computes what `word_features` and `Head.logits` do, and returns the loss."""
+
+    def __init__(self, folder: Path, head: Head) -> None:
+        super().__init__()
+        self.folder, self.labels = folder, head.labels
+        # Eager attention, as the fused kernels' gradients differ from run to run.
+        self.encoder = TextNetwork(folder, attention="eager")
+        # The word table is most of the weights, and a market's ads touch little of it.
+        self.encoder.model.get_input_embeddings().requires_grad_(False)
+        self.head_weights = torch.nn.Parameter(torch.tensor(head.weights))
+        self.head_bias = torch.nn.Parameter(torch.tensor(head.bias))
+
+    def logits(
+        self, ids: torch.Tensor, mask: torch.Tensor, pooling: torch.Tensor, surface: torch.Tensor
+    ) -> torch.Tensor:
+        states = LENGTH * functional.normalize((pooling @ self.encoder(ids, mask)).float(), dim=-1, eps=1e-6)
+        features = functional.pad(torch.cat([states, surface], dim=-1), (0, 0, REACH, REACH))
+        near = [features[:, REACH + offset : REACH + offset + surface.shape[1]] for offset in OFFSETS]
+        return (torch.cat(near, dim=-1) @ self.head_weights.flatten(0, 1)).float() + self.head_bias
+
+    def forward(self, targets: torch.Tensor, **inputs: torch.Tensor) -> torch.Tensor:
+        losses = functional.binary_cross_entropy_with_logits(
+            self.logits(**inputs), targets.nan_to_num(), reduction="none"
+        )
+        return (losses * ~targets.isnan()).sum() / len(targets)
+
+    def save(self, folder: Path) -> None:
+        self.encoder.model.save_pretrained(folder)
+        AutoTokenizer.from_pretrained(self.folder).save_pretrained(folder)
+        weights, bias = (parameter.detach().cpu().numpy() for parameter in (self.head_weights, self.head_bias))
+        save_head(Head(self.labels, weights, bias), folder / HEAD_FOLDER)
+
+
+class _Window(NamedTuple):
+    example: Example
+    ids: list[int]
+    words: np.ndarray  # the positions of the words that lie wholly inside it
+    first: np.ndarray  # for each of those, the range of its pieces in `ids`
+    past: np.ndarray
+
+
+class Windows:
+    """The examples, cut into the same overlapping windows as the text pass uses."""
+
+    def __init__(self, examples: Sequence[Example], targets: Targets, tokenizer: Tokenizer, size: int) -> None:
+        self._targets = targets
+        self._windows = []
+        encodings = tokenizer.encode_batch([example.ad.masked.text for example in examples])
+        for example, encoding in zip(examples, encodings, strict=True):
+            ids = encoding.ids
+            first, past = pieces_of(example.ad.tokens, np.array(encoding.offsets[1:-1]).reshape(-1, 2))
+            for start, end in window_cuts(len(ids) - 2, size - 3):
+                words = np.flatnonzero((first >= start) & (past <= end))
+                framed = [ids[0], *ids[1 + start : 1 + end], ids[-1]]
+                self._windows.append(_Window(example, framed, words, first[words] - start + 1, past[words] - start + 1))
+
+    def __len__(self) -> int:
+        return len(self._windows)
+
+    def batch(self, positions: np.ndarray, _: np.random.Generator | None = None) -> dict[str, torch.Tensor]:
+        rows = [self._arrays(self._windows[position]) for position in positions]
+        return {name: _padded([row[name] for row in rows], np.nan if name == "targets" else 0) for name in rows[0]}
+
+    def _arrays(self, window: _Window) -> dict[str, np.ndarray]:
+        pieces = np.arange(len(window.ids))
+        own = (pieces >= window.first[:, None]) & (pieces < window.past[:, None])
+        # Each word's pieces, less as many times the mean of all but the two markers.
+        inner = (pieces > 0) & (pieces < pieces[-1])
+        pooling = own - own.sum(axis=1, keepdims=True) * inner / max(inner.sum(), 1)
+        return {
+            "ids": np.array(window.ids),
+            "mask": np.ones_like(pieces),
+            "pooling": pooling.astype(np.float32),
+            "surface": surface_features(window.example.ad.tokens)[window.words],
+            "targets": self._targets.of(window.example)[window.words],
+        }
+
+
+def _padded(arrays: list[np.ndarray], fill: float) -> torch.Tensor:
+    padded = np.full((len(arrays), *np.max([array.shape for array in arrays], axis=0)), fill, arrays[0].dtype)
+    for row, array in zip(padded, arrays, strict=True):
+        row[tuple(map(slice, array.shape))] = array
+    return torch.from_numpy(padded)
+
+
+def entity_scores(ads: Iterable[tuple[Mapping[str, Value], Mapping[str, Collection[Value | None]]]]) -> pd.DataFrame:
+    """Scores from each ad's facts as read and its accepted values, among which None accepts an empty fact."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for read, accepted in ads:
+        for field in {*read, *accepted}:
+            values = [value for value in accepted.get(field, ()) if value is not None]
+            is_right = field in read and any(same_value(field, read[field], value) for value in values)
+            is_stated = is_right or (bool(values) and None not in accepted[field])
+            for entity in (field, ALL):
+                counts.update({(entity, "right"): is_right, (entity, "read"): field in read})
+                counts[entity, "labels"] += is_stated
+    entities = [*sorted({entity for entity, _ in counts} - {ALL}), ALL]
+    right, read_count, labels = (
+        pd.Series([int(counts[entity, kind]) for entity in entities], entities) for kind in ("right", "read", "labels")
+    )
+    scores = {"precision": right / read_count, "recall": right / labels, "f1": 2 * right / (read_count + labels)}
+    return pd.DataFrame({**scores, "labels": labels})
 
 
 def weakly_labelled(listings: pd.DataFrame, fields: pd.DataFrame, encoders: Encoders, most_ads: int) -> list[Example]:

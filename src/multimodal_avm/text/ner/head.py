@@ -1,11 +1,14 @@
-"""The token-classification head. Applying it takes numpy alone."""
+"""The token-classification head, which needs numpy alone, and the heads that come with an encoder."""
 
 import zlib
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from pathlib import Path
 
 import numpy as np
 
+from multimodal_avm import stored
+from multimodal_avm.encoders.spec import TEXT_PRESETS, EncoderSpec
 from multimodal_avm.encoders.text import EncodedText
 from multimodal_avm.text.mentions import Mention, is_possible, typed_value
 from multimodal_avm.text.tokens import Tokens
@@ -18,6 +21,9 @@ LENGTH = 4.5  # of a word's state and of its spelling, beside a number's sizes o
 
 _SPELLING = 256
 _SIZES = np.array([0.5, 1.5, 3.5, 6.5, 20, 45, 100, 250, 1000])
+
+
+HEAD_FOLDER = "head"
 
 
 @dataclass
@@ -86,3 +92,22 @@ def _spelling(word: str) -> np.ndarray:
         code = zlib.crc32(run.encode())
         vector[code % _SPELLING] += 1 if code >> 31 else -1
     return vector * (LENGTH / max(float(np.linalg.norm(vector)), 1))
+
+
+def shipped_folder(preset: str) -> Path:
+    return Path(__file__).parents[1] / "starters" / preset
+
+
+def save_head(head: Head, folder: Path) -> None:
+    stored.dump(replace(head, weights=head.weights.astype(np.float16)), folder)
+
+
+@cache
+def starter_head(spec: EncoderSpec) -> Head | None:
+    """None for an encoder that is neither a preset's nor fine-tuned here: it has no head until `train` fits one."""
+    folders = [shipped_folder(preset) for preset, (name, _) in TEXT_PRESETS.items() if name == spec.name]
+    folder = folders[0] if folders else Path(spec.name) / HEAD_FOLDER
+    if not folder.is_dir():
+        return None
+    head = stored.restore(Head, folder)
+    return replace(head, weights=head.weights.astype(np.float32))

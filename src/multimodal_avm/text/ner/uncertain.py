@@ -10,10 +10,10 @@ from multimodal_avm.encoders import Encoders
 from multimodal_avm.files import atomic
 from multimodal_avm.schema import PROSE
 from multimodal_avm.text.masking import mask_ad, masked_ads
+from multimodal_avm.text.masking.contacts import redact
 from multimodal_avm.text.mentions import Mention, best_mentions
 from multimodal_avm.text.ner.examples import label_of
 from multimodal_avm.text.ner.reader import ProseReader
-from multimodal_avm.text.privacy import redact
 from multimodal_avm.text.prose import read_ads
 from multimodal_avm.text.reading import ReadAd
 

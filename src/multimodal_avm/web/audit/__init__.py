@@ -1,1 +1,1 @@
-"""The appraisers' review app: pages over `ops.review`."""
+"""The appraisers' review app: pages over `review`."""

@@ -10,9 +10,9 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from multimodal_avm.errors import MavmError
-from multimodal_avm.ops.review.desk import Desk
-from multimodal_avm.ops.review.gallery import Gallery
-from multimodal_avm.ops.review.queue import Turns
+from multimodal_avm.review.home import PhotoViewer
+from multimodal_avm.review.queue import Turns
+from multimodal_avm.review.session import ReviewSession
 from multimodal_avm.web.audit import homes, lists, new_home
 from multimodal_avm.web.audit.visit import Visit
 from multimodal_avm.web.guards import NO_TELEMETRY, Guard
@@ -28,10 +28,10 @@ HEADERS = {
 }
 
 
-def audit_app(desk: Desk, who: str = "", language: str = "en", token: str | None = None) -> ASGIApp:
+def audit_app(session: ReviewSession, who: str = "", language: str = "en", token: str | None = None) -> ASGIApp:
     """`who` and `language` serve until a visitor sets their own."""
     app = FastAPI(openapi_url=None, telemetry=NO_TELEMETRY)
-    app.state.desk, app.state.gallery, app.state.turns = desk, Gallery(desk), Turns()
+    app.state.session, app.state.gallery, app.state.turns = session, PhotoViewer(session), Turns()
     app.state.who, app.state.language = who, language
     for pages in (lists, homes, new_home):
         app.include_router(pages.router)

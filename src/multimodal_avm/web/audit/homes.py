@@ -8,15 +8,14 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Depends, HTTPException, Response
 
 from multimodal_avm.errors import MavmError, PhotoError
-from multimodal_avm.explain.dossier import full_dossier
+from multimodal_avm.explain.explanation import full_dossier
 from multimodal_avm.explain.what_if import what_ifs
 from multimodal_avm.facts.corrections import Value
-from multimodal_avm.ops.corrections import signature_of
-from multimodal_avm.ops.review.home import SIDE_BY_SIDE, Home, asking, photos_of
-from multimodal_avm.ops.review.refusals import Refusal
-from multimodal_avm.ops.review.steps import ACTIONS, OF_A_COMPARABLE, take_step
-from multimodal_avm.report.comparables_map import comparables_map
-from multimodal_avm.report.home import home_report, lines_of
+from multimodal_avm.report.home import comparables_map, home_report, lines_of
+from multimodal_avm.review.corrections import signature_of
+from multimodal_avm.review.forms import Refusal
+from multimodal_avm.review.home import SIDE_BY_SIDE, Home, asking, photos_of
+from multimodal_avm.review.steps import ACTIONS, OF_A_COMPARABLE, take_step
 from multimodal_avm.web.audit.visit import Typed, Visit, Visiting
 
 TRY = "try."
@@ -26,8 +25,8 @@ router = APIRouter(prefix="/home/{row}")
 
 
 def _row(visit: Visiting, row: int) -> int:
-    visit.desk.catch_up()
-    if not 0 <= row < len(visit.desk.listings) or visit.desk.is_erased[row]:
+    visit.session.catch_up()
+    if not 0 <= row < len(visit.session.listings) or visit.session.is_erased[row]:
         raise HTTPException(404)
     return row
 
@@ -43,16 +42,16 @@ def home(visit: Visiting, at: Row, before: float | None = None) -> Response:
 
 @router.post("")
 def step(visit: Visiting, at: Row, typed: Typed) -> Response:
-    action, desk, trying = typed.get("action", ""), visit.desk, _trying(visit)
+    action, session, trying = typed.get("action", ""), visit.session, _trying(visit)
     if action not in (*ACTIONS, "try") or not (seen := typed.get("seen", "")).isdecimal() or len(seen) > 18:
         raise HTTPException(400)
     try:
-        if typed.get("key") != str(desk.journal.identities.keys[at]):
+        if typed.get("key") != str(session.journal.identities.keys[at]):
             raise Refusal("moved")
         if action == "try":
-            desk.fields.read(field := typed.get("field", ""), typed.get("value", ""))
+            session.fields.read(field := typed.get("field", ""), typed.get("value", ""))
             return visit.go(f"/home/{at}?{urlencode(trying | {TRY + field: typed['value']})}")
-        take_step(desk, at, action, typed, visit.who, int(seen))
+        take_step(session, at, action, typed, visit.who, int(seen))
     except MavmError as error:
         status = 503 if not isinstance(error, Refusal) else 409 if error.key in ("stale", "moved") else 422
         return _page(visit, at, status, form=typed.get("form", ""), typed=typed, errors=visit.explain(error))
@@ -65,7 +64,7 @@ def step(visit: Visiting, at: Row, typed: Typed) -> Response:
 @router.get("/photo/{number}")
 def photo(visit: Visiting, at: Row, number: int, heat: str = "") -> Response:
     """By its place in the ad: no path ever comes from a request."""
-    paths, gallery = photos_of(visit.desk, at), visit.state.gallery
+    paths, gallery = photos_of(visit.session, at), visit.state.gallery
     if not 0 <= number < len(paths) or heat not in ("", *gallery.heats):
         raise HTTPException(404)
     try:
@@ -79,15 +78,15 @@ def photo(visit: Visiting, at: Row, number: int, heat: str = "") -> Response:
 
 @router.get("/what-ifs")
 def scenarios(visit: Visiting, at: Row) -> Response:
-    model, subject = visit.desk.model, visit.desk.subjects(visit.desk.corrected([at]))
+    model, subject = visit.session.model, visit.session.subjects(visit.session.corrected([at]))
     return visit.page("home/what_ifs.html", what_ifs=what_ifs(subject, model.trained, model.encoders))
 
 
 @router.get("/report")
 def report(visit: Visiting, at: Row) -> Response:
-    desk, model = visit.desk, visit.desk.model
-    found = full_dossier(desk.subjects(desk.corrected([at])), model.trained, model.encoders, asking(desk, at))
-    return visit.report(home_report(found, visit.language, signature_of(desk.journal.latest(at, "sign"))))
+    session, model = visit.session, visit.session.model
+    found = full_dossier(session.subjects(session.corrected([at])), model.trained, model.encoders, asking(session, at))
+    return visit.report(home_report(found, visit.language, signature_of(session.journal.latest(at, "sign"))))
 
 
 def _trying(visit: Visit) -> dict[str, str]:
@@ -98,24 +97,24 @@ def _page(visit: Visit, row: int, status: int = 200, before: float | None = None
     tried: dict[str, Value] = {}
     for name, cell in _trying(visit).items():
         try:
-            tried[name.removeprefix(TRY)] = visit.desk.fields.read(name.removeprefix(TRY), cell)
+            tried[name.removeprefix(TRY)] = visit.session.fields.read(name.removeprefix(TRY), cell)
         except Refusal as error:
             raise HTTPException(400, str(error)) from error
-    shown = Home.of(visit.desk, row, tried)
+    shown = Home.of(visit.session, row, tried)
     return visit.page(
         "home.html",
         status,
         home=shown,
-        d=shown.dossier,
+        d=shown.explanation,
         tried=tried,
         here=f"/home/{row}?{urlencode(_trying(visit))}".rstrip("?"),
         is_saved=before is not None,
         moved=shown.saved - before if shown.saved and before and math.isfinite(before) else 0,
         others=visit.state.turns.enter(visit.who, row),
         heats=visit.state.gallery.heats,
-        map=comparables_map(shown.dossier, visit.language),
+        map=comparables_map(shown.explanation, visit.language),
         lines_of=lines_of,
         compared=SIDE_BY_SIDE,
-        of_a_comparable=[name for name in OF_A_COMPARABLE if name in visit.desk.fields.used],
+        of_a_comparable=[name for name in OF_A_COMPARABLE if name in visit.session.fields.used],
         **refused,
     )

@@ -8,10 +8,10 @@ from urllib.parse import parse_qsl, urlencode
 from fastapi import APIRouter, Response
 
 from multimodal_avm.model.scope import STATUSES
-from multimodal_avm.ops.review.accuracy import accuracy
-from multimodal_avm.ops.review.doubts import KINDS
-from multimodal_avm.ops.review.queue import ORDERS, PAGE, STATES, Queue, View
-from multimodal_avm.ops.review.typed import MAX_CELL
+from multimodal_avm.review.accuracy import accuracy
+from multimodal_avm.review.forms import MAX_CELL
+from multimodal_avm.review.queue import ORDERS, PAGE, STATES, Queue, View
+from multimodal_avm.review.survey import KINDS
 from multimodal_avm.web.audit.visit import Typed, Visiting
 
 router = APIRouter()
@@ -19,10 +19,10 @@ router = APIRouter()
 
 @router.get("/")
 def queue(visit: Visiting, page: int = 1) -> Response:
-    visit.desk.catch_up()
-    visit.desk.refresh()
+    visit.session.catch_up()
+    visit.session.refresh()
     view = _view(visit.request.query_params)
-    found, query = Queue.of(visit.desk, view), _query(view)
+    found, query = Queue.of(visit.session, view), _query(view)
     pages = max(1, -(-len(found.rows) // PAGE))
     page = min(max(page, 1), pages)
     response = visit.page(
@@ -30,10 +30,10 @@ def queue(visit: Visiting, page: int = 1) -> Response:
         view=view,
         query=query,
         count=len(found.rows),
-        lines=found.lines(visit.desk, page - 1),
+        lines=found.lines(visit.session, page - 1),
         page=page,
         pages=pages,
-        progress=visit.desk.progress(),
+        progress=visit.session.progress(),
         options={"order": ORDERS[:-1], "state": STATES, "kind": KINDS, "status": STATUSES},
     )
     return visit.remember(response, "view", query)
@@ -42,9 +42,9 @@ def queue(visit: Visiting, page: int = 1) -> Response:
 @router.get("/next")
 def next_home(visit: Visiting, leaving: int | None = None) -> Response:
     """Of the queue as the visitor last saw it."""
-    visit.desk.catch_up()
+    visit.session.catch_up()
     view = _view(dict(parse_qsl(visit.recall("view"))))
-    row = visit.state.turns.next(visit.who, Queue.of(visit.desk, view).rows, leaving)
+    row = visit.state.turns.next(visit.who, Queue.of(visit.session, view).rows, leaving)
     return visit.go(f"/?{_query(view)}" if row is None else f"/home/{row}")
 
 
@@ -55,8 +55,8 @@ def last_queue(visit: Visiting) -> Response:
 
 @router.get("/accuracy")
 def sample_accuracy(visit: Visiting) -> Response:
-    visit.desk.catch_up()
-    return visit.remember(visit.page("accuracy.html", found=accuracy(visit.desk)), "view", "order=sample")
+    visit.session.catch_up()
+    return visit.remember(visit.page("accuracy.html", found=accuracy(visit.session)), "view", "order=sample")
 
 
 @router.post("/settings")

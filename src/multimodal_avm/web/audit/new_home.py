@@ -4,11 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from multimodal_avm.explain.dossier import dossier, full_dossier
-from multimodal_avm.ops.review.refusals import Refusals
-from multimodal_avm.ops.review.walk_in import signature, typed_home
-from multimodal_avm.report.comparables_map import comparables_map
-from multimodal_avm.report.home import home_report
+from multimodal_avm.explain.explanation import explanation, full_dossier
+from multimodal_avm.report.home import comparables_map, home_report
+from multimodal_avm.review.forms import Refusals
+from multimodal_avm.review.walk_in import signature, typed_home
 from multimodal_avm.web.audit.visit import Visiting
 
 Posted = tuple[dict[str, str], list[tuple[str, bytes]]]
@@ -30,11 +29,11 @@ def blank(visit: Visiting) -> Response:
 
 @router.post("")
 def valued(visit: Visiting, posted: Annotated[Posted, Depends(_posted)]) -> Response:
-    (typed, photos), model = posted, visit.desk.model
+    (typed, photos), model = posted, visit.session.model
     try:
-        with typed_home(visit.desk, typed, photos) as subject:
-            found = dossier(subject, model.trained, model.config)
-            signed = signature(typed, visit.who, found.value or visit.desk.usual_price)
+        with typed_home(visit.session, typed, photos) as subject:
+            found = explanation(subject, model.trained, model.config)
+            signed = signature(typed, visit.who, found.value or visit.session.usual_price)
             if typed.get("action") == "report":
                 found = full_dossier(subject, model.trained, model.encoders)
                 return visit.report(home_report(found, visit.language, signed))

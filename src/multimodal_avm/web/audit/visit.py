@@ -12,9 +12,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from multimodal_avm.errors import MavmError
 from multimodal_avm.facts.corrections import wording_of
-from multimodal_avm.ops.review.desk import Desk
-from multimodal_avm.ops.review.refusals import MESSAGES, Refusal
 from multimodal_avm.report.words import LANGUAGES, words_in
+from multimodal_avm.review.forms import MESSAGES, Refusal
+from multimodal_avm.review.session import ReviewSession
 
 COOKIE_SECONDS = 365 * 24 * 3600
 # A report is one file, with its style and pictures inside it, and no script.
@@ -30,7 +30,7 @@ _PAGES.filters["roughly"] = lambda amount: float(f"{amount:.3g}") if abs(amount)
 class Visit:
     def __init__(self, request: Request) -> None:
         self.request, self.state = request, request.app.state
-        self.desk: Desk = self.state.desk
+        self.session: ReviewSession = self.state.session
         self.who: str = self.recall("who") or self.state.who
         self.language: str = self.recall("language") if self.recall("language") in LANGUAGES else self.state.language
 
@@ -43,8 +43,16 @@ class Visit:
 
     def page(self, template: str, status: int = 200, **context: Any) -> Response:
         words = words_in(self.language)
-        shared = {"visit": self, "desk": self.desk, "t": self.say, "w": words, "form": "", "typed": {}, "errors": {}}
-        shared["money"] = partial(words.money, currency=self.desk.currency)
+        shared = {
+            "visit": self,
+            "session": self.session,
+            "t": self.say,
+            "w": words,
+            "form": "",
+            "typed": {},
+            "errors": {},
+        }
+        shared["money"] = partial(words.money, currency=self.session.currency)
         page = _PAGES.get_template(template).render(shared | context)
         return HTMLResponse(page.encode(errors="replace"), status)
 

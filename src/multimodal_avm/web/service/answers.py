@@ -15,13 +15,12 @@ from multimodal_avm.avm import AVM
 from multimodal_avm.config import Config
 from multimodal_avm.explain.comparables import comparables
 from multimodal_avm.explain.effects import effects
-from multimodal_avm.facts.extraction import extraction_of
+from multimodal_avm.facts.extractor import extraction_of
 from multimodal_avm.frames import Columns
-from multimodal_avm.model.output import unlinked_columns, unlinked_table
-from multimodal_avm.model.valuation import Subjects
-from multimodal_avm.ops.registry.deployment import Deployment, Models
+from multimodal_avm.model.valuation import Subjects, unlinked_columns, unlinked_table
+from multimodal_avm.registry.deployment import Deployment, Models
 from multimodal_avm.web.service.bodies import Ad
-from multimodal_avm.web.service.reading import Read, Reader, save_uploads
+from multimodal_avm.web.service.reading import ParsedAds, RequestParser, save_uploads
 
 COMPARABLES = 5
 
@@ -34,13 +33,13 @@ class Answerer:
 
     deployment: Deployment
     models: Models
-    readers: dict[AVM, Reader]
+    readers: dict[AVM, RequestParser]
 
     @classmethod
     def of(cls, deployment: Deployment, config: Config) -> "Answerer":
         """Ready to answer at full speed. A model that can't answer fails here, and not in a request."""
         models = deployment.load(config)
-        readers = {model: Reader(model) for model in (models.champion, models.challenger) if model}
+        readers = {model: RequestParser(model) for model in (models.champion, models.challenger) if model}
         for model, reader in readers.items():
             prose = {"description": "A flat of 80 m² on the 2nd floor."} if model.trained.text_encoder else {}
             listings = reader.read([Ad({"area_m2": 80} | prose)], None).listings
@@ -67,7 +66,7 @@ class Answerer:
         return [] if pairs is None else pairs.to_dict("records")
 
     def _answers(self, ads: list[Ad], work: Callable[[AVM, pd.DataFrame], list[Answer]]) -> list[Answer]:
-        def read(model: AVM, rows: np.ndarray) -> Read:
+        def read(model: AVM, rows: np.ndarray) -> ParsedAds:
             wanted = model.trained.photo_encoder or work is _extractions
             return self.readers[model].read(
                 [ads[row] for row in rows], [uploads[row] for row in rows] if wanted else None
@@ -122,8 +121,8 @@ def _extractions(model: AVM, listings: pd.DataFrame) -> list[Answer]:
     reading = model.trained.reader.read(listings, model.encoders)
     found = extraction_of(reading)
     answers = _records(found.facts.assign(model_version=model.trained.version))
-    for row, path, cause in reading.album.skipped.itertuples(index=False):
-        answers[row]["reason"] = "; ".join(filter(None, (answers[row]["reason"], f"skipped the photo {path}: {cause}")))
+    for row, reason in reading.photo_results.reasons:
+        answers[row]["reason"] = "; ".join(filter(None, (answers[row]["reason"], str(reason))))
     return _nested(answers, "evidence", found.evidence.drop(columns="listing_id"))
 
 

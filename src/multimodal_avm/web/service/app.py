@@ -20,13 +20,13 @@ from multimodal_avm.report.page import render
 from multimodal_avm.web.guards import NO_TELEMETRY, Guard
 from multimodal_avm.web.service import contract
 from multimodal_avm.web.service.bodies import MAX_JSON, is_form, read_ads
-from multimodal_avm.web.service.keeper import Keeper, described
 from multimodal_avm.web.service.metrics import Metered
+from multimodal_avm.web.service.reloader import ModelReloader, described
 
 OPERATIONS = {
-    "value": ("Value one ad, or a list", contract.Value),
-    "explain": ("The same, with effects and comparables", contract.Explanation),
-    "extract": ("Facts and their evidence", contract.Facts),
+    "value": ("Value one ad, or a list", contract.ValueOut),
+    "explain": ("The same, with effects and comparables", contract.ExplanationOut),
+    "extract": ("Facts and their evidence", contract.FactsOut),
 }
 BODIES_AT_ONCE = 4  # of the largest size, may be in memory
 BODY_SECONDS = 120
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Queue:
+class RequestQueue:
     max_length: int
     max_body: int
     length: int = 0
@@ -56,16 +56,18 @@ class Queue:
             self.length, self.size = self.length - 1, self.size - size
 
 
-def service_app(keeper: Keeper, token: str | None) -> ASGIApp:
-    limits, metrics = keeper.config.service, keeper.metrics
-    queue = Queue(limits.max_queue, int(limits.max_body_mb * 2**20))
+def service_app(reloader: ModelReloader, token: str | None) -> ASGIApp:
+    limits, metrics = reloader.config.service, reloader.metrics
+    queue = RequestQueue(limits.max_queue, int(limits.max_body_mb * 2**20))
     metrics.queue.set_function(lambda: queue.length)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        tasks = [asyncio.create_task(job()) for job in (keeper.worker.run, keeper.watch_model, keeper.watch_trial)]
+        tasks = [
+            asyncio.create_task(job()) for job in (reloader.worker.run, reloader.watch_model, reloader.watch_trial)
+        ]
         yield
-        await keeper.witness()
+        await reloader.witness()
         for task in tasks:
             task.cancel()
 
@@ -80,11 +82,11 @@ def service_app(keeper: Keeper, token: str | None) -> ASGIApp:
         lifespan=lifespan,
     )
     for operation in OPERATIONS:
-        _add_operation(app, operation, keeper, queue, token is not None)
+        _add_operation(app, operation, reloader, queue, token is not None)
 
     @app.get("/health", summary="Whether the service is up, and with which models", operation_id="health")
-    async def health() -> contract.Health:
-        return contract.Health(status="stale" if keeper.failure else "ok", models=keeper.versions)
+    async def health() -> contract.HealthOut:
+        return contract.HealthOut(status="stale" if reloader.failure else "ok", models=reloader.versions)
 
     @app.get(
         "/metrics",
@@ -110,8 +112,8 @@ def _secured(has_token: bool, **more: Any) -> dict[str, Any]:
     return {"openapi_extra": more | ({"security": [{"token": []}]} if has_token else {})}
 
 
-def _add_operation(app: FastAPI, operation: str, keeper: Keeper, queue: Queue, has_token: bool) -> None:
-    max_batch, (summary, answer) = keeper.config.service.max_batch, OPERATIONS[operation]
+def _add_operation(app: FastAPI, operation: str, reloader: ModelReloader, queue: RequestQueue, has_token: bool) -> None:
+    max_batch, (summary, answer) = reloader.config.service.max_batch, OPERATIONS[operation]
 
     async def endpoint(request: Request) -> Response:
         with queue.place_for(request) as size:
@@ -121,24 +123,24 @@ def _add_operation(app: FastAPI, operation: str, keeper: Keeper, queue: Queue, h
             except (TimeoutError, ClientDisconnect) as error:
                 raise HTTPException(408, f"the body did not arrive within {BODY_SECONDS} s") from error
             try:
-                answers = await keeper.worker.do(getattr(keeper.answerer, operation), ads)
+                answers = await reloader.worker.do(getattr(reloader.answerer, operation), ads)
             except Exception as error:
                 log.error("/%s failed: %s", operation, described(error))
                 raise HTTPException(500, "the service failed; its log says why") from None
         if operation != "extract":
-            keeper.hold(ads, size)
+            reloader.hold(ads, size)
             for labels, count in Counter((one["status"], one["model_version"]) for one in answers).items():
-                keeper.metrics.ads.labels(*labels).inc(count)
+                reloader.metrics.ads.labels(*labels).inc(count)
         # A lone surrogate can come in a key, and has no UTF-8.
         body = json.dumps(answers if is_list else answers[0], ensure_ascii=False).encode(errors="replace")
         return Response(body, media_type="application/json")
 
-    body = contract.request_body(keeper.answerer.models.champion.trained.conventions, max_batch)
+    body = contract.request_body(reloader.answerer.models.champion.trained.conventions, max_batch)
     app.post(
         f"/{operation}",
         summary=summary,
         operation_id=operation,
         response_model=answer | list[answer],  # type: ignore[valid-type]
-        responses={code: {"description": why, "model": contract.Refusal} for code, why in contract.REFUSALS.items()},
+        responses={code: {"description": why, "model": contract.ErrorOut} for code, why in contract.REFUSALS.items()},
         **_secured(has_token, requestBody=body),
     )(endpoint)

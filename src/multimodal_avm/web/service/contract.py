@@ -23,11 +23,11 @@ class _Described(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
 
-class Refusal(_Described):
+class ErrorOut(_Described):
     detail: str
 
 
-class Health(_Described):
+class HealthOut(_Described):
     status: Literal["ok", "stale"]
     """`stale`: a newer model could not be loaded, and the one before still answers."""
     models: dict[str, str]
@@ -43,7 +43,7 @@ class _Answer(_Described):
     """The ad's keys that mean nothing to the model."""
 
 
-class Value(_Answer):
+class ValueOut(_Answer):
     status: Literal["valued", "review", "refused", "rejected"]
     value: float | None
     low: float | None
@@ -61,7 +61,7 @@ class Value(_Answer):
     seen_in_training: bool
 
 
-class Comparable(_Described):
+class ComparableOut(_Described):
     listing_id: str
     property_id: str
     date: str | None
@@ -74,14 +74,14 @@ class Comparable(_Described):
     adjusted_price: float | None
 
 
-class Explanation(Value):
+class ExplanationOut(ValueOut):
     """Also has an `effect_NAME` for each group, in money. With `base_value` they sum to `value`."""
 
     base_value: float | None
-    comparables: list[Comparable]
+    comparables: list[ComparableOut]
 
 
-class Claim(_Described):
+class ClaimOut(_Described):
     field: str
     value: float | bool | str
     confidence: float
@@ -92,12 +92,12 @@ class Claim(_Described):
     conflict: bool
 
 
-class Facts(_Answer):
+class FactsOut(_Answer):
     """Also has each fact column of the listing table, null where the ad is silent."""
 
     energy_proxy: str | None
     energy_efficient_p: float | None = Field(ge=0, le=1)
-    evidence: list[Claim]
+    evidence: list[ClaimOut]
 
 
 def request_body(known: Conventions, max_batch: int) -> dict[str, Any]:

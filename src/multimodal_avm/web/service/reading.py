@@ -22,9 +22,9 @@ from multimodal_avm.ingest.headers import candidates, key_of
 from multimodal_avm.ingest.layout import MAX_COLUMNS
 from multimodal_avm.ingest.listings import parse_table
 from multimodal_avm.ingest.records import row_of, table_of
+from multimodal_avm.reasons import because, packed, unpacked
 from multimodal_avm.web.service.bodies import Ad
 
-NOT_UPLOADED = "photos: the service opens no path or URL; upload them"
 MAX_KEY = 200
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?")  # three decimals may be thousands
@@ -33,16 +33,16 @@ _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+Z?)?")
 
 
 @dataclass
-class Read:
+class ParsedAds:
     listings: pd.DataFrame
     ignored: list[list[str]]  # of each ad, the keys that the model has no use for
 
 
 @dataclass
-class Reader:
+class RequestParser:
     model: AVM
 
-    def read(self, ads: list[Ad], uploads: list[list[str]] | None) -> Read:
+    def read(self, ads: list[Ad], uploads: list[list[str]] | None) -> ParsedAds:
         """`uploads` are the paths of each ad's saved photos, or None if photos are not wanted."""
         rows, groups = [self._row(ad.fields) for ad in ads], defaultdict(list)
         for position, (row, _) in enumerate(rows):
@@ -61,7 +61,7 @@ class Reader:
             listings = pd.concat(parts, ignore_index=True).take(order).reset_index(drop=True)
         if uploads is not None and ("photos" in listings or any(uploads)):
             _put_photos(listings, uploads)
-        return Read(listings, ignored)
+        return ParsedAds(listings, ignored)
 
     def as_parsed(self, listings: pd.DataFrame) -> pd.DataFrame:
         """Marked so that the AVM's own methods take it as it is."""
@@ -92,11 +92,11 @@ class Reader:
 
     def _row(self, fields: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         """The cells that could mean something to the model, and the other keys."""
-        row = row_of(fields, "the ad")
+        row = row_of(fields, "item", 1)
         if schema.REJECTED in row and schema.REJECTED not in fields:
             return row, []
         if len(row) > MAX_COLUMNS:
-            return {schema.REJECTED: f"the ad has more than {MAX_COLUMNS} keys"}, []
+            return {schema.REJECTED: packed(because("too_many_keys", limit=MAX_COLUMNS))}, []
         kept = {key: cell for key, cell in row.items() if key in self._names or self._may_mean_something(key)}
         return kept, [key[:MAX_KEY] for key in row if key not in kept]
 
@@ -157,7 +157,7 @@ def _put_photos(listings: pd.DataFrame, uploads: list[list[str]]) -> None:
     named = [isinstance(cell, list) and bool(cell) for cell in listings.get("photos", [None] * len(uploads))]
     listings["photos"] = pd.Series(uploads, dtype=object)
     doubts = [
-        "; ".join(filter(None, (doubt, NOT_UPLOADED * (names_some and not paths))))
+        packed(*unpacked(doubt), because("not_uploaded", "photos")) if names_some and not paths else doubt
         for doubt, names_some, paths in zip(listings[schema.DOUBTS].tolist(), named, uploads, strict=True)
     ]
     listings[schema.DOUBTS] = text_array(doubts)

@@ -1,0 +1,53 @@
+"""The work of `mavm dedup`, with a store or without."""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.config import Config
+from multimodal_avm.encoders import Encoders
+from multimodal_avm.ingest import parse_listings
+from multimodal_avm.link import link_listings, merge_homes
+from multimodal_avm.photos import read_photos
+from multimodal_avm.store.database import Store
+from multimodal_avm.store.decisions import Decision, decide
+from multimodal_avm.store.linking import link_night
+from multimodal_avm.text import masked_texts
+
+# The ads' table, the pairs and the homes, each made only if it is wanted.
+Tables = tuple[Callable[[], pd.DataFrame], Callable[[], pd.DataFrame], Callable[[], pd.DataFrame]]
+
+log = logging.getLogger(__name__)
+
+
+def deduplicate(listings: pd.DataFrame, config: Config | None = None) -> pd.DataFrame:
+    """Every ad, in order: `listing_id`, `property_id`, and the `match_probability` that it has a repost."""
+    config = config or Config()
+    return dedup_file(parse_listings(listings, config), config)[0]()
+
+
+def dedup_file(listings: pd.DataFrame, config: Config) -> Tables:
+    photo_results = read_photos(listings, Encoders(config))
+    links = link_listings(listings, masked_texts(listings), photo_results, config)
+    return (
+        lambda: links.table,
+        lambda: links.pairs,
+        lambda: merge_homes(listings, links, photo_results).drop(columns="row"),
+    )
+
+
+def dedup_into(store: Store, listings: pd.DataFrame, decisions: list[Decision], config: Config) -> Tables:
+    erased = store.is_erased(listings["listing_id"])
+    if erased.any():
+        log.warning("%d ads were erased from the store, so they are not read and get no property id", erased.sum())
+    kept = listings[~erased].reset_index(drop=True)
+    night = link_night(store, kept, masked_texts(kept), read_photos(kept, Encoders(config)), config)
+    decide(store, decisions)
+
+    def every_row() -> pd.DataFrame:
+        table = night.table().set_axis(np.flatnonzero(~erased))
+        return table.reindex(listings.index).assign(listing_id=listings["listing_id"])
+
+    return every_row, night.pairs, lambda: night.homes().drop(columns="row")

@@ -1,0 +1,85 @@
+"""The whole job on the generated town."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from matplotlib.ticker import EngFormatter
+
+from multimodal_avm.avm import AVM
+from multimodal_avm.config import Config
+from multimodal_avm.datasets import generate_town
+from multimodal_avm.errors import InputError
+from multimodal_avm.explain.explanation import Explanation
+from multimodal_avm.ingest import read_listings, write_table
+from multimodal_avm.model.pipeline import ValuationPipeline
+from multimodal_avm.report.home import home_report
+from multimodal_avm.report.page import GREY, INK, PALE, new_axes, render, svg, write_page
+from multimodal_avm.report.words import words_in
+from multimodal_avm.reports import dossier_of, report_on_model
+
+HOME_PAGES, MODEL_PAGE = {"en": "home.html", "el": "home-el.html"}, "model.html"
+
+
+MARKER, PAGE = ".mavm-demo", "report.html"
+NEW_SHARE = 0.2
+
+log = logging.getLogger(__name__)
+
+
+def demo_page(ads: pd.DataFrame, home: Explanation, trained: ValuationPipeline) -> str:
+    """`ads` are the new ones, with their prices and values."""
+    valued = ads[ads["value"].notna()]
+    return render(
+        "demo.html",
+        trained_ads=trained.record.ads,
+        new_ads=len(ads),
+        seen=ads["seen_in_training"].sum(),
+        error=np.abs(valued["value"] / valued["price"] - 1).median(),
+        covered=valued["price"].between(valued["low"], valued["high"]).mean(),
+        plot=_values_against_prices(valued),
+        home=home,
+        home_pages=HOME_PAGES,
+        model_page=MODEL_PAGE,
+    )
+
+
+def _values_against_prices(table: pd.DataFrame) -> Markup:
+    axes = new_axes("Price", "Value, with its interval", (4.4, 3.8))
+    axes.vlines(table["price"], table["low"], table["high"], color=PALE, linewidth=1)
+    axes.scatter(table["price"], table["value"], s=14, color=INK, zorder=3)
+    axes.axline((table["price"].median(),) * 2, slope=1, color=GREY, linewidth=0.8, linestyle="--")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(EngFormatter(sep=""))
+    return svg(axes, "Values and their intervals against prices")
+
+
+def run_demo(folder: Path, homes: int, config: Config) -> Path:
+    if folder.is_file() or (folder.exists() and any(folder.iterdir()) and not (folder / MARKER).exists()):
+        raise InputError(f"{folder}: it holds files that the demo did not make; choose another folder with --out")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / MARKER).touch()
+    log.info("generating a town of %d homes; its ads and prices are made up", homes)
+    ads = generate_town(homes, config.seed, folder / "photos").assign(currency="EUR")
+    ads["photos"] = ads["photos"].str.replace(f"{folder / 'photos'}", "photos")
+    is_new = ads.index >= (1 - NEW_SHARE) * len(ads)
+    write_table(ads[~is_new], folder / "ads.csv")
+    write_table(ads[is_new], folder / "new_ads.csv")
+
+    model = AVM(config).fit(read_listings(folder / "ads.csv", config))
+    model.save(folder / "model")
+    new_ads = read_listings(folder / "new_ads.csv", config, model.trained.conventions)
+    values = model.explain(new_ads)
+    write_table(values, folder / "values.csv")
+    shown = pd.concat([new_ads.drop(columns="listing_id"), values], axis=1)
+
+    log.info("writing the reports")
+    row = shown[shown["value"].notna()].sort_values(["seen_in_training", "fsd"], kind="stable").index[0]
+    home = dossier_of(model, new_ads.loc[[row]])
+    for language, name in HOME_PAGES.items():
+        write_page(home_report(home, language, purpose=words_in(language)("terms.demo_purpose")), folder / name)
+    write_page(report_on_model(model), folder / MODEL_PAGE)
+    write_page(demo_page(shown, home, model.trained), folder / PAGE)
+    return folder / PAGE

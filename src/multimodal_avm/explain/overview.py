@@ -1,0 +1,250 @@
+"""The model as a whole: what moves its values, in what shape, and how firmly. It needs nothing but the model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from math import comb
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.config import Config, ModelConfig
+from multimodal_avm.encoders.runtime import thread_count
+from multimodal_avm.explain.contributions import Explainer, explainer_of
+from multimodal_avm.explain.effects import by_group, by_input
+from multimodal_avm.explain.explanation import ModelRecord, record_of
+from multimodal_avm.explain.groups import group_of
+from multimodal_avm.explain.worth import stand_ins, worth_of
+from multimodal_avm.features.featurizer import Features, Featurizer, stated, with_column
+from multimodal_avm.features.inputs import ENERGY, PROSE_AREA
+from multimodal_avm.model.ensemble import NEW, in_threads
+from multimodal_avm.model.fold_model import USUAL_PART, FoldModel
+from multimodal_avm.model.pipeline import ValuationPipeline
+
+HOMES = 800
+
+
+CURVES, POINTS, ICE_HOMES = 6, 11, 80
+TAIL = 0.02
+LEAST_HOMES = 10
+
+
+PLAYERS, PAIRS_OF_HOMES = 5, 150
+_ARRAYS = {"size": ("log_area",), "location": ("place", "vagueness", "zone"), "market_date": ("day",)}
+
+
+SEEDS, REFIT_HOMES = 3, 4000
+RANKED_INPUTS = 15  # the rest weigh next to nothing, and always will
+PARTS, LEAST_IN_A_PART = 3, 3
+
+
+@dataclass
+class ExplainedSample:
+    trained: ValuationPipeline
+    threads: int
+    rows: np.ndarray  # in the market, in random order
+    homes: Features
+    folds: np.ndarray
+
+    @classmethod
+    def of(cls, trained: ValuationPipeline, config: Config) -> "ExplainedSample":
+        valuer = trained.valuer
+        rows = np.random.default_rng(config.seed).permutation(valuer.fits[-1].comparables.homes)[:HOMES]
+        homes, folds = valuer.market[rows], valuer.folds[rows]
+        worth = worth_of(valuer.fits[-1], rows)
+        homes.vectors = {name: stand_ins(valuer.fits, folds, name, worth[name]) for name in worth}
+        return cls(trained, thread_count(config), rows, homes, folds)
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """On the log value, by input, the weightiest first."""
+        logs = explainer_of(self.trained).effects(self.homes, self.folds, self.threads)
+        logs["date"] += self.trained.deflator.at(self.homes.day)
+        logs = by_input(logs)
+        weights = logs.abs().mean().sort_values(ascending=False, kind="stable")
+        return logs[weights.index[weights > 0]]
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        return stated(self.trained.describer, self.homes)
+
+    def log_values(self, rows: np.ndarray, altered: Features) -> np.ndarray:
+        """Of these rows of the sample once they are altered. The energy proxy follows what it is made of."""
+        valuer, proxy = self.trained.valuer, explainer_of(self.trained).proxy
+        homes = proxy.following(self.homes[rows], altered) if proxy else altered
+        logs = self.trained.deflator.at(homes.day) + np.zeros(len(rows))
+        for at, batch in valuer.each(homes, self.folds[rows], lambda *job: job[2].members @ valuer.blend, self.threads):
+            logs[at] += batch
+        return logs
+
+
+@dataclass
+class Curve:
+    """Its heights are log values, less that at the middle point."""
+
+    column: str
+    points: np.ndarray
+    ice: np.ndarray  # homes by points
+    ale: np.ndarray
+    partner: str | None  # the number that the column's effect varies with most
+
+    @property
+    def pdp(self) -> np.ndarray:
+        return self.ice.mean(axis=0)
+
+
+def curves_of(sample: ExplainedSample) -> list[Curve]:
+    cells = sample.cells.drop(columns=[ENERGY, PROSE_AREA], errors="ignore")
+    cells = cells.loc[:, cells.count() >= LEAST_HOMES]
+    points = {name: _points(cells[name]) for name in sample.effects if name in cells}
+    drawn = [name for name in points if len(points[name]) > 2][:CURVES]
+    return [_curve(sample, name, points[name], cells[list(points)[: 2 * CURVES]]) for name in drawn]
+
+
+def _points(cells: pd.Series) -> np.ndarray:
+    return np.unique(np.quantile(cells.dropna(), np.linspace(TAIL, 1 - TAIL, POINTS), method="nearest"))
+
+
+def _curve(sample: ExplainedSample, name: str, points: np.ndarray, numbers: pd.DataFrame) -> Curve:
+    def log_values(rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        return sample.log_values(rows, with_column(sample.trained.describer, sample.homes[rows], name, cells))
+
+    rows, middle = np.flatnonzero(sample.cells[name].between(points[0], points[-1])), len(points) // 2
+    some = rows[:ICE_HOMES]
+    ice = log_values(some.repeat(len(points)), np.tile(points, len(some))).reshape(len(some), -1)
+    # ALE moves each home only across its own step, so it never asks about a studio with five bedrooms.
+    steps = np.searchsorted(points, sample.cells[name].to_numpy()[rows]).clip(min=1) - 1
+    rises = log_values(rows, points[steps + 1]) - log_values(rows, points[steps])
+    ale = np.append(0, (np.bincount(steps, rises) / np.bincount(steps)).cumsum())
+    partner = _partner(sample.effects[name].iloc[rows], steps, numbers.iloc[rows].drop(columns=name, errors="ignore"))
+    return Curve(name, points, ice - ice[:, [middle]], ale - ale[middle], partner)
+
+
+def _partner(effects: pd.Series, steps: np.ndarray, others: pd.DataFrame) -> str | None:
+    """The one that goes most with what is left of the effect among homes of one step."""
+    left = effects - effects.groupby(steps).transform("mean")
+    ranks = others.rank(pct=True)
+    ranks = (ranks - ranks.groupby(steps).transform("mean")).fillna(0)
+    scores = (ranks.mul(left, axis=0).groupby(steps).sum().abs().sum() / np.sqrt((ranks**2).sum())).dropna()
+    return str(scores.idxmax()) if len(scores) else None
+
+
+def interactions_of(sample: ExplainedSample) -> pd.DataFrame:
+    """Mean sizes, in logs: on the diagonal each main group's own effect, and elsewhere each pair's joint one."""
+    groups = by_group(sample.effects).abs().mean().drop("comparables", errors="ignore").nlargest(PLAYERS).index.tolist()
+    # The two homes of a pair share a fold, so that neither's price is known to the fit.
+    rows = np.argsort(sample.folds[:PAIRS_OF_HOMES], kind="stable")
+    partners = np.concatenate([np.roll(rows[sample.folds[rows] == fold], 1) for fold in np.unique(sample.folds[rows])])
+    homes, others, describer = sample.homes[rows], sample.homes[partners], sample.trained.describer
+    taken = [[group for bit, group in enumerate(groups) if mask >> bit & 1] for mask in range(2 ** len(groups))]
+    worth = np.array([sample.log_values(rows, _mixed(homes, others, some, describer)) for some in taken])
+    return pd.DataFrame(np.abs(shapley_interactions(worth)).mean(axis=2), groups, groups)
+
+
+def shapley_interactions(worth: np.ndarray) -> np.ndarray:
+    """From each coalition's worth, by its bits. The diagonal and one triangle add up to the worth of all."""
+    masks, count = np.arange(len(worth)), len(worth).bit_length() - 1
+    found = np.zeros((count, count, *worth.shape[1:]))
+
+    def mean_over(without: np.ndarray, players: int, gains: np.ndarray) -> np.ndarray:
+        return np.array([1 / (players + 1) / comb(players, int(mask).bit_count()) for mask in without]) @ gains
+
+    for one, other in combinations(range(count), 2):
+        a, b = 1 << one, 1 << other
+        rest = masks[masks & (a | b) == 0]
+        gains = worth[rest | a | b] - worth[rest | a] - worth[rest | b] + worth[rest]
+        found[one, other] = found[other, one] = mean_over(rest, count - 2, gains)
+    for one in range(count):
+        rest = masks[masks >> one & 1 == 0]
+        found[one, one] = mean_over(rest, count - 1, worth[rest | 1 << one] - worth[rest]) - found[one].sum(axis=0) / 2
+    return found
+
+
+def _mixed(homes: Features, others: Features, groups: list[str], describer: Featurizer) -> Features:
+    """The homes, with these groups as the others have them."""
+
+    def columns(array: str, names: list[str]) -> np.ndarray:
+        is_taken = np.array([group_of(name) in groups for name in names], bool)
+        return np.where(is_taken, getattr(others, array), getattr(homes, array))
+
+    return replace(
+        homes,
+        numbers=columns("numbers", describer.number_columns),
+        gaps=columns("gaps", describer.numeric),
+        categories=columns("categories", describer.categorical),
+        vectors={name: (others if group_of(name) in groups else homes).vectors[name] for name in homes.vectors},
+        **{array: getattr(others, array) for group in groups for array in _ARRAYS.get(group, ())},
+    )
+
+
+@dataclass
+class Stability:
+    """The mean size of each effect, with a column for each run."""
+
+    groups: pd.DataFrame
+    inputs: pd.DataFrame
+
+    @classmethod
+    def of(cls, runs: list[pd.DataFrame], inputs: pd.Index) -> "Stability":
+        groups = pd.concat([by_group(run).abs().mean() for run in runs], axis=1)
+        return cls(groups, pd.concat([run[inputs[:RANKED_INPUTS]].abs().mean() for run in runs], axis=1))
+
+    @property
+    def agreements(self) -> dict[str, np.ndarray]:
+        """Spearman's correlation, between each two runs."""
+        pairs = np.triu_indices(self.groups.shape[1], 1)
+        tables = {"groups": self.groups, "inputs": self.inputs}
+        return {name: table.corr("spearman").fillna(1).to_numpy()[pairs] for name, table in tables.items()}
+
+
+def stability_of(sample: ExplainedSample) -> dict[str, Stability]:
+    """By `seeds` and `splits`, and by `periods` and `areas` where the market has dates and coordinates."""
+    effects, homes = sample.effects, sample.homes
+    places = pd.DataFrame(homes.place).where(pd.Series(homes.vagueness >= 0), axis=0)
+    sides = np.sign(places - places.median()).replace(0, 1)
+    parts = {
+        "splits": sample.folds,
+        "periods": np.ceil(PARTS * pd.Series(homes.day).rank(pct=True)),
+        "areas": 2 * sides[0] + sides[1],
+    }
+    runs = {"seeds": _refits(sample)}
+    runs |= {kind: [run for _, run in effects.groupby(of) if len(run) >= LEAST_IN_A_PART] for kind, of in parts.items()}
+    return {kind: Stability.of(some, effects.columns) for kind, some in runs.items() if len(some) > 1}
+
+
+def _refits(sample: ExplainedSample) -> list[pd.DataFrame]:
+    """The effects on one fold's homes, by fits to the same other homes that differ only in their seed."""
+    trained, valuer, fold = sample.trained, sample.trained.valuer, sample.folds[0]
+    seen = np.sort(np.random.default_rng(0).permutation(valuer.fits[fold].comparables.homes)[:REFIT_HOMES])
+    rows = np.concatenate([seen, sample.rows[sample.folds == fold]])
+    market = valuer.market[rows]
+    worth = worth_of(valuer.fits[-1], rows)
+    market.vectors = {name: (part[:, None] / USUAL_PART).astype(np.float32) for name, part in worth.items()}
+    log_prices = np.log(trained.homes["price"].to_numpy()[seen]) - trained.deflator.at(market.day[: len(seen)])
+
+    def refit(seed: int) -> pd.DataFrame:
+        runtime = {"seed": seed, "device_type": "cpu"}
+        fit = FoldModel.train(market, np.arange(len(seen)), log_prices, np.ones(len(seen)), ModelConfig(), runtime)
+        explainer, unseen = (
+            Explainer(trained.describer, replace(valuer, market=market, fits=[fit])),
+            market[len(seen) :],
+        )
+        return by_input(explainer.effects(unseen, np.full(len(unseen), NEW), 1))[sample.effects.columns]
+
+    return in_threads(refit, range(trained.record.seed, trained.record.seed + SEEDS), sample.threads)
+
+
+@dataclass
+class Overview:
+    model: ModelRecord
+    sample: ExplainedSample
+    curves: list[Curve]
+    interactions: pd.DataFrame
+    stability: dict[str, Stability]
+
+
+def overview(trained: ValuationPipeline, config: Config) -> Overview:
+    sample = ExplainedSample.of(trained, config)
+    return Overview(
+        record_of(trained, config), sample, curves_of(sample), interactions_of(sample), stability_of(sample)
+    )

@@ -1,0 +1,210 @@
+"""Learns how to describe a market's homes as arrays, describes any ad the same way, and reads the arrays back."""
+
+from dataclasses import dataclass, fields, replace
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from multimodal_avm.features.encodings import NOWHERE, Levels, Locator, NumberScaler, keys_of
+from multimodal_avm.features.inputs import AS_WORDED, OFF_THE_MAP, VAGUENESS, Inputs
+from multimodal_avm.frames import numbers_in
+from multimodal_avm.text.ngrams import Ngrams
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
+
+
+MIN_ADS = 10  # that must have a column, a level or a modality before it is used
+FLAGGED_LEVELS = 6  # a category's commonest levels are numbers too, so that they can interact with the rest
+AREA = "area_m2"
+
+
+@dataclass
+class Features:
+    numbers: np.ndarray  # standardised, with gaps filled in and then marked in columns of their own
+    gaps: np.ndarray  # where `numbers` was filled in
+    categories: np.ndarray  # integer codes; -1 where empty or new
+    zone: np.ndarray  # the code of the district, or else the postcode; -1 where there is none
+    place: np.ndarray  # km east and north of the market's centre
+    vagueness: np.ndarray  # km: 0 for coordinates, a zone's radius where its centre stands in, NaN if nowhere
+    log_area: np.ndarray  # filled in, and never clipped; 0 in a market without areas
+    odd_area: np.ndarray  # whether the stated area was too small for the rest of the ad, and set aside
+    day: np.ndarray  # since 1970; NaN if undated
+    vectors: dict[str, Matrix]  # n-grams and embeddings, centred or sparse, so that zero means absent
+
+    def __len__(self) -> int:
+        return len(self.day)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Features":
+        arrays = {field.name: getattr(self, field.name)[rows] for field in fields(self) if field.name != "vectors"}
+        return Features(**arrays, vectors={name: matrix[rows] for name, matrix in self.vectors.items()})
+
+    def blanked(self, rows: np.ndarray) -> "Features":
+        """A copy that knows nothing of these rows. The others keep their places."""
+        copy = self[np.arange(len(self))]
+        for field in fields(self):
+            if field.name != "vectors":
+                getattr(copy, field.name)[rows] = 0
+        copy.vagueness[rows] = np.nan
+        return copy
+
+
+@dataclass
+class Centring:
+    """Moves the average embedding to zero, which is then also what an ad without one gets."""
+
+    mean: np.ndarray
+    spread: float
+
+    @classmethod
+    def fit(cls, embeddings: np.ndarray) -> "Centring":
+        mean = embeddings.mean(axis=0, dtype=float)
+        return cls(mean, float(np.sqrt(embeddings.var(axis=0, dtype=float).sum())) or 1.0)
+
+    def apply(self, embeddings: np.ndarray) -> np.ndarray:
+        if not embeddings.shape[1]:
+            return np.zeros((len(embeddings), len(self.mean)), np.float32)
+        return np.nan_to_num((embeddings - self.mean) / self.spread).astype(np.float32)
+
+
+@dataclass
+class Featurizer:
+    numeric: list[str]
+    scaler: NumberScaler
+    levels: list[Levels]
+    flags: list[tuple[int, int]]  # a category and one of its levels
+    atlas: Locator | None
+    ngrams: list[Ngrams]
+    centrings: dict[str, Centring]
+    area_slack: float = np.inf  # how far, in logs, an area may lie below what the rest of the ad suggests
+
+    @classmethod
+    def fit(cls, inputs: Inputs) -> "Featurizer":
+        table = inputs.table.drop(columns=["lat", "lon", "date", VAGUENESS, OFF_THE_MAP], errors="ignore")
+        usable = sorted(str(name) for name, cells in table.items() if _varies(cells) and not _repeats(table, str(name)))
+        numeric = [name for name in usable if table[name].dtype == float and table[name].nunique() > 1]
+        levels = [Levels.fit(name, table[name]) for name in usable if name not in numeric]
+        codes = {level.column: level.codes(table[level.column]) for level in levels}
+        flags = [(position, level) for position, column in enumerate(codes.values()) for level in _common(column)]
+        scaler = NumberScaler.fit(_numbers(table, numeric), np.array([name == AREA for name in numeric], bool))
+        has_text = sum(map(bool, inputs.texts)) >= MIN_ADS
+        ngrams = [Ngrams.fit(kind, inputs.texts) for kind in ("words", "letters")] if has_text else []
+        present = {name: matrix[~np.isnan(matrix[:, 0])] for name, matrix in inputs.embeddings.items() if matrix.size}
+        centrings = {name: Centring.fit(matrix) for name, matrix in present.items() if len(matrix) >= MIN_ADS}
+        atlas = Locator.fit(inputs.table, codes)
+        describer = cls(numeric, scaler, levels, flags, atlas, [grams for grams in ngrams if grams.terms], centrings)
+        if AREA in numeric:
+            usual = 1.48 * np.nanmedian(np.abs(describer._area_surprise(_numbers(table, numeric))))
+            describer.area_slack = float(max(5 * usual, np.log(4)))
+        return describer
+
+    @property
+    def categorical(self) -> list[str]:
+        return [level.column for level in self.levels]
+
+    @property
+    def number_columns(self) -> list[str]:
+        """The input column behind each column of `Features.numbers`."""
+        marks = [self.numeric[column] for column in self.scaler.marked]
+        return [*self.numeric, *marks, *(self.levels[category].column for category, _ in self.flags)]
+
+    def apply(self, inputs: Inputs) -> Features:
+        table, rows = inputs.table, len(inputs.table)
+        codes = {
+            level.column: level.codes(table[level.column]) if level.column in table else np.full(rows, -1)
+            for level in self.levels
+        }
+        categories = np.array(list(codes.values()), np.int32).reshape(len(codes), rows).T
+        values = _numbers(table, self.numeric)
+        odd_area = self._area_surprise(values) < -self.area_slack
+        values[np.ix_(odd_area, self._is_area)] = np.nan
+        numbers, gaps = self.scaler.apply(values)
+        flagged, flagged_levels = np.array(self.flags, int).reshape(-1, 2).T
+        numbers = np.hstack([numbers, 1.5 * (categories[:, flagged] == flagged_levels)])
+        nowhere = np.full((rows, 2), NOWHERE), np.full(rows, np.nan)
+        place, vagueness = self.atlas.locate(table, codes) if self.atlas else nowhere
+        vectors: dict[str, Matrix] = {grams.kind: grams.apply(inputs.texts) for grams in self.ngrams}
+        vectors |= {name: centring.apply(inputs.embeddings[name]) for name, centring in self.centrings.items()}
+        days = days_of(table["date"]) if "date" in table else np.full(rows, np.nan)
+        area = self._log_area(values, numbers)
+        zone = next((codes[name] for name in ("district", "postcode") if name in codes), np.full(rows, -1))
+        numbers = numbers.astype(np.float32)
+        return Features(numbers, gaps, categories, zone, place, vagueness, area, odd_area, days, vectors)
+
+    @property
+    def _is_area(self) -> np.ndarray:
+        return np.array([name == AREA for name in self.numeric], bool)
+
+    def _area_surprise(self, values: np.ndarray) -> np.ndarray:
+        hidden = np.where(self._is_area, np.nan, values)
+        return np.log(values[:, self._is_area]).sum(1) - self._log_area(hidden, self.scaler.apply(hidden)[0])
+
+    def _log_area(self, values: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        if AREA not in self.numeric:
+            return np.zeros(len(values))
+        column = self.numeric.index(AREA)
+        guess = numbers[:, column] * self.scaler.spreads[column] + self.scaler.means[column]
+        stated = np.log(values[:, column])
+        return np.where(np.isnan(stated), guess, stated)
+
+
+def days_of(dates: pd.Series) -> np.ndarray:
+    return (dates.to_numpy().astype("datetime64[D]") - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+
+
+def _varies(cells: pd.Series) -> bool:
+    """Whether enough ads differ from the commonest case, which may be an empty cell."""
+    counts = cells.value_counts(dropna=False)
+    needed = min(MIN_ADS, max(2, len(cells) // 20))
+    return bool(
+        len(cells) - counts.max() >= needed and (cells.dtype == float or counts[counts.index.notna()].max() > 1)
+    )
+
+
+def _repeats(table: pd.DataFrame, name: str) -> bool:
+    """Whether a column of a portal's wording says no more than the fact read from it."""
+    if not name.endswith(AS_WORDED):
+        return False
+    facts = (
+        table.loc[table[name].notna(), name.removesuffix(AS_WORDED)] if name.removesuffix(AS_WORDED) in table else None
+    )
+    return facts is None or (facts.notna().mean() > 0.95 and keys_of(name, table[name]).nunique() <= facts.nunique())
+
+
+def _common(codes: np.ndarray) -> list[int]:
+    counts = np.bincount(codes[codes >= 0], minlength=1)
+    if counts[:FLAGGED_LEVELS].sum() < 0.8 * counts.sum():
+        return []
+    enough = (counts >= max(MIN_ADS, 0.01 * len(codes))) & (counts <= len(codes) - MIN_ADS)
+    return np.flatnonzero(enough[:FLAGGED_LEVELS]).tolist()
+
+
+def _numbers(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
+    values = numbers_in(table, columns)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def unscaled(describer: Featurizer, homes: Features) -> np.ndarray:
+    """A column for each of `describer.numeric`, with gaps as they were filled and the far tails pulled in."""
+    scaler = describer.scaler
+    values = homes.numbers[:, : len(describer.numeric)] * scaler.spreads + scaler.means
+    logged = ~np.isnan(scaler.shifts)
+    values[:, logged] = np.exp(values[:, logged]) - scaler.shifts[logged]
+    return values
+
+
+def stated(describer: Featurizer, homes: Features) -> pd.DataFrame:
+    """The numbers as the ads gave them, but for the far tails."""
+    values = np.where(homes.gaps, np.nan, unscaled(describer, homes))
+    return pd.DataFrame(values.round(3) + 0.0, columns=describer.numeric)
+
+
+def with_column(describer: Featurizer, homes: Features, name: str, cells: np.ndarray | float) -> Features:
+    """The homes as if they stated these values. What was guessed from that column is guessed again."""
+    values = np.where(homes.gaps, np.nan, unscaled(describer, homes))
+    values[:, describer.numeric.index(name)] = cells
+    scaled, gaps = describer.scaler.apply(values)
+    numbers = np.hstack([scaled, homes.numbers[:, scaled.shape[1] :]]).astype(homes.numbers.dtype)
+    log_area = np.log(np.broadcast_to(cells, len(homes))) if name == AREA else homes.log_area
+    return replace(homes, numbers=numbers, gaps=gaps, log_area=log_area)

@@ -1,0 +1,164 @@
+"""One fit of the whole value model to some of a market's homes. It learns nothing from the prices of the others."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from multimodal_avm.config import ModelConfig
+from multimodal_avm.features.featurizer import Features
+from multimodal_avm.model.comparables import Comparables, Neighbours
+from multimodal_avm.model.fusion import Fusion
+from multimodal_avm.model.gaussian_process import EXACT_UP_TO, Covariances, GaussianProcess, Parts, market_kernel
+from multimodal_avm.model.index import YEAR, MarketIndex
+from multimodal_avm.model.kernel import Kernel, spread_of, trust_from
+from multimodal_avm.model.trees import Settings
+
+MEMBERS = ("comparables", "trees", "corrected comparables")
+# Past these, more homes add little to the process and the trees. All of them still serve as comparables.
+PROCESS_HOMES, TREE_HOMES = 30_000, 250_000
+USUAL_PART = 0.05  # about how much wording or photos move a log price
+
+
+@dataclass
+class Estimate:
+    members: np.ndarray  # the log price by each of MEMBERS
+    level: np.ndarray  # the part of them that the market index gives
+    parts: Parts  # of the process
+    found: Neighbours
+    matrix: np.ndarray  # what the trees saw
+
+
+@dataclass
+class Baseline:
+    """What is taken out of the log price before the rest is learned: the size and the date."""
+
+    elasticity: float  # at 1, the target is the log price per m²
+    usual_log_area: float
+    index: MarketIndex
+
+    @classmethod
+    def rough(cls, homes: Features, log_prices: np.ndarray, weights: np.ndarray) -> "Baseline":
+        """Its index is of raw prices, so it takes a change in the mix of homes for one in the market."""
+        baseline = cls(_elasticity(homes, log_prices), float(homes.log_area.mean()), MarketIndex.flat())
+        index = MarketIndex.fit(homes.day, baseline.targets(homes, log_prices), weights)
+        return replace(baseline, index=index)
+
+    def targets(self, homes: Features, log_prices: np.ndarray) -> np.ndarray:
+        return log_prices - self.size(homes) - self.level(homes)
+
+    def size(self, homes: Features) -> np.ndarray:
+        return self.elasticity * (homes.log_area - self.usual_log_area)
+
+    def level(self, homes: Features) -> np.ndarray:
+        return self.index.at(homes.day, homes.zone)
+
+
+@dataclass
+class FoldModel:
+    baseline: Baseline
+    process: GaussianProcess
+    comparables: Comparables
+    is_exact: bool  # an exact process has already heard the comparables; they then correct nothing
+    fusion: Fusion
+
+    @classmethod
+    def train(
+        cls,
+        market: Features,
+        rows: np.ndarray,
+        log_prices: np.ndarray,
+        weights: np.ndarray,
+        config: ModelConfig,
+        runtime: Settings,
+    ) -> "FoldModel":
+        """`log_prices` and `weights` are those of the market's `rows`."""
+        random, homes = np.random.default_rng(runtime["seed"]), market[rows]
+        baseline, kernel, process, parts = _fit_process(homes, log_prices, weights, random)
+        targets = baseline.targets(homes, log_prices)
+        errors = targets - process.mean - sum(parts.values())
+        # Only a gross error is distrusted here: a price that surprises the process is what comparables are for.
+        trusted = weights * np.minimum(1, 4 * trust_from(errors / spread_of(errors)))
+        traits, is_exact = _traits(homes, parts, baseline.index), len(rows) <= EXACT_UP_TO
+        comparables = Comparables.choose(market, rows, traits, errors, trusted, kernel)
+        if not is_exact:
+            comparables.learn(market, random)
+
+        some = at_most(TREE_HOMES, len(rows), random)
+        found = comparables.find(market, homes[some], traits[some], own=rows[some])
+        summaries = _summaries(process, {name: part[some] for name, part in parts.items()}, found, is_exact)
+        fusion = Fusion.fit(homes[some], summaries, targets[some], weights[some], config, runtime)
+        return cls(baseline, process, comparables, is_exact, fusion)
+
+    def estimate(self, market: Features, subjects: Features) -> Estimate:
+        """For homes that it was not trained on."""
+        parts, level = self.process.parts(subjects), self.baseline.level(subjects)
+        found = self.comparables.find(market, subjects, _traits(subjects, parts, self.baseline.index))
+        matrix = self.fusion.matrix(subjects, _summaries(self.process, parts, found, self.is_exact))
+        members = np.column_stack([matrix[:, -1], *self.fusion.estimates(matrix)])
+        return Estimate(members + (self.baseline.size(subjects) + level)[:, None], level, parts, found, matrix)
+
+    @property
+    def summary_names(self) -> list[str]:
+        return ["place", *self.process.directions, "correction", "doubt", "estimate"]
+
+    def summary(self, estimate: Estimate, name: str) -> np.ndarray:
+        return estimate.matrix[:, self.summary_names.index(name) - len(self.summary_names)]
+
+
+def _fit_process(
+    homes: Features, log_prices: np.ndarray, weights: np.ndarray, random: np.random.Generator
+) -> tuple[Baseline, Kernel, GaussianProcess, Parts]:
+    """The index is solved together with the process, so that a change in the mix of homes is not taken for a trend."""
+    some = at_most(PROCESS_HOMES, len(homes), random)
+    sample, log_prices, weights = homes[some], log_prices[some], weights[some]
+    baseline = Baseline.rough(sample, log_prices, weights)
+    kernel = market_kernel(sample, baseline.targets(sample, log_prices), weights, random)
+    covariances = Covariances(kernel, sample, random)
+    solver = covariances.weighted(weights)
+    solver = covariances.weighted(weights * solver.trust(baseline.targets(sample, log_prices)))
+    moves = log_prices - baseline.size(sample)
+    baseline.index = MarketIndex.fit(sample.day, moves, solver.weights, solver.precision_times)
+    baseline.index.fit_zones(
+        sample.day, sample.zone, solver.errors(baseline.targets(sample, log_prices)), solver.weights
+    )
+    process, held_out = solver.solve(baseline.targets(sample, log_prices))
+    if len(some) == len(homes):
+        return baseline, kernel, process, held_out
+    parts = process.parts(homes)
+    for name, part in parts.items():
+        part[some] = held_out[name]
+    return baseline, kernel, process, parts
+
+
+def _elasticity(homes: Features, log_prices: np.ndarray) -> float:
+    """Of price to area, with the other numbers shrunk, so that area takes the credit for what it shares with them."""
+    if np.ptp(homes.log_area) == 0:
+        return 0.0
+    others = homes.numbers[:, np.abs(_correlations(homes.numbers, homes.log_area)) < 0.98]
+    inputs = np.column_stack([homes.log_area, others])
+    inputs -= inputs.mean(axis=0)
+    ridge = np.diag([1e-6] + [0.3 * len(homes)] * others.shape[1])
+    return float(np.clip(np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ log_prices)[0], 0.3, 1))
+
+
+def _correlations(columns: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return (other - other.mean()) @ columns / (len(other) * other.std() * columns.std(axis=0) + 1e-9)
+
+
+def _traits(homes: Features, parts: Parts, index: MarketIndex) -> np.ndarray:
+    """What comparables are matched on besides numbers and place: the date, and the worth of wording and photos."""
+    years = np.nan_to_num((np.minimum(homes.day, index.last_day + 90) - index.last_day) / YEAR)
+    worth = [part / USUAL_PART for name, part in parts.items() if name not in ("fields", "place")]
+    return np.column_stack([years * min(2, 4 * YEAR / np.fmax(index.last_day - index.first_day, 1)), *worth])
+
+
+def _summaries(process: GaussianProcess, parts: Parts, found: Neighbours, is_exact: bool) -> np.ndarray:
+    correction = (found.weights * found.errors).sum(1) * (not is_exact)
+    estimate = process.mean + sum(parts.values()) + correction
+    return np.column_stack(
+        [parts["place"], *(parts[name] for name in process.directions), correction, found.doubt, estimate]
+    )
+
+
+def at_most(limit: int, count: int, random: np.random.Generator) -> np.ndarray:
+    return np.arange(count) if count <= limit else np.sort(random.choice(count, limit, replace=False))

@@ -1,0 +1,102 @@
+"""Finds, from the data, the columns that a model must not see: identifiers, and those that give the price away."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm import schema
+from multimodal_avm.features.inputs import extras_of
+from multimodal_avm.frames import numbers_in
+from multimodal_avm.model.trees import Trees
+
+SAMPLE, MIN_ROWS = 4000, 15
+SUSPECT_FROM = 0.6  # rank correlation with the price, or with the price per m²
+# The next two are of what the other columns leave unexplained. A copy shares the price's surprises; a cause, few.
+COPY_FROM, PROPORTIONAL_COPY_FROM = 0.6, 0.4
+
+_ID_NAME = re.compile(r"(^|[\W_])(id|ref|reference|code|index|uuid|no|nr)$|^unnamed|^id[\W_]", re.IGNORECASE)
+_BOOSTING = {"rounds": 100, "learning_rate": 0.1, "num_leaves": 15, "min_data_in_leaf": 5, "objective": "huber"}
+
+
+def find_leaks(listings: pd.DataFrame, keep: tuple[str, ...]) -> dict[str, str]:
+    """Column to why it must go."""
+    extras = [name for name in extras_of(listings) if name not in keep]
+    if not extras:
+        return {}
+    same_home = [name for name in ("price", *schema.NUMERIC_FACTS, "lat", "lon") if name in listings]
+    homes = listings.iloc[:: len(listings) // (5 * SAMPLE) + 1].drop_duplicates(same_home)
+    homes = homes.iloc[:: len(homes) // SAMPLE + 1].reset_index(drop=True)
+    found = {name: "it is an identifier" for name in extras if _is_identifier(name, homes[name])}
+
+    log_price, log_area = np.log(numbers_in(homes, ["price", "area_m2"])).T
+    suspects = {}
+    for name in (name for name in extras if name not in found):
+        readings = [_Reading(homes[name], log_price, offset) for offset in (0 * log_price, log_area)]
+        if abs((best := max(readings, key=lambda reading: abs(reading.agreement))).agreement) > SUSPECT_FROM:
+            suspects[name] = best
+    if suspects:
+        skipped = {"price", "date", "photos", "listing_id", "url", *schema.PROSE, *found, *suspects}
+        others = np.column_stack([_ordered(homes[name], log_price) for name in sorted(set(homes) - skipped)])
+        for name, reading in suspects.items():
+            if reading.is_a_copy(others, has_area=np.isfinite(log_area).mean() > 0.3):
+                found[name] = "it gives the price away"
+    return found
+
+
+class _Reading:
+    """A column read as a guess at the log price less `offset`."""
+
+    def __init__(self, cells: pd.Series, log_price: np.ndarray, offset: np.ndarray) -> None:
+        values, self.is_number = _ordered(cells, log_price - offset), cells.dtype == float
+        self.rows = ~np.isnan(values + log_price - offset)
+        if self.is_number and not (values < 0).any():
+            self.rows &= values > 0  # zero often stands for `unknown` in a column of amounts
+        self.values, self.offset, self.goal = values[self.rows], offset[self.rows], (log_price - offset)[self.rows]
+        enough = len(self.values) >= MIN_ROWS and min(len(np.unique(self.values)), len(np.unique(self.goal))) > 2
+        self.agreement = _rank_correlation(self.values, self.goal) if enough else 0.0
+
+    def is_a_copy(self, others: np.ndarray, has_area: bool) -> bool:
+        guesses = np.quantile(self.goal, pd.Series(np.sign(self.agreement) * self.values).rank(pct=True))
+        shared = _rank_correlation(
+            *(_unexplained(others[self.rows], one + self.offset) for one in (self.goal, guesses))
+        )
+        # Where no area is known, an area under a name that we don't know looks much like a noisy price.
+        if has_area and self._is_proportional(self.values, self.goal):
+            return shared > PROPORTIONAL_COPY_FROM
+        return shared > COPY_FROM and abs(self.agreement) > (0.93 if has_area else 0.98)
+
+    def _is_proportional(self, values: np.ndarray, goal: np.ndarray) -> bool:
+        """A zone's average price is too, but it takes few values."""
+        is_amount = self.is_number and values.min() > 0 and len(np.unique(values)) > min(0.3 * len(values), 200)
+        return bool(is_amount and 0.85 < np.polyfit(goal, np.log(values), 1)[0] < 1.15)
+
+
+def _is_identifier(name: str, cells: pd.Series) -> bool:
+    filled = cells.dropna()
+    if len(filled) < MIN_ROWS or filled.nunique() < 0.9 * len(filled):
+        return False
+    return cells.dtype != float or bool(_ID_NAME.search(name) and (filled % 1 == 0).all())
+
+
+def _ordered(cells: pd.Series, goal: np.ndarray) -> np.ndarray:
+    """Numbers as they are, and each word as the mean goal of its rows in other folds."""
+    if cells.dtype == float:
+        return cells.to_numpy()
+    codes, words = pd.factorize(cells)
+    fold, means = np.arange(len(cells)) % 5, np.full(len(cells), np.nan)
+    for left_out in range(5):
+        seen, unseen = (codes >= 0) & (fold != left_out) & ~np.isnan(goal), (codes >= 0) & (fold == left_out)
+        sums, counts = (np.bincount(codes[seen], weights, len(words)) for weights in (goal[seen], None))
+        means[unseen] = (sums / np.where(counts, counts, np.nan))[codes[unseen]]
+    return means
+
+
+def _unexplained(others: np.ndarray, goal: np.ndarray) -> np.ndarray:
+    fold, left = np.arange(len(goal)) % 3, goal - goal.mean()
+    fits = [Trees.fit(others[fold != k], left[fold != k], None, _BOOSTING) for k in range(3)]
+    return left - np.choose(fold, [trees.predict(others) for trees in fits])
+
+
+def _rank_correlation(left: np.ndarray, right: np.ndarray) -> float:
+    return float(np.nan_to_num(pd.Series(left).rank().corr(pd.Series(right).rank())))

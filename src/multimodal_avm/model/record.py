@@ -1,0 +1,89 @@
+"""What a model records of its training: the figures, what it takes to repeat it, and how the embeddings were spread."""
+
+import importlib.metadata
+import platform
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import file_digest
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.config import Config
+from multimodal_avm.ingest import path_of
+
+_LIBRARIES = ("multimodal-avm", "lightgbm", "numpy", "pandas", "scipy", "scikit-learn", "onnxruntime", "torch", "spacy")
+_OF_TRAINING = {"preset", "device", "precision", "read", "text", "photos", "link", "space", "model", "score"}
+
+
+MIN_HOMES, MAX_HOMES = 20, 4000
+AXES = 3
+
+
+@dataclass
+class Provenance:
+    file: str | None  # its name alone, as a model is passed on and a path may name a person
+    sha256: str | None
+    settings: dict[str, str]  # those that differ from the defaults
+    versions: dict[str, str]
+
+    @classmethod
+    def of(cls, listings: pd.DataFrame, config: Config) -> "Provenance":
+        path = Path(path_of(listings) or "")
+        versions = {"python": platform.python_version()}
+        for library in _LIBRARIES:
+            with suppress(importlib.metadata.PackageNotFoundError):
+                versions[library] = importlib.metadata.version(library)
+        changed = _flat(config.model_dump(include=_OF_TRAINING, exclude_defaults=True))
+        return cls(path.name or None, checksum(path) if path.is_file() else None, changed, versions)
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()
+
+
+def _flat(settings: dict, prefix: str = "") -> dict[str, str]:
+    flat: dict[str, str] = {}
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            flat |= _flat(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value.name if isinstance(value, Path) else str(value)
+    return flat
+
+
+@dataclass
+class EmbeddingSketch:
+    homes: int  # that had the modality
+    mean: np.ndarray
+    origin: np.ndarray
+    axes: np.ndarray
+    measures: np.ndarray  # a sample of what `measure` gives, each column sorted on its own
+
+    @classmethod
+    def of(cls, embeddings: np.ndarray, seed: int) -> "EmbeddingSketch":
+        """Half the homes choose the axes and the others are measured: a home lies far out on axes that it chose."""
+        sample = embeddings[np.random.default_rng(seed).permutation(len(embeddings))[:MAX_HOMES]].astype(float)
+        choosing, measured = sample[::2], sample[1::2]
+        origin = choosing.mean(axis=0)
+        axes = np.linalg.eigh(np.cov(choosing.T))[1][:, : -AXES - 1 : -1]
+        sketch = cls(len(embeddings), embeddings.mean(axis=0, dtype=float), origin, axes, np.zeros(0))
+        sketch.measures = np.sort(sketch.measure(measured), axis=0)
+        return sketch
+
+    def measure(self, embeddings: np.ndarray) -> np.ndarray:
+        """For each embedding, its place on each principal axis, and last its distance from the middle."""
+        centred = embeddings - self.origin
+        return np.column_stack([centred @ self.axes, np.linalg.norm(centred, axis=1)]).astype(np.float32)
+
+
+def sketches_of(embeddings: dict[str, np.ndarray], seed: int) -> dict[str, EmbeddingSketch]:
+    found = {name: present(matrix) for name, matrix in embeddings.items()}
+    return {name: EmbeddingSketch.of(matrix, seed) for name, matrix in found.items() if len(matrix) >= MIN_HOMES}
+
+
+def present(embeddings: np.ndarray) -> np.ndarray:
+    """The rows of the ads that have the modality."""
+    return embeddings[~np.isnan(embeddings[:, :1]).all(axis=1)]

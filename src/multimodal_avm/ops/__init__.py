@@ -1,1 +1,0 @@
-"""Jobs round the model: the store, nightly linking, erasure and the demo."""

@@ -1,0 +1,104 @@
+"""What a name such as `REGISTRY@production` stands for just now: one model, and perhaps a second on trial.
+
+`score` and the service both go through here, so an ad gets the same model from either.
+"""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm.avm import AVM
+from multimodal_avm.config import Config, GatesConfig
+from multimodal_avm.model.pipeline import Manifest, digest
+from multimodal_avm.monitoring.outcomes import draws_of, sample_rows
+from multimodal_avm.registry.ledger import Ledger, Signature, Trial, resolve, split_reference
+
+WITNESSED = 2000  # ads of a batch
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Models:
+    champion: AVM
+    challenger: AVM | None = None
+    trial: Trial | None = None
+
+    def split(self, listings: pd.DataFrame) -> list[tuple[AVM, np.ndarray]]:
+        """Which model answers for which rows. An ad's id decides, and a larger share keeps the ads of a smaller."""
+        if not (self.challenger and self.trial and self.trial.share):
+            return [(self.champion, np.arange(len(listings)))]
+        chosen = draws_of(listings, f"{self.trial.number} ") <= self.trial.share
+        parts = [(self.champion, np.flatnonzero(~chosen)), (self.challenger, np.flatnonzero(chosen))]
+        return [part for part in parts if len(part[1])] or parts[:1]
+
+    def score(self, listings: pd.DataFrame, work: Callable[[AVM, pd.DataFrame], pd.DataFrame]) -> pd.DataFrame:
+        """`work` gives a row an ad. The champion reads them all, so that reposts keep one property id."""
+        table = work(self.champion, listings)
+        model, rows = self.split(listings)[-1]
+        if model is self.champion:
+            return table
+        tried = work(model, listings.iloc[rows]).set_axis(rows)
+        tried.update(table.filter(["property_id"]))
+        return pd.concat([table.drop(index=rows), tried]).sort_index()
+
+    def witness(self, listings: pd.DataFrame, as_challenger_reads: pd.DataFrame | None = None) -> pd.DataFrame | None:
+        """Both models' values of some of these ads, the priced ones first."""
+        if self.challenger is None or listings.empty:
+            return None
+        from multimodal_avm.registry.gates import paired
+
+        rows = sample_rows(listings, WITNESSED, priced_first=True)
+        other = listings if as_challenger_reads is None else as_challenger_reads
+        return paired((self.champion, self.challenger), (listings.iloc[rows], other.iloc[rows]))
+
+
+@dataclass(frozen=True)
+class Deployment:
+    folder: Path
+    version: str  # changes with anything that could change a value
+    registry: Path | None = None
+    challenger: Path | None = None
+    trial: Trial | None = None
+
+    @classmethod
+    def of(cls, reference: Path) -> "Deployment":
+        """Only `@production` has a trial beside it: any other name means that one model."""
+        registry, name = split_reference(reference) or (None, "")
+        if registry and name.lower() == "production" and (ledger := Ledger.read(registry)).trial:
+            champion, challenger = ledger.find(name, registry), ledger.find(ledger.trial.number, registry)
+            version = digest(champion.contents, challenger.contents, challenger.number, ledger.trial.share)
+            return cls(registry / champion.folder, version, registry, registry / challenger.folder, ledger.trial)
+        folder = resolve(reference)
+        return cls(folder, Manifest.read(folder).contents)
+
+    @property
+    def share(self) -> float:
+        return self.trial.share if self.trial else 0
+
+    def load(self, config: Config) -> Models:
+        champion = AVM.load(self.folder, config)
+        return Models(champion, AVM.load(self.challenger, config) if self.challenger else None, self.trial)
+
+    def record(self, pairs: pd.DataFrame | None, gates: GatesConfig) -> str | None:
+        """Adds to the trial's evidence, and ends the trial if a gate is then broken. It says so if it did."""
+        if pairs is None or self.registry is None or self.trial is None:
+            return None
+        from multimodal_avm.registry.gates import TO_ROLL_BACK, judge
+        from multimodal_avm.registry.ledger import add_evidence, editing
+
+        with editing(self.registry) as ledger:
+            trial = ledger.trial
+            if trial is None or trial.name != self.trial.name:
+                return None
+            verdict = judge(add_evidence(pairs, self.registry, trial), gates, TO_ROLL_BACK)
+            if not verdict.broken:
+                return None
+            ledger.end_trial(Signature("mavm", "a gate broke on ads with known prices"), str(verdict))
+        message = f"{self.registry}: rolled back the {trial.stage}, model {trial.number}, with a gate {verdict}"
+        log.warning("%s", message)
+        return message
