@@ -49,7 +49,9 @@ def prepared(market: Path, out: Path, config: Config) -> pd.DataFrame:
         )
         known = training_set.inputs()
         new = Inputs.of(
-            training_set.reader.read(test.drop(columns=["price", *training_set.ignored], errors="ignore"), encoders)
+            training_set.extractor.transform(
+                test.drop(columns=["price", *training_set.ignored], errors="ignore"), encoders
+            )
         )
         layout = Layout.fit(known)
         parts = [

@@ -28,7 +28,7 @@ def splits(market: Path, options: argparse.Namespace) -> Iterator[tuple[AVM, pd.
     config = {"threads": options.threads}
     if options.models:
         model = AVM.load(options.models / market.name / "model", config)
-        ads = read_listings(market / "test.csv", model.config, model.trained.conventions)
+        ads = read_listings(market / "test.csv", model.settings, model.pipeline.conventions)
         prices = pd.read_csv(market / "answers.csv", dtype={"listing_id": str}).set_index("listing_id")["price"]
         yield model, ads.assign(price=ads["listing_id"].map(prices).astype(float))
         return
@@ -54,7 +54,7 @@ def measure(market: Path, options: argparse.Namespace) -> None:
                 ("10% down", 0.9),
             ):  # the inputs are the same, so only prices are tried
                 prices = price_checks(
-                    homes.assign(price=homes["price"] * times), model.trained, model.config.score.level
+                    homes.assign(price=homes["price"] * times), model.pipeline, model.settings.score.level
                 )
                 outcomes[f"{size}, {name}"]["fires" if "level" in prices.whole.alarms else "missed"] += 1
             if size == "whole":

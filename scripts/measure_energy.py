@@ -18,7 +18,7 @@ from multimodal_avm.ingest import read_listings
 def measure(folder: Path) -> None:
     config = Config()
     encoders, train, test = Encoders(config), read_listings(folder / "train.csv"), read_listings(folder / "test.csv")
-    reader = FactExtractor.learn(train, encoders)[0]
+    reader = FactExtractor.fit(train, encoders)[0]
     reading = reader.read(test, encoders)
     answers = pd.read_csv(folder / "answers.csv", index_col="listing_id")["energy_class"]
     ranks = ranks_of(answers[test["listing_id"]])

@@ -55,7 +55,7 @@ def test_the_price_in_the_text_changes_nothing(town_model, town):
 def test_one_seed_gives_one_model_on_any_number_of_threads(plain_model):
     again, ads = AVM({"threads": 1}).fit(generate_homes(500)), generate_homes(50, seed=1)
     np.testing.assert_array_equal(again.value(ads)[NUMBERS], plain_model.value(ads)[NUMBERS])
-    assert again.trained.version == plain_model.trained.version
+    assert again.pipeline.version == plain_model.pipeline.version
 
 
 def test_ads_that_lack_a_modality_get_a_fair_value(town_model, town):
@@ -90,9 +90,9 @@ def test_a_forgotten_home_leaves_no_record(plain_model, tmp_path):
     gone = plain_model.comparables(ads)["listing_id"].mode()[0]
     plain_model.without([gone]).save(tmp_path / "model")
     model = AVM.load(tmp_path / "model")
-    assert gone not in {*model.comparables(ads)["listing_id"], *model.trained.homes["listing_id"]}
+    assert gone not in {*model.comparables(ads)["listing_id"], *model.pipeline.homes["listing_id"]}
     assert model.explain(ads)["value"].notna().all()
-    assert model.trained.version != plain_model.trained.version
+    assert model.pipeline.version != plain_model.pipeline.version
 
 
 def test_a_damaged_or_newer_model_is_refused_by_name(plain_model, tmp_path):

@@ -87,7 +87,7 @@ def test_a_model_is_replaced_by_a_version_without_it(mavm, ads, cached, tmp_path
     mavm("forget", "id-to-erase", "--model", tmp_path / "model")
     after = AVM.load(tmp_path / "model", {"threads": 1})
     assert "id-to-erase" not in after.comparables(town).to_csv(columns=["listing_id"])
-    assert after.trained.version != model.trained.version
+    assert after.pipeline.version != model.pipeline.version
     assert after.value(town)["value"].notna().all()
     for file in (tmp_path / "model").iterdir():
         content = pd.read_parquet(file).to_csv().encode() if file.suffix == ".parquet" else file.read_bytes()

@@ -19,7 +19,7 @@ def compare(shared: Path, work: Path, python: Path, markets: list[str] | None) -
         report = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()
         training = mavm("train", folder / "train.csv", "--out", work / market)
         model = AVM.load(work / market)
-        ads = read_listings(folder / "test.csv", known=model.trained.conventions)
+        ads = read_listings(folder / "test.csv", known=model.pipeline.conventions)
         start = time.perf_counter()
         model.value(ads)
         scoring = time.perf_counter() - start

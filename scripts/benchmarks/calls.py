@@ -68,10 +68,10 @@ CALLS: dict[str, tuple[str, tuple[int, ...], tuple[int, ...], Callable[[Given], 
 def _measure(name: str, folder: Path, paths: list[Path]) -> list[Cost]:
     os.environ["MAVM_CACHE_GB"] = "0"
     model, call, costs = library.AVM.load(folder), CALLS[name][-1], []
-    if model.trained.text_encoder:
+    if model.pipeline.text_encoder:
         model.encoders.text.load()
     for path in paths:
-        given = Given(model, folder, path, library.read_listings(path, known=model.trained.conventions))
+        given = Given(model, folder, path, library.read_listings(path, known=model.pipeline.conventions))
         if not costs:
             call(given)
         costs.append(cost_within(os.getpid(), lambda given=given: call(given)))

@@ -6,11 +6,11 @@ of every home: any part of a value that no effect explains would show there.
 
 import sys
 
-from multimodal_avm import AVM, read_listings
+from multimodal_avm import AVM
 
 for folder, path in zip(sys.argv[1::2], sys.argv[2::2], strict=True):
     model = AVM.load(folder, {"threads": 1})
-    found = model.explain(read_listings(path, model.config, model.trained.conventions)).dropna(subset="value")
+    found = model.explain(model.read_ads(path)).dropna(subset="value")
     effects, new = found.filter(like="effect_").sum(axis=1), ~found["seen_in_training"]
     own = ((found["base_value"] + effects) / found["value"] - 1).abs().max()
     common = (found["base_value"][new] / found["base_value"][new].median() - 1).abs().max()

@@ -9,9 +9,8 @@ import sys
 import numpy as np
 import pandas as pd
 
-from multimodal_avm import AVM, read_listings
+from multimodal_avm import AVM
 from multimodal_avm.explain.removal import Sentence, sentence_effects
-from multimodal_avm.model.valuation import Subjects
 
 
 def without(ad: pd.DataFrame, sentence: Sentence) -> pd.DataFrame:
@@ -22,10 +21,10 @@ def without(ad: pd.DataFrame, sentence: Sentence) -> pd.DataFrame:
 def main(folder: str, path: str, count: str = "100") -> None:
     model, random, trials = AVM.load(folder, {"threads": 1}), np.random.default_rng(0), []
     model.encoders = model.encoders.unrecorded()
-    ads = read_listings(path, model.config, model.trained.conventions)
+    ads = model.read_ads(path)
     for row in range(len(ads)):
         ad = ads.iloc[[row]].reset_index(drop=True)
-        ranked = sentence_effects(Subjects.of(ad, model.trained, model.encoders), model.trained, model.encoders)
+        ranked = sentence_effects(model.appraise(ad, parsed=True))
         if len(ranked) >= 3:
             drawn = random.integers(len(ranked))
             three = pd.concat([ad, without(ad, ranked[0]), without(ad, ranked[drawn])], ignore_index=True)

@@ -12,23 +12,22 @@ import numpy as np
 import shap
 from threadpoolctl import threadpool_limits
 
-from multimodal_avm import AVM, read_listings
-from multimodal_avm.explain.effects import effects
+from multimodal_avm import AVM
+from multimodal_avm.explain.effects import column_effects
 from multimodal_avm.model.ensemble import NEW
 from multimodal_avm.model.treeshap import TreeShap
-from multimodal_avm.model.valuation import Subjects
 
 
 def main(folder: str, path: str, homes: str = "10000") -> None:
     model = AVM.load(folder, {"threads": 1})
-    trained, ads = model.trained, read_listings(path, model.config, model.trained.conventions)
-    subjects = Subjects.of(ads.iloc[np.arange(int(homes)) % len(ads)].reset_index(drop=True), trained, model.encoders)
-    subjects, fit = replace(subjects, folds=np.full(int(homes), NEW)), trained.valuer.fits[NEW]
-    matrix = fit.estimate(trained.valuer.market, subjects.features).matrix
-    boosters = fit.fusion.afresh, fit.fusion.correcting
+    ads, ensemble = model.read_ads(path), model.pipeline.ensemble
+    appraisal = model.appraise(ads.iloc[np.arange(int(homes)) % len(ads)])
+    appraisal, fit = replace(appraisal, numbers=np.full(int(homes), -1)), ensemble.fold_models[NEW]
+    matrix = fit.predict(ensemble.market, appraisal.features).table.to_numpy()
+    boosters = [fit.members[name].trees for name in ("trees", "corrected comparables")]
 
     times = [time.process_time()]
-    effects(subjects, np.ones(len(matrix)), trained, model.config)
+    column_effects(appraisal)
     times.append(time.process_time())
     ours = [TreeShap(trees.text).values(matrix[:, trees.columns]) for trees in boosters]
     times.append(time.process_time())

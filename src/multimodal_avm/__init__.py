@@ -8,12 +8,25 @@ if TYPE_CHECKING:
     from multimodal_avm.avm import AVM
     from multimodal_avm.bench.study import backtest
     from multimodal_avm.config import Config
+    from multimodal_avm.datasets import generate_homes, generate_town
     from multimodal_avm.dedup import deduplicate
     from multimodal_avm.evaluate.ratios import ratio_study
     from multimodal_avm.facts.extractor import extract
     from multimodal_avm.ingest import read_listings
 
-__all__ = ["AVM", "Config", "backtest", "deduplicate", "extract", "ratio_study", "read_listings"]
+__all__ = [
+    "AVM",
+    "Config",
+    "backtest",
+    "deduplicate",
+    "extract",
+    "generate_homes",
+    "generate_town",
+    "ratio_study",
+    "read_listings",
+]
+
+__version__ = "0.3.0"
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -23,7 +36,9 @@ _MODULES = {
     "Config": "config",
     "backtest": "bench.study",
     "deduplicate": "dedup",
-    "extract": "facts.extraction",
+    "extract": "facts.extractor",
+    "generate_homes": "datasets",
+    "generate_town": "datasets",
     "ratio_study": "evaluate.ratios",
     "read_listings": "ingest",
 }

@@ -3,9 +3,9 @@
 import datetime
 import tomllib
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, ValidationError, field_validator
 
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
@@ -22,6 +22,11 @@ StudyName = Literal["comparison", "ablation", "importance", "learning", "robustn
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        """Only the settings that differ from the defaults."""
+        fields = type(self).model_fields
+        return [(name, value) for name, value in self if value != fields[name].get_default(call_default_factory=True)]
 
 
 class ReadConfig(Section):
@@ -175,6 +180,8 @@ class ModelConfig(Section):
     """Recursive feature elimination for LightGBM."""
     trees_device: Literal["auto", "cpu", "gpu", "cuda"] = "auto"
     """LightGBM's device: `auto`, `cpu`, `gpu` (OpenCL) or `cuda`."""
+    members: dict[str, Annotated[Any, PlainSerializer(repr, when_used="json")]] = Field(default={}, max_length=3)
+    """Up to three more members of the blend, by name: scikit-learn regressors, or their import paths."""
 
 
 class ScoreConfig(Section):
@@ -244,6 +251,14 @@ class GatesConfig(Section):
 
 
 class Config(Section):
+    """The settings, as an object. Whatever takes one also takes a dict of the same shape.
+
+    Examples
+    --------
+    >>> Config(seed=3, model={"text": "off"})
+    Config(seed=3, model=ModelConfig(text='off'))
+    """
+
     preset: Literal["fast", "best"] | None = None
     """Which encoders to use. The default is `fast` on a CPU and `best` on a GPU."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -267,6 +282,19 @@ class Config(Section):
 
 
 S = TypeVar("S", bound=Section)
+Settings = Config | dict[str, Any] | None
+
+
+def as_config(config: Settings, **overrides: Any) -> Config:
+    """As a user of the library gave it. Overrides are as in `load_settings`."""
+    if isinstance(config, Config) and not overrides:
+        return config
+    if not isinstance(config, Config | dict | None):
+        raise InputError(f"the config must be a Config or a dict, not {type(config).__name__}")
+    given = config.model_dump(exclude_unset=True) if isinstance(config, Config) else _given(config or {})
+    return _validated(
+        Config, {key: _given(one) if isinstance(one, dict) else one for key, one in given.items()}, overrides
+    )
 
 
 def load_config(path: Path | None = None, **overrides: Any) -> Config:
@@ -281,6 +309,10 @@ def load_settings(kind: type[S], path: Path | None, **overrides: Any) -> S:
         raise InputError(f"{path}: {error.strerror}") from error
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not a UTF-8 TOML file: {error}") from error
+    return _validated(kind, settings, overrides, path)
+
+
+def _validated(kind: type[S], settings: dict[str, Any], overrides: dict[str, Any], path: Path | None = None) -> S:
     for key, value in _given(overrides).items():
         section = settings.get(key, {})
         settings[key] = section | _given(value) if isinstance(value, dict) and isinstance(section, dict) else value

@@ -6,8 +6,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.config import Config
+from multimodal_avm.config import Config, Settings, as_config
 from multimodal_avm.encoders import Encoders
+from multimodal_avm.frames import with_index_of
 from multimodal_avm.ingest import parse_listings
 from multimodal_avm.link import link_listings, merge_homes
 from multimodal_avm.photos import read_photos
@@ -22,10 +23,24 @@ Tables = tuple[Callable[[], pd.DataFrame], Callable[[], pd.DataFrame], Callable[
 log = logging.getLogger(__name__)
 
 
-def deduplicate(listings: pd.DataFrame, config: Config | None = None) -> pd.DataFrame:
-    """Every ad, in order: `listing_id`, `property_id`, and the `match_probability` that it has a repost."""
-    config = config or Config()
-    return dedup_file(parse_listings(listings, config), config)[0]()
+def deduplicate(listings: pd.DataFrame, config: Settings = None) -> pd.DataFrame:
+    """Every ad, in order: `listing_id`, `property_id`, and the `match_probability` that it has a repost.
+
+    Parameters
+    ----------
+    listings : DataFrame
+        The ads. The result has a row for each, under the same index.
+    config : Config or dict, optional
+        The settings, such as `{"link": {"threshold": 0.8}}`.
+
+    Examples
+    --------
+    >>> ads = generate_homes(100)
+    >>> deduplicate(pd.concat([ads, ads.head(5).assign(listing_id="again")]))["property_id"].nunique()
+    100
+    """
+    config = as_config(config)
+    return with_index_of(listings, dedup_file(parse_listings(listings, config), config)[0]())
 
 
 def dedup_file(listings: pd.DataFrame, config: Config) -> Tables:

@@ -13,12 +13,13 @@ from multimodal_avm.config import Config
 from multimodal_avm.datasets import generate_town
 from multimodal_avm.errors import InputError
 from multimodal_avm.explain.explanation import Explanation
+from multimodal_avm.explain.overview import overview
 from multimodal_avm.ingest import read_listings, write_table
 from multimodal_avm.model.pipeline import ValuationPipeline
 from multimodal_avm.report.home import home_report
+from multimodal_avm.report.model import model_report
 from multimodal_avm.report.page import GREY, INK, PALE, new_axes, render, svg, write_page
 from multimodal_avm.report.words import words_in
-from multimodal_avm.reports import dossier_of, report_on_model
 
 HOME_PAGES, MODEL_PAGE = {"en": "home.html", "el": "home-el.html"}, "model.html"
 
@@ -29,12 +30,12 @@ NEW_SHARE = 0.2
 log = logging.getLogger(__name__)
 
 
-def demo_page(ads: pd.DataFrame, home: Explanation, trained: ValuationPipeline) -> str:
+def demo_page(ads: pd.DataFrame, home: Explanation, pipeline: ValuationPipeline) -> str:
     """`ads` are the new ones, with their prices and values."""
     valued = ads[ads["value"].notna()]
     return render(
         "demo.html",
-        trained_ads=trained.record.ads,
+        trained_ads=pipeline.record.ads,
         new_ads=len(ads),
         seen=ads["seen_in_training"].sum(),
         error=np.abs(valued["value"] / valued["price"] - 1).median(),
@@ -70,16 +71,16 @@ def run_demo(folder: Path, homes: int, config: Config) -> Path:
 
     model = AVM(config).fit(read_listings(folder / "ads.csv", config))
     model.save(folder / "model")
-    new_ads = read_listings(folder / "new_ads.csv", config, model.trained.conventions)
+    new_ads = model.read_ads(folder / "new_ads.csv")
     values = model.explain(new_ads)
     write_table(values, folder / "values.csv")
     shown = pd.concat([new_ads.drop(columns="listing_id"), values], axis=1)
 
     log.info("writing the reports")
     row = shown[shown["value"].notna()].sort_values(["seen_in_training", "fsd"], kind="stable").index[0]
-    home = dossier_of(model, new_ads.loc[[row]])
+    home = model.explanation(new_ads.loc[[row]])
     for language, name in HOME_PAGES.items():
         write_page(home_report(home, language, purpose=words_in(language)("terms.demo_purpose")), folder / name)
-    write_page(report_on_model(model), folder / MODEL_PAGE)
-    write_page(demo_page(shown, home, model.trained), folder / PAGE)
+    write_page(model_report(overview(model.pipeline, model.settings)), folder / MODEL_PAGE)
+    write_page(demo_page(shown, home, model.pipeline), folder / PAGE)
     return folder / PAGE

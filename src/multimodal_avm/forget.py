@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from multimodal_avm.config import Config
+from multimodal_avm.config import Config, as_config
 from multimodal_avm.encoders import cache
 from multimodal_avm.encoders.pixels import photo_bytes
 from multimodal_avm.encoders.text import text_digest
@@ -36,7 +36,7 @@ def forget(
     """A place that doesn't hold the listing is named and passed over; it is an error only if none does."""
     if scraped and not (scraped / PAGES).is_file():
         raise InputError(f"{scraped}: not a folder that `mavm scrape` wrote")
-    config = config.model_copy(update={"read": config.read.model_copy(update={"fetch_photos": False})})
+    config = as_config(config, read={"fetch_photos": False})
     # All that can be refused comes before anything is changed.
     files = [path for path in (ads, scraped and scraped / LISTINGS) if path]
     found = {path: _rows_of(listing_id, path, config) for path in files}

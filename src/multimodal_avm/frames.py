@@ -62,3 +62,8 @@ def numbers_in(table: pd.DataFrame, names: Iterable[str]) -> np.ndarray:
             column = table[name]
             numbers[position] = (column if column.dtype == float else pd.to_numeric(column, errors="coerce")).to_numpy()
     return numbers.T
+
+
+def with_index_of(given: Any, table: pd.DataFrame) -> pd.DataFrame:
+    """`table` has a row for each row that the user gave. Only a pandas frame has an index to keep."""
+    return table.set_axis(given.index) if isinstance(given, pd.DataFrame) else table

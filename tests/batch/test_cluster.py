@@ -77,7 +77,7 @@ def test_encoding_ahead_leaves_nothing_for_this_machine_to_encode(
     query = "SELECT count(*) FROM entry"
     with closing(sqlite3.connect(tmp_path / "cache" / "listings" / "encoded.sqlite")) as database:
         brought = database.execute(query).fetchone()
-        FactExtractor().read(listings, encoders)
+        FactExtractor().transform(listings, encoders)
         assert database.execute(query).fetchone() == brought == (27,)
 
 

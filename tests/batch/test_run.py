@@ -152,9 +152,9 @@ def test_a_vanished_column_is_an_alarm_but_a_few_sparse_ads_are_none(score, plai
 
 
 def test_a_column_whose_cost_was_never_measured_is_missed_only_if_the_trees_lean_on_it(plain_model):
-    trained = replace(plain_model.trained, ignorance=MissingnessVariance({}))
-    assert {"year_built", "bedrooms"} <= summary.watched(trained).keys()
-    assert list(summary.vanished(Counter(year_built=60, bedrooms=60), 60, trained)) == ["year_built"]
+    pipeline = replace(plain_model.pipeline, missingness=MissingnessVariance({}))
+    assert {"year_built", "bedrooms"} <= summary.watched(pipeline).keys()
+    assert list(summary.vanished(Counter(year_built=60, bedrooms=60), 60, pipeline)) == ["year_built"]
 
 
 def test_a_moved_photo_folder_does_not_pass_as_ads_without_photos(score, pictured, pictured_ads, tmp_path):

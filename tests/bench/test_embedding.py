@@ -26,6 +26,6 @@ def test_the_command_exports_each_ad_with_its_facts_and_embeddings(town, tmp_pat
 def test_plain_columns_have_no_embeddings_and_a_model_brings_its_reader():
     model = AVM().fit(generate_homes(60).assign(energy_class=["B", "F"] * 30))
     listings = parse_listings(generate_homes(5, seed=1))
-    table = embed(listings, model.config, model)
+    table = embed(listings, model.settings, model)
     assert table.filter(like="embedding").empty
     assert table["energy_efficient_p"].tolist() == model.extract(listings).facts["energy_efficient_p"].tolist()

@@ -14,14 +14,11 @@ from multimodal_avm.encoders import cache
 from multimodal_avm.encoders.text import text_digest
 from multimodal_avm.errors import MavmError
 from multimodal_avm.explain import pictures, removal
-from multimodal_avm.explain.explanation import explanation
 from multimodal_avm.explain.removal import copies_of, read_variants
 from multimodal_avm.facts.corrections import with_corrections
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.model.valuation import Subjects
 from multimodal_avm.report.home import Signed, home_report
 from multimodal_avm.report.words import words_in
-from multimodal_avm.reports import dossier_of, report_on_home
 
 MARKUP = '<script>document.title = "run"</script><img src="x.png" onerror="document.title = 1"></style>'
 TEXT = f"A flat on floor 3. Needs renovation. With a sea view. Ring Maria on 6971234567. {MARKUP} Close to the market."
@@ -30,12 +27,12 @@ PLAIN = generate_homes(40, seed=2)
 
 def subject_of(model, ad, **corrections):
     said = pd.DataFrame([(0, *pair) for pair in corrections.items()], columns=["row", "field", "value"], dtype=object)
-    listings = with_corrections(parse_listings(ad, model.config, model.trained.conventions), said)
-    return Subjects.of(listings, model.trained, model.encoders)
+    listings = with_corrections(parse_listings(ad, model.settings, model.pipeline.conventions), said)
+    return model.appraise(listings, parsed=True)
 
 
-def quick_dossier(model, ad, **corrections):
-    return explanation(subject_of(model, ad, **corrections), model.trained, model.config)
+def quick_explanation(model, ad, **corrections):
+    return subject_of(model, ad, **corrections).explanation(experiments=False)
 
 
 def numbers_in(cells):
@@ -51,7 +48,7 @@ def ad(town):
 
 @pytest.fixture(scope="module")
 def home(town_model, ad):
-    return dossier_of(town_model, ad)
+    return town_model.explanation(ad)
 
 
 @pytest.fixture
@@ -95,9 +92,7 @@ def test_a_sentence_is_worth_what_the_ad_loses_without_it(town_model, ad, home):
 def test_a_long_ad_is_removed_in_runs_of_sentences(town_model, ad, monkeypatch):
     monkeypatch.setattr(removal, "MAX_SENTENCES", 3)
     text = " ".join(f"Room {number} is bright." for number in range(8))
-    found = removal.sentence_effects(
-        subject_of(town_model, ad.assign(description=text)), town_model.trained, town_model.encoders
-    )
+    found = removal.sentence_effects(subject_of(town_model, ad.assign(description=text)))
     assert len(found) == 3
     assert " ".join(sentence.text for sentence in sorted(found, key=lambda sentence: sentence.start)) == text
 
@@ -105,8 +100,8 @@ def test_a_long_ad_is_removed_in_runs_of_sentences(town_model, ad, monkeypatch):
 def test_an_altered_training_ad_is_still_not_shown_its_price(town_model, town):
     subject = subject_of(town_model, town[0].head(1))
     stranger = copies_of(subject, 1).assign(description="Quite another text.", area_m2=200.0, lat=40.65, photos=[[]])
-    assert Subjects.of(stranger, town_model.trained, town_model.encoders).folds[0] == -1
-    assert read_variants(subject, stranger, town_model.trained, town_model.encoders).folds[0] == subject.folds[0] >= 0
+    assert town_model.appraise(stranger, parsed=True).folds[0] == -1
+    assert read_variants(subject, stranger).folds[0] == subject.folds[0] >= 0
 
 
 def test_a_photo_has_its_effect_and_its_grad_cam(town_model, ad, home):
@@ -123,7 +118,7 @@ def test_a_photo_that_cannot_be_blurred_is_withheld(town_model, ad, home, monkey
         raise MavmError("no detector")
 
     monkeypatch.setattr(pictures, "shown_photo", unavailable)
-    found = pictures.pictures(subject_of(town_model, ad), town_model.trained, town_model.encoders)
+    found = pictures.pictures(subject_of(town_model, ad))
     report = home_report(dataclasses.replace(home, pictures=found))
     assert "data:image" not in report
     assert "could not be checked" in report
@@ -133,13 +128,13 @@ def test_a_renovation_changes_all_that_goes_with_it(town_model, ad, home):
     renovation, *_, energy = home.what_ifs
     assert renovation.changes["renovation"][1] == "full"
     assert renovation.also == ("wording", "photos")
-    fact_alone = quick_dossier(town_model, ad, renovation="full").value - home.value
+    fact_alone = quick_explanation(town_model, ad, renovation="full").value - home.value
     assert renovation.money > max(fact_alone, 0.08 * home.value)
     assert (energy.outcome, energy.value) == ("unlearned", None)
 
 
 def test_adjustments_lead_from_price_to_adjusted_price_and_follow_the_differences(plain_model):
-    pairs = [(ad, other) for ad in range(8) for other in quick_dossier(plain_model, PLAIN.iloc[[ad]]).comparables]
+    pairs = [(ad, other) for ad in range(8) for other in quick_explanation(plain_model, PLAIN.iloc[[ad]]).comparables]
     for _, other in pairs:
         assert other.price + sum(other.adjustments.values()) == pytest.approx(other.adjusted_price)
     for group, gaps in {
@@ -150,10 +145,10 @@ def test_adjustments_lead_from_price_to_adjusted_price_and_follow_the_difference
 
 
 def test_an_appraisers_word_reaches_the_report(plain_model):
-    first = quick_dossier(plain_model, PLAIN.head(1)).comparables[0]
+    first = quick_explanation(plain_model, PLAIN.head(1)).comparables[0]
     struck = [{"listing_id": first.listing_id, "property_id": first.property_id}]
     sale = {"listing_id": "own-sale", "price": 400_000.0, **PLAIN.iloc[0][["area_m2", "lat", "lon"]]}
-    home = quick_dossier(plain_model, PLAIN.head(1), floor=None, **{schema.STRUCK: struck, schema.ADDED: [sale]})
+    home = quick_explanation(plain_model, PLAIN.head(1), floor=None, **{schema.STRUCK: struck, schema.ADDED: [sale]})
     assert first.listing_id not in [other.listing_id for other in home.comparables]
     assert [other.added for other in home.comparables] == [False] * 5 + [True]
     report = home_report(home, signed=Signed(123_000, "Damp walls", "appraiser-1", "2025-02-03T10:00:00Z"))
@@ -193,7 +188,7 @@ def test_it_prints_on_a_few_pages_of_a4(home, page, language):
 
 
 def test_a_greek_report_has_no_english_of_its_own(plain_model, page):
-    page.set_content(report_on_home(plain_model, PLAIN.head(1).assign(lat=40.72, listing_id="1"), "el"))
+    page.set_content(home_report(plain_model.explanation(PLAIN.head(1)).assign(lat=40.72, listing_id="1"), "el"))
     assert "χλμ." in page.inner_text("#reasons")
     page.evaluate("document.querySelectorAll('#versions, .grid thead').forEach(part => part.remove())")
     assert set(re.findall("[A-Za-z]{3,}", page.inner_text("main"))) <= {"SHAP", "IVS", "RICS", "Red", "Book", "Sea"}
@@ -209,7 +204,7 @@ def test_a_greek_report_has_no_english_of_its_own(plain_model, page):
 )
 def test_a_refused_home_gets_its_reason_and_no_value(plain_model, cells, english, greek):
     for language, reason in (("en", english), ("el", greek)):
-        report = report_on_home(plain_model, PLAIN.head(1).assign(**cells), language)
+        report = home_report(plain_model.explanation(PLAIN.head(1)).assign(**cells), language)
         assert reason in report
         assert not re.search('id="(value|effects|comparables|what-ifs)"', report)
 

@@ -9,8 +9,8 @@ import pytest
 from multimodal_avm import AVM
 from multimodal_avm.errors import InputError
 from multimodal_avm.explain.overview import overview, shapley_interactions
+from multimodal_avm.report.lookup import row_of
 from multimodal_avm.report.model import model_report
-from multimodal_avm.reports import dossier_of, row_of
 
 NAMED = "$x_{$ <b>"
 
@@ -41,7 +41,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def whole(model):
-    return overview(model.trained, model.config)
+    return overview(model.pipeline, model.settings)
 
 
 @pytest.fixture(scope="module")
@@ -96,10 +96,10 @@ def test_the_page_has_every_part_and_shows_a_columns_name_as_text(whole, languag
 
 def test_a_what_if_finds_the_planted_premium_and_none_where_there_is_nothing_to_find(model):
     ads = homes(5).assign(area_m2=[50, 70, 90, 110, 130])
-    cases = [dossier_of(model, ads.iloc[[row]].assign(renovation="none")).what_ifs[0] for row in range(5)]
+    cases = [model.explanation(ads.iloc[[row]].assign(renovation="none")).what_ifs[0] for row in range(5)]
     assert np.mean([np.log(case.value / (case.value - case.money)) for case in cases]) == pytest.approx(0.2, rel=0.2)
     assert all(0 < case.margin < case.money for case in cases)
-    outcomes = [case.outcome for case in dossier_of(model, ads.head(1).assign(renovation="full")).what_ifs]
+    outcomes = [case.outcome for case in model.explanation(ads.head(1).assign(renovation="full")).what_ifs]
     assert outcomes == ["already", "unlearned", "unlearned"]
 
 

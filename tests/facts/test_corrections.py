@@ -16,7 +16,7 @@ def say(listings, *corrections):
 
 
 def read(listings):
-    return FactExtractor().read(listings, Encoders(Config()))
+    return FactExtractor().transform(listings, Encoders(Config()))
 
 
 @pytest.fixture

@@ -76,7 +76,7 @@ def test_neither_the_price_nor_the_stated_class_is_seen(proxy):
 
 def test_a_class_stated_in_prose_is_hidden_and_never_overwritten():
     ads = pd.DataFrame({"description": [f"Bright flat with double glazing. Energy class: {name}." for name in "AG"]})
-    reading = FactExtractor().read(ads, Encoders(Config(threads=1)))
+    reading = FactExtractor().transform(ads, Encoders(Config(threads=1)))
     assert reading.facts.table["energy_class"].tolist() == ["A", "G"]
     assert reading.prose.texts[0] == reading.prose.texts[1]
     assert reading.energy["energy_efficient_p"].nunique() == 1

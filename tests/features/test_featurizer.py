@@ -11,7 +11,7 @@ TABLE = parse_listings(generate_homes(300))[["area_m2", "bedrooms", "lat", "lon"
 
 
 def describe(table, learned_from=TABLE):
-    return Featurizer.fit(Inputs(learned_from, [], {})).apply(Inputs(table, [], {}))
+    return Featurizer.fit(Inputs(learned_from, [], {})).transform(Inputs(table, [], {}))
 
 
 def test_a_missing_area_is_guessed_from_the_rest():

@@ -11,7 +11,7 @@ NEW = generate_homes(1500, seed=1)
 
 
 def at(model, **score):
-    return AVM(Config(score=score))._take(model.trained)
+    return AVM(Config(score=score))._take(model.pipeline)
 
 
 @pytest.mark.parametrize("name", ["plain_model", "large_model"])
@@ -25,8 +25,8 @@ def test_intervals_hold_at_any_level(name, level, request):
 
 
 def test_small_markets_use_cv_plus_and_dated_large_ones_the_latest_homes(plain_model, large_model):
-    assert plain_model.trained.valuer.intervals.folds is not None
-    assert large_model.trained.record.validation.startswith("out of time")
+    assert plain_model.pipeline.ensemble.intervals.folds is not None
+    assert large_model.pipeline.record.validation.startswith("out of time")
 
 
 def test_fsd_is_about_the_deviation_of_the_errors(large_model):
@@ -55,7 +55,7 @@ def test_noisier_homes_get_wider_intervals():
     random = np.random.default_rng(0)
     cues = random.random((6000, 3))
     errors, folds = random.normal(0, 0.05 + 0.3 * cues[:, 0]), np.arange(6000) % 5
-    intervals = ConformalIntervals.calibrate(cues, errors, folds, np.zeros(6000, bool), False, {"seed": 0})
+    intervals = ConformalIntervals.fit(cues, errors, folds, np.zeros(6000, bool), False, {"seed": 0})
     new = random.random((4000, 3))
     bounds = intervals.shape.spreads(new) * intervals.reach(0.9)
     inside = np.abs(random.normal(0, 0.05 + 0.3 * new[:, 0])) < bounds.mean(1)
@@ -65,5 +65,5 @@ def test_noisier_homes_get_wider_intervals():
 
 def test_a_geocoded_place_costs_by_how_vague_it_is(large_model):
     table = NEW.iloc[[0, 0, 0]].reset_index(drop=True).assign(geocode_km=[0, 0.1, 2])
-    exact, street, district = large_model.trained.ignorance.of(Inputs(table, [], {}))["coordinates"]
+    exact, street, district = large_model.pipeline.missingness.of(Inputs(table, [], {}))["coordinates"]
     assert 0 == exact < street < district

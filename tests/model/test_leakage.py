@@ -12,7 +12,7 @@ NOISE = np.exp(np.random.default_rng(5).normal(0, 1, 500))
 
 
 def validation_error(model):
-    return model.trained.record.figures["error"]
+    return model.pipeline.record.figures["error"]
 
 
 def test_shuffled_prices_teach_nothing():
@@ -24,13 +24,13 @@ def test_shuffled_prices_teach_nothing():
 def test_posting_every_ad_three_times_does_not_flatter_validation(plain_model):
     copies = [HOMES.assign(listing_id=HOMES["listing_id"] + f"/{n}", price=HOMES["price"] + 500 * n) for n in range(3)]
     model = AVM().fit(pd.concat(copies))
-    assert len(model.trained.homes) == len(plain_model.trained.homes)
+    assert len(model.pipeline.homes) == len(plain_model.pipeline.homes)
     assert validation_error(model) > 0.95 * validation_error(plain_model)
 
 
 def test_a_renamed_noisy_price_per_m2_is_dropped(plain_model):
     model = AVM().fit(HOMES.assign(quality=HOMES["price"] / HOMES["area_m2"] * NOISE**0.08))
-    assert model.trained.record.dropped == {"quality": "it gives the price away"}
+    assert model.pipeline.record.dropped == {"quality": "it gives the price away"}
     assert validation_error(model) == validation_error(plain_model)
 
 
@@ -73,9 +73,9 @@ def test_a_trained_home_does_not_lean_on_its_own_price(plain_model):
 
 
 def test_a_fit_learns_nothing_from_the_homes_it_leaves_out(large_model):
-    valuer = large_model.trained.valuer
-    for fold, fit in enumerate(valuer.fits[:-1]):
-        assert fold not in valuer.folds[fit.comparables.homes]
+    ensemble = large_model.pipeline.ensemble
+    for fold, fit in enumerate(ensemble.fold_models[:-1]):
+        assert fold not in ensemble.folds[fit.comparables.homes]
 
 
 @pytest.mark.parametrize(("name", "count"), [("plain_model", 500), ("large_model", 4200)])

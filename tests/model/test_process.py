@@ -14,7 +14,7 @@ from multimodal_avm.model.gaussian_process import Covariances, Exact, LowRank, m
 def market():
     ads = parse_listings(generate_town(60).iloc[:60])
     inputs = Inputs(ads[["area_m2", "floor", "lat", "lon", "district"]], ads["description"].tolist(), {})
-    homes, targets = Featurizer.fit(inputs).apply(inputs), np.log(ads["price"].to_numpy())
+    homes, targets = Featurizer.fit_transform(inputs)[1], np.log(ads["price"].to_numpy())
     return homes, targets - targets.mean(), market_kernel(homes, targets, np.ones(60), np.random.default_rng(0))
 
 

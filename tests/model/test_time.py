@@ -44,7 +44,7 @@ def test_cheaper_homes_coming_later_are_not_taken_for_a_falling_market():
         np.argsort(np.hypot(homes["lat"] - 40.623, homes["lon"] - 22.94) * np.exp(np.sin(homes.index)))
     )
     flat = homes.assign(price=per_m2 * homes["area_m2"], date=np.sort(homes["date"])[outward])
-    index = AVM().fit(flat).trained.valuer.fits[-1].baseline.index
+    index = AVM().fit(flat).pipeline.ensemble.fold_models[-1].baseline.index
     raw_fall = -np.polyfit(outward / 500, np.log(flat["price"]), 1)[0]
     assert np.ptp(index.at(np.array([index.first_day, index.last_day]), NO_ZONE)) < raw_fall / 3
 

@@ -39,8 +39,10 @@ def test_more_area_is_worth_more(large_model):
 def test_any_few_columns_will_do(columns):
     model = AVM().fit(HOMES[["listing_id", "price", *columns]].iloc[:120])
     found = model.explain(NEW[columns].iloc[:50])
-    assert found["value"].between(HOMES["price"].min() / 2, HOMES["price"].max() * 2).all() or columns == ["date"]
-    assert len(found) == 50
+    if columns == ["date"]:  # a date says nothing of the home
+        assert set(found["reason"]) == {"too little is known: the ad has nothing that the model uses"}
+    else:
+        assert found["value"].between(HOMES["price"].min() / 2, HOMES["price"].max() * 2).sum() == 50
 
 
 def test_the_smallest_market_and_a_single_price_train():
@@ -53,7 +55,7 @@ def test_wrong_prices_are_listed_and_do_little_harm():
     slips = np.select([HOMES.index < 4, HOMES.index < 8, HOMES.index < 10], [4, 0.25, 1000], 1)
     dirty = HOMES.assign(price=HOMES["price"] * slips, auction=HOMES.index == 10)
     model = AVM().fit(dirty)
-    changes = model.trained.record.changes.set_index("listing_id")["change"].str.partition(":")[0]
+    changes = model.pipeline.record.changes.set_index("listing_id")["change"].str.partition(":")[0]
     assert changes[HOMES["listing_id"][:11]].tolist() == ["winsorised"] * 8 + ["left out"] * 3
     assert error_of(model) < 0.08
 
@@ -94,15 +96,14 @@ def test_row_weights_decide_between_two_sources():
 
 def test_a_target_mix_weighs_like_homes_up(tmp_path):
     NEW[NEW["area_m2"] > 100].drop(columns="price").to_csv(tmp_path / "large.csv", index=False)
-    trained = AVM({"model": {"target_mix": tmp_path / "large.csv"}}).fit(HOMES).trained
-    weights, is_large = trained.valuer.fits[-1].comparables.weights, trained.homes["area_m2"] > 100
+    pipeline = AVM({"model": {"target_mix": tmp_path / "large.csv"}}).fit(HOMES).pipeline
+    weights, is_large = pipeline.ensemble.fold_models[-1].comparables.weights, pipeline.homes["area_m2"] > 100
     assert weights[is_large].mean() > 5 * weights[~is_large].mean()
 
 
 def test_tuning_and_elimination_keep_the_accuracy():
     model = AVM({"model": {"tune_seconds": 3, "eliminate_features": True}}).fit(HOMES)
-    fusions = [fit.fusion for fit in model.trained.valuer.fits]
-    assert len({len(fusion.afresh.columns) for fusion in fusions}) > 1
+    assert len({len(fit.members["trees"].trees.columns) for fit in model.pipeline.ensemble.fold_models}) > 1
     assert error_of(model) < 0.08
 
 
@@ -111,12 +112,14 @@ def test_a_modality_is_kept_only_where_it_helps(worth):
     random, homes = np.random.default_rng(1), parse_listings(generate_homes(400))
     embeddings = random.normal(size=(400, 24))
     inputs = Inputs(homes.drop(columns=["listing_id", "price"]), [""] * 400, {"photos": embeddings})
-    describer = Featurizer.fit(inputs)
+    featurizer = Featurizer.fit(inputs)
     log_prices = np.log(homes["price"].to_numpy()) + worth * embeddings[:, 0]
 
     def judged(switch):
         config = ModelConfig(photos=switch)
-        return judge_modalities(describer.apply(inputs), describer.number_columns, log_prices, config, 0)["photos"]
+        return judge_modalities(featurizer.transform(inputs), featurizer.number_columns, log_prices, config, 0)[
+            "photos"
+        ]
 
     assert judged("auto").used == bool(worth)
     assert judged("on").used

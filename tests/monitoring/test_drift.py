@@ -18,7 +18,7 @@ LAST_MONTHS = NEW["date"] >= "2025-05-01"
 
 
 def drift_of(model, ads, **options):
-    return check_drift(model, parse_listings(ads, model.config, model.trained.conventions), **options)
+    return check_drift(model, parse_listings(ads, model.settings, model.pipeline.conventions), **options)
 
 
 def test_it_is_silent_on_an_unchanged_market_at_any_size(plain_model):
@@ -67,13 +67,13 @@ def test_recalibrating_as_advised_ends_the_alarm(plain_model):
 
 
 def test_a_discount_and_a_date_of_valuation_are_not_drift(plain_model):
-    model = AVM({"score": {"asking_discount": 0.2, "as_of": "2020-01-01"}})._take(plain_model.trained)
+    model = AVM({"score": {"asking_discount": 0.2, "as_of": "2020-01-01"}})._take(plain_model.pipeline)
     assert drift_of(model, NEW).advice == "none"
 
 
 @pytest.mark.parametrize("has_sketches", [True, False])
 def test_other_prose_and_lost_photos_are_seen_with_or_without_sketches(town, town_model, has_sketches):
-    model = town_model if has_sketches else AVM(town_model.config)._take(replace(town_model.trained, sketches={}))
+    model = town_model if has_sketches else AVM(town_model.settings)._take(replace(town_model.pipeline, sketches={}))
     ads = town[0][:40].drop(columns="price")
     assert drift_of(model, ads).advice == "none"
     notices = [f"Cookies must be accepted to see this page. Request {number} was denied." for number in range(40)]

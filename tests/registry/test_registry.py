@@ -99,8 +99,20 @@ def test_an_id_marks_a_home_as_learned_unless_it_is_plainly_another(plain_model)
     assert paired((plain_model, plain_model), (ads, ads))["learned"].tolist() == [True, False]
 
 
+def scored(ads):
+    """By the command, and without prices, which would be evidence for the trial."""
+    ads.drop(columns="price").to_csv("some.csv", index=False)
+    run("score registry@production some.csv --out values.csv")
+    return pd.read_csv("values.csv", dtype={"model_version": str})
+
+
 def test_a_recalibration_without_ids_is_known_by_its_last_date(plain_model):
-    old = AVM()._take(replace(plain_model.trained, record=replace(plain_model.trained.record, notes=["Recalibrated"])))
+    old = AVM.of(
+        replace(
+            plain_model.pipeline,
+            record=replace(plain_model.pipeline.record, recalibrated_until=plain_model.pipeline.scope.last_day),
+        )
+    )
     ads = NEW[:2].assign(date=pd.to_datetime(["2024-06-01", "2025-09-01"]).as_unit("us"))
     assert fair(paired((plain_model, old), (ads, ads)))["listing_id"].tolist() == ["home-1-1"]
 
@@ -111,7 +123,7 @@ def test_a_shadow_changes_no_value_and_its_evidence_promotes_it(registry, plain_
         run("registry promote registry shadow --why early")
     deployment = production_of(registry)
     models = deployment.load(CONFIG)
-    assert set(models.score(NEW, AVM.value)["model_version"]) == {plain_model.trained.version}
+    assert set(scored(NEW)["model_version"]) == {plain_model.pipeline.version}
     pairs = models.witness(NEW)
     for again in (pairs, pairs, pairs.assign(price=float("nan"))):
         assert deployment.record(again, CONFIG.gates) is None
@@ -126,12 +138,12 @@ def test_a_canary_answers_the_same_ads_in_any_batch_until_a_gate_breaks(registry
     run("registry promote registry 3 dear.csv --canary 0.3 --why rising")
     deployment = production_of(registry)
     models = deployment.load(CONFIG)
-    table, expected = models.score(NEW, AVM.value), plain_model.value(NEW)
-    tried = table["model_version"] != plain_model.trained.version
+    table, expected = scored(NEW), plain_model.value(NEW)
+    tried = table["model_version"] != plain_model.pipeline.version
     assert 25 < tried.sum() < 60
     assert (table["value"] > 1.3 * expected["value"]).tolist() == tried.tolist()
     assert table["property_id"].tolist() == expected["property_id"].tolist()
-    assert models.score(NEW[::-3], AVM.value)["model_version"].tolist() == table["model_version"][::-3].tolist()
+    assert scored(NEW[::-3])["model_version"].tolist() == table["model_version"][::-3].tolist()
     assert Deployment.of(registry.with_name("registry@1")).challenger is None
 
     pairs = models.witness(NEW)
@@ -247,4 +259,4 @@ def test_a_kill_at_any_step_leaves_a_whole_registry(registry):
         changes.add(folder, registry.parent / "equal", SIGNED)
         entries = Ledger.read(folder).models
         assert {folder / entry.folder for entry in entries} == set((folder / "models").glob("[0-9]*"))
-        assert AVM.load(folder / entries[0].folder).trained.version == entries[0].version
+        assert AVM.load(folder / entries[0].folder).pipeline.version == entries[0].version

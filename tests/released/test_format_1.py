@@ -23,7 +23,7 @@ def model(tmp_path_factory):
 
 def test_the_model_gives_the_values_it_gave(model):
     given = pd.read_csv(FOLDER / "values.csv")
-    values = model.explain(read_listings(FOLDER / "new_ads.csv", known=model.trained.conventions))
+    values = model.explain(read_listings(FOLDER / "new_ads.csv", known=model.pipeline.conventions))
     for name in ("listing_id", "status", "model_version", "snapshot_id", "as_of", "basis", "seen_in_training"):
         assert values[name].tolist() == given[name].tolist()
     assert values["property_id"][:3].tolist() == given["property_id"][:3].tolist()

@@ -9,14 +9,13 @@ import pytest
 from multimodal_avm import AVM, Config, read_listings
 from multimodal_avm.datasets import generate_homes
 from multimodal_avm.errors import InputError
-from multimodal_avm.model.portrait import training_homes
 from multimodal_avm.model.record import Provenance
 from multimodal_avm.report.cards import data_sheet, model_card
 
 
 def test_the_card_gives_the_run_and_its_figures_by_subgroup(plain_model, tmp_path):
     plain_model.save(tmp_path)
-    card, record = (tmp_path / "model_card.md").read_text(encoding="utf-8"), plain_model.trained.record
+    card, record = (tmp_path / "model_card.md").read_text(encoding="utf-8"), plain_model.pipeline.record
     for fact in ("asking prices", record.snapshot_id, "seed 0", "lightgbm", "2024-01-0", "COD (IAAO", "## Limits"):
         assert fact in card
     by_zone = card.partition("| zone |")[2].partition("\n\n")[0]
@@ -26,12 +25,12 @@ def test_the_card_gives_the_run_and_its_figures_by_subgroup(plain_model, tmp_pat
 
 
 def test_the_data_sheet_describes_the_homes_as_they_were_given(plain_model):
-    given = generate_homes(500).set_index("listing_id").loc[plain_model.trained.homes["listing_id"]]
-    kept = training_homes(plain_model.trained)
+    given = generate_homes(500).set_index("listing_id").loc[plain_model.pipeline.homes["listing_id"]]
+    kept = plain_model.pipeline.training_homes()
     for name in ("area_m2", "floor", "year_built"):
         assert np.mean(kept[name].to_numpy() == given[name].to_numpy()) > 0.98
     assert re.search(
-        rf"\| area_m2 \| area_m2 \| 100% \| [\d.]+, {given['area_m2'].median():g},", data_sheet(plain_model.trained)
+        rf"\| area_m2 \| area_m2 \| 100% \| [\d.]+, {given['area_m2'].median():g},", data_sheet(plain_model.pipeline)
     )
 
 
@@ -43,21 +42,21 @@ def test_provenance_has_the_files_hash_and_no_path(tmp_path):
 
 
 def test_users_text_stays_text(plain_model):
-    trained = plain_model.trained
-    sheet = data_sheet(replace(trained, record=replace(trained.record, dropped={"<img>|\n[a](b)": "why"})))
+    pipeline = plain_model.pipeline
+    sheet = data_sheet(replace(pipeline, record=replace(pipeline.record, dropped={"<img>|\n[a](b)": "why"})))
     assert r"| \<img\>\| \[a\](b) | why |" in sheet
 
 
 def test_a_forgotten_home_leaves_the_held_out_values(plain_model):
-    smaller = plain_model.without(["home-0-7"]).trained
-    assert len(smaller.record.held_out) == len(plain_model.trained.record.held_out) - 1
+    smaller = plain_model.without(["home-0-7"]).pipeline
+    assert len(smaller.record.held_out) == len(plain_model.pipeline.record.held_out) - 1
     assert f"| Ads, homes | 500, {len(smaller.record.held_out)} |" in model_card(smaller)
 
 
 def test_the_pages_may_be_added_to_but_every_other_change_is_refused(plain_model, tmp_path):
     plain_model.save(tmp_path)
     (tmp_path / "data_sheet.md").write_text("Licence: ours")
-    assert AVM.load(tmp_path).trained.version == plain_model.trained.version
+    assert AVM.load(tmp_path).pipeline.version == plain_model.pipeline.version
     manifest, state = (json.loads((tmp_path / name).read_text("utf-8")) for name in ("manifest.json", "state.json"))
     (tmp_path / "state.json").write_bytes(later := json.dumps(state | {"added_later": 1}).encode())
     signed = manifest["sha256"] | {"state.json": hashlib.sha256(later).hexdigest()}

@@ -3,7 +3,6 @@ import pytest
 
 from multimodal_avm.datasets import generate_homes
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.model.valuation import value
 from multimodal_avm.review.session import ReviewSession
 from multimodal_avm.review.steps import take_step
 
@@ -19,7 +18,7 @@ class Bench(ReviewSession):
         self.do(row, "undo", step=self.journal.live(row)[-1].step)
 
     def worth(self, row):
-        return value(self.subjects(self.corrected([row])), self.model.trained, self.model.config)["value"][0]
+        return self.appraise([row]).value[0]
 
 
 @pytest.fixture
@@ -39,7 +38,7 @@ def ads():
 @pytest.fixture
 def open_session(plain_model, store):
     def opened(ads, model=plain_model, surveyed=False):
-        session = Bench(model, parse_listings(ads, model.config, model.trained.conventions), store)
+        session = Bench(model, parse_listings(ads, model.settings, model.pipeline.conventions), store)
         if surveyed:
             session.survey_all()
         return session

@@ -190,7 +190,7 @@ class TestReposts:
             opened.erase("home-6-3")
         ads.to_csv(tmp_path / "ads.csv", index=False)
         mavm("train", "ads.csv", "--store", store, "--out", "model", "--threads", 1, cwd=tmp_path)
-        taught = AVM.load(tmp_path / "model").trained.homes
+        taught = AVM.load(tmp_path / "model").pipeline.homes
         assert len(taught) == 43
         assert taught.set_index("listing_id")["area_m2"]["later"] == 201
 
@@ -347,4 +347,4 @@ def test_forget_reaches_a_registrys_models(plain_model, tmp_path):
     plain_model.save(tmp_path / "model")
     changes.add(registry := tmp_path / "registry", tmp_path / "model", Signature("appraiser-1", "a test"))
     forget("home-0-7", Config(), registry=registry)
-    assert "home-0-7" not in set(AVM.load(resolve(tmp_path / "registry@1")).trained.ads["listing_id"])
+    assert "home-0-7" not in set(AVM.load(resolve(tmp_path / "registry@1")).pipeline.ads["listing_id"])

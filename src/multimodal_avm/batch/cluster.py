@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.batch.keys import code_version
+from multimodal_avm.batch.cache import code_version
 from multimodal_avm.batch.workers import Workers, in_tasks, work_of
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders, cache

@@ -19,13 +19,18 @@ PREFIXES = {"text": "text_embedding_", "photos": "photo_embedding_"}
 def embed(listings: pd.DataFrame, config: Config, model: AVM | None = None) -> pd.DataFrame:
     """A row for each parsed ad, in order, with no price. A model brings its encoders, its heads and its city."""
     if model:
-        reader, encoders, city, unread = model.trained.reader, model.encoders, model.trained.city, model.trained.ignored
+        reader, encoders, city, unread = (
+            model.pipeline.extractor,
+            model.encoders,
+            model.pipeline.city,
+            model.pipeline.ignored,
+        )
     else:
         reader, encoders, unread = FactExtractor(), Encoders(config), [*config.model.drop, *switched_off(config)]
         city = load_city(config.model.space) if config.model.space else None
     ads, parts = listings.drop(columns=["price", *unread], errors="ignore"), []
     for start in range(0, len(ads), ROWS_AT_A_TIME):
-        reading = reader.read(ads.iloc[start : start + ROWS_AT_A_TIME].reset_index(drop=True), encoders)
+        reading = reader.transform(ads.iloc[start : start + ROWS_AT_A_TIME].reset_index(drop=True), encoders)
         inputs = Inputs.of(reading).in_city(city, config.space)
         vectors = [
             pd.DataFrame(inputs.embeddings[name], dtype=np.float32).add_prefix(p) for name, p in PREFIXES.items()

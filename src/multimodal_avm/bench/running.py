@@ -90,6 +90,8 @@ def _work(jobs: list[Job], trial: FoldData, ledger: JobCache) -> list[Tables]:
     with one_blas_thread(), _only_warnings():
         trial.warm_up()
         done = [do(job) for job in jobs if job.alone]
+        if len(done) < len(jobs):
+            _ = trial.model  # now, while it can use every core
         return done + list(map_ahead(do, [job for job in jobs if not job.alone], thread_count(trial.config), len(jobs)))
 
 

@@ -44,16 +44,15 @@ class Sample:
         rows = order[(market.left_out == "").to_numpy()[order]]
         ads = mend_places(listings).iloc[rows].reset_index(drop=True)
 
-        reading = FactExtractor().read(ads.drop(columns=switched_off(config), errors="ignore"), encoders)
+        reading = FactExtractor().transform(ads.drop(columns=switched_off(config), errors="ignore"), encoders)
         links = link_listings(reading.listings, reading.prose.texts, reading.photo_results, config)
         city = load_city(config.model.space) if config.model.space else None
         table = Inputs.of(reading).in_city(city, config.space).table
-        table.attrs = {}
-        atlas = Locator.fit(table, {})
+        locator = Locator.fit(table, {})
         has = {
             "text": sum(map(bool, reading.prose.texts)) >= MIN_ADS,
             "photos": reading.photo_results.photos["row"].nunique() >= MIN_ADS,
-            "space": atlas is not None,
+            "space": locator is not None,
             "energy": table[ENERGY].nunique() > 1,
         }
         cells = pd.util.hash_pandas_object(ads.drop(columns="photos", errors="ignore")).to_numpy()
@@ -68,8 +67,8 @@ class Sample:
             channels=[name for name, present in has.items() if present],
             homes=links.homes,
             families=links.families,
-            points=atlas.project(table) if atlas else np.full((len(ads), 2), np.nan),
-            days=days_of(ads["date"]) if "date" in ads else np.full(len(ads), np.nan),
+            points=locator.project(table) if locator else np.full((len(ads), 2), np.nan),
+            days=days_of(ads),
             city=city,
             digest=digest(list(ads), cells, photos, encoders.text_spec, encoders.photo_spec),
         )

@@ -18,7 +18,7 @@ from multimodal_avm.bench.sample import Sample
 from multimodal_avm.bench.splits import SPLITS, Split, Unsupported
 from multimodal_avm.bench.studies import ablation, comparison
 from multimodal_avm.bench.tables.bias import named_columns
-from multimodal_avm.config import Config, load_config
+from multimodal_avm.config import Config, Settings, as_config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest import parse_listings, path_of
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 def backtest(
     listings: pd.DataFrame,
-    config: Config | dict | None = None,
+    config: Settings = None,
     *,
     rivals: comparison.Sources = (),
     folds: pd.DataFrame | str | Path | None = None,
@@ -39,10 +39,25 @@ def backtest(
 ) -> Backtest:
     """Train and test on splits of priced ads, beside rival models, and return the study's tables.
 
-    `rivals` adds scikit-learn regressors, names or import paths: a list of them, or a dict that names each. `folds`
-    gives your own splits. With `out`, the tables and the report are written there, and a stopped study resumes.
+    Parameters
+    ----------
+    listings : DataFrame
+        Ads with prices.
+    config : Config or dict, optional
+        The settings. The `[backtest]` section chooses the splits and the studies.
+    rivals : list or dict, optional
+        More models to compare: scikit-learn regressors, names or import paths. A dict names each.
+    folds : DataFrame or path, optional
+        Your own splits.
+    out : path, optional
+        A folder for the tables and the report. A stopped study resumes from it.
+
+    Examples
+    --------
+    >>> settings = {"backtest": {"studies": ["comparison"], "splits": ["grouped"], "folds": 2}}
+    >>> study = backtest(generate_homes(100), settings, rivals=["extra-trees"])
     """
-    config = _for_a_study(config if isinstance(config, Config) else load_config(**config or {}))
+    config = _for_a_study(as_config(config))
     listings = parse_listings(listings, config)
     named, sources = named_columns(listings, config.backtest.by), comparison.named_rivals(rivals, config)
     models, unable = _rivals(sources if comparison.STUDY in config.backtest.studies else {}, config)

@@ -53,7 +53,6 @@ def audit(
     from multimodal_avm.avm import AVM
     from multimodal_avm.config import load_config
     from multimodal_avm.files import check_distinct
-    from multimodal_avm.ingest import read_listings
     from multimodal_avm.model.ensemble import one_blas_thread
     from multimodal_avm.review.session import ReviewSession
     from multimodal_avm.review.sheet import check_sheet_target
@@ -75,7 +74,7 @@ def audit(
             token = token_for(host, token_file)
             listener = stack.enter_context(listen(host, port))
         avm = AVM.load(model, settings)
-        session = ReviewSession(avm, read_listings(ads, settings, avm.trained.conventions), store)
+        session = ReviewSession(avm, avm.read_ads(ads), store)
         stack.enter_context(one_blas_thread())
         if not is_served:
             _exchange(session, sheet, export, labels, who or _login())

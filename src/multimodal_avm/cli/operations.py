@@ -79,7 +79,6 @@ def drift(
     from multimodal_avm.avm import AVM
     from multimodal_avm.config import load_config
     from multimodal_avm.files import check_distinct
-    from multimodal_avm.ingest import read_listings
     from multimodal_avm.monitoring.check import ADVICE, check_drift
     from multimodal_avm.monitoring.dashboard import dashboard
     from multimodal_avm.report.page import write_page
@@ -91,7 +90,7 @@ def drift(
         if path.resolve().parent == model.resolve():
             raise InputError(f"{path}: --out must lie outside the model's folder")
     avm = AVM.load(model, load_config(config, threads=threads, read={"fetch_photos": fetch_photos or None}))
-    found = check_drift(avm, read_listings(ads, avm.config, avm.trained.conventions), ignore or ())
+    found = check_drift(avm, avm.read_ads(ads), ignore or ())
     findings = json.dumps(asdict(found), indent=2)
     for path in out or ():
         write_page(findings if path.suffix.lower() == ".json" else dashboard(found, ads.name), path)
@@ -113,26 +112,28 @@ def predictions(
 
     from multimodal_avm.config import load_config
     from multimodal_avm.ingest.write import table_writer
-    from multimodal_avm.model.pipeline import ValuationPipeline
+    from multimodal_avm.model.folder import load_model
     from multimodal_avm.store.predictions import read_predictions, reproduce
 
     check_distinct(STORE=store, out=out)
-    trained, config = ValuationPipeline.load(model) if model else None, load_config(threads=threads)
+    pipeline, config = load_model(model) if model else None, load_config(threads=threads)
     count = made = differing = 0
     with table_writer(out) as write:
-        for table in read_predictions(store, ids or [], trained.version if trained else None):
-            if trained:
-                again = reproduce(table, trained, config)
+        for table in read_predictions(store, ids or [], pipeline.version if pipeline else None):
+            if pipeline:
+                again = reproduce(table, pipeline, config)
                 tried = (table["value"].notna() & table["inputs"].notna()).to_numpy()
                 same = np.isclose(again, table[again.columns], rtol=TOLERANCE, atol=0).all(axis=1)
                 made, differing = made + tried.sum(), differing + (tried & ~same).sum()
                 table = table.join(again.add_prefix("reproduced_"))
             write(table.drop(columns="embeddings"))
             count += len(table)
-        if not count and (ids or trained):
+        if not count and (ids or pipeline):
             whose = f" of {', '.join(map(repr, ids))}" if ids else ""
-            raise InputError(f"{store}: no prediction{whose}" + (f" by the model {trained.version}" if trained else ""))
-    log.info("wrote %s: %s predictions%s", out, f"{count:,}", f", {made - differing:,} reproduced" * bool(trained))
+            raise InputError(
+                f"{store}: no prediction{whose}" + (f" by the model {pipeline.version}" if pipeline else "")
+            )
+    log.info("wrote %s: %s predictions%s", out, f"{count:,}", f", {made - differing:,} reproduced" * bool(pipeline))
     if differing:
         raise MavmError(f"{differing:,} values came out otherwise; `code_version` names the code that gave them")
 

@@ -128,7 +128,7 @@ def extract(
         from multimodal_avm.avm import AVM
 
         loaded = AVM.load(model, settings)
-    listings = read_listings(ads, settings, loaded.trained.conventions if loaded else None)
+    listings = read_listings(ads, settings, loaded.pipeline.conventions if loaded else None)
     with threadpool_limits(settings.threads):
         if out or evidence:
             found = loaded.extract(listings) if loaded else read_untrained(listings, settings)
@@ -136,7 +136,9 @@ def extract(
                 if target:
                     write_table(table, target)
         if uncertain:
-            encoders, reader = (loaded.encoders, loaded.trained.reader.prose) if loaded else (Encoders(settings), None)
+            encoders, reader = (
+                (loaded.encoders, loaded.pipeline.extractor.prose) if loaded else (Encoders(settings), None)
+            )
             doubtful = uncertain_ads(listings, encoders, reader, uncertain)
             if to_label:
                 write_for_labelling(listings, doubtful["row"].tolist(), to_label)
@@ -178,16 +180,16 @@ def photos(
         from multimodal_avm.avm import AVM
 
         avm = AVM.load(model, settings)
-        encoders, heads = avm.encoders, avm.trained.reader.photos
+        encoders, heads = avm.encoders, avm.pipeline.extractor.photos
         if heads is None:
             log.warning("%s was trained without photos, so it has no heads of its own", model)
     if ads:
-        listings = read_listings(ads, settings, avm.trained.conventions if avm else None)
+        listings = read_listings(ads, settings, avm.pipeline.conventions if avm else None)
         listed = listings.reindex(columns=["photos"])["photos"].explode().dropna()
         if listed.empty:
             raise InputError(f"{ads}: no ad has a photo")
     files = listed.tolist() if ads else find_photos(paths or [], [out, *filter(None, [cam])])
-    values_photos = avm is not None and "photos" in avm.trained.describer.centrings
+    values_photos = avm is not None and "photos" in avm.pipeline.featurizer.centrings
     directions = None
     if avm and ads and cam and ("value" in wanted or (values_photos and not wanted)):
         directions = avm.photo_direction(listings)[listed.index]

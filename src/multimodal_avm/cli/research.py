@@ -89,7 +89,7 @@ def embed(
     sections = {"read": {"fetch_photos": fetch_photos or None}, "model": {"space": space}}
     settings = load_config(config, preset=preset, threads=threads, **sections)
     loaded = AVM.load(model, settings) if model else None
-    listings = read_listings(ads, settings, loaded.trained.conventions if loaded else None)
+    listings = read_listings(ads, settings, loaded.pipeline.conventions if loaded else None)
     table = embedding.embed(listings, settings, loaded)
     write_table(table, out)
     log.info("wrote %s: %d ads, %d columns", out, *table.shape)
@@ -202,12 +202,13 @@ def download(model: OptionalModel = None, config: ConfigFile = None, preset: Pre
     """Fetch and prepare the encoders, for offline use."""
     from multimodal_avm.avm import AVM
     from multimodal_avm.config import load_config
+    from multimodal_avm.encoders import Encoders
     from multimodal_avm.encoders.spec import model_folder
     from multimodal_avm.photos.heads import heads_of
     from multimodal_avm.photos.reading import prompted_model
 
     settings = load_config(config, preset=preset)
-    encoders = (AVM.load(model, settings) if model else AVM(settings)).encoders
+    encoders = AVM.load(model, settings).encoders if model else Encoders(settings)
     needs_teacher = not model and settings.photos.teacher and not heads_of(encoders.photo.spec)
     teachers = [prompted_model(encoders).photo] if needs_teacher else []
     for encoder in (encoders.text, encoders.photo, *teachers):

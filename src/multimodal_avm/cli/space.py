@@ -127,7 +127,7 @@ def score(
     from multimodal_avm.config import load_config
     from multimodal_avm.explain.location_score import LocationScores, full_score
     from multimodal_avm.files import atomic
-    from multimodal_avm.ingest import check_output, read_listings, write_table
+    from multimodal_avm.ingest import check_output, write_table
     from multimodal_avm.report.location_map import location_map
     from multimodal_avm.space.city import load_network
     from multimodal_avm.space.travel import read_points
@@ -138,9 +138,9 @@ def score(
     settings = load_config(config)
     loaded, network = AVM.load(model, settings), load_network(streets) if streets else None
     points = read_points(places, settings.read) if places else None
-    listings, city = read_listings(ads, settings, loaded.trained.conventions), loaded.trained.city
+    listings, city = loaded.read_ads(ads), loaded.pipeline.city
     valued, placed = loaded.value(listings), city.describe(listings, settings.space) if city else listings
-    degrees, full = placed.reindex(columns=["lon", "lat"]).to_numpy(float), full_score(loaded.trained.homes)
+    degrees, full = placed.reindex(columns=["lon", "lat"]).to_numpy(float), full_score(loaded.pipeline.homes)
     scores = LocationScores.of(loaded.column_effects(listings), valued["value"].to_numpy(), degrees, full)
     if points is None:
         table = valued[["listing_id"]].join(scores.homes()).join(valued[["status", "reason"]])

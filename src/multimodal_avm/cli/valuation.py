@@ -47,8 +47,7 @@ def train(
     from multimodal_avm.avm import AVM
     from multimodal_avm.config import load_config
     from multimodal_avm.ingest import read_listings
-    from multimodal_avm.model.card import summary
-    from multimodal_avm.model.pipeline import check_model_target
+    from multimodal_avm.model.folder import check_model_target
 
     sections = {
         "read": {"deal": deal, "fetch_photos": fetch_photos or None},
@@ -69,7 +68,7 @@ def train(
         encode_on(cluster, listings, settings)
     model = AVM(settings).fit(listings)
     model.save(out)
-    log.info("wrote %s: %s", out, summary(model.trained))
+    log.info("wrote %s: %s", out, model.pipeline.record)
 
 
 def recalibrate(
@@ -85,12 +84,11 @@ def recalibrate(
     """Update a model's market index and intervals from newer ads."""
     from multimodal_avm.avm import AVM
     from multimodal_avm.config import load_config
-    from multimodal_avm.ingest import read_listings
 
     old = AVM.load(model, load_config(config, threads=threads, read={"fetch_photos": fetch_photos or None}))
-    new = old.recalibrate(read_listings(ads, old.config, old.trained.conventions))
+    new = old.recalibrate(old.read_ads(ads))
     new.save(out or model)
-    log.info("wrote %s. %s", out or model, new.trained.record.notes[-1])
+    log.info("wrote %s. %s", out or model, new.pipeline.record.notes[-1])
 
 
 def score(
@@ -161,10 +159,15 @@ def explain(
 ) -> None:
     """Write one home's valuation report or, without ADS, a report on the model."""
     from multimodal_avm.avm import AVM
-    from multimodal_avm.config import load_config
+    from multimodal_avm.config import as_config, load_config
+    from multimodal_avm.explain.overview import overview
     from multimodal_avm.files import check_distinct
+    from multimodal_avm.ingest import read_listings
+    from multimodal_avm.report.home import home_report
+    from multimodal_avm.report.lookup import row_of
+    from multimodal_avm.report.model import model_report
     from multimodal_avm.report.page import check_page_target, write_page
-    from multimodal_avm.reports import find_ad, report_on_home, report_on_model
+    from multimodal_avm.review.corrections import corrected, signed_value
 
     of_a_home = {"id": listing_id, "row": row, "purpose": purpose, "store": store, "as-of": as_of}
     if not ads and (given := [name for name, option in of_a_home.items() if option is not None]):
@@ -176,10 +179,15 @@ def explain(
     score = {"level": level / 100 if level and level > 1 else level, "as_of": as_of, "asking_discount": asking_discount}
     read = {"fetch_photos": fetch_photos or None}
     avm = AVM.load(model, load_config(config, preset=preset, threads=threads, score=score, read=read))
-    if ads:
-        write_page(report_on_home(avm, find_ad(avm, ads, listing_id, row, store), language, purpose, store), out)
+    if not ads:
+        write_page(model_report(overview(avm.pipeline, avm.settings), language), out)
     else:
-        write_page(report_on_model(avm, language), out)
+        # No other ad's photos are downloaded.
+        listings = read_listings(ads, as_config(avm.settings, read={"fetch_photos": False}), avm.pipeline.conventions)
+        ad = (corrected(listings, store) if store else listings).iloc[[row_of(listings, listing_id, row)]]
+        if (home := avm.explanation(ad)).value is None:
+            log.warning("the ad is %s, so its report gives the reason and no value", home.status)
+        write_page(home_report(home, language, signed_value(ad, store) if store else None, purpose), out)
     log.info("wrote %s", out)
 
 

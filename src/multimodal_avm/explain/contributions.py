@@ -16,14 +16,12 @@ from multimodal_avm.explain.proxy import ProxySources
 from multimodal_avm.features.encodings import look_up
 from multimodal_avm.features.featurizer import Features, Featurizer
 from multimodal_avm.features.inputs import ENERGY
-from multimodal_avm.model.ensemble import Ensemble, one_blas_thread
-from multimodal_avm.model.fold_model import Estimate, FoldModel
-from multimodal_avm.model.fusion import BEARINGS
+from multimodal_avm.model.ensemble import NEW, Ensemble, one_blas_thread
+from multimodal_avm.model.fold_model import OF_PROCESS, Estimate, FoldModel
 from multimodal_avm.model.gaussian_process import GaussianProcess, Parts
 from multimodal_avm.model.kernel import Matern, coordinates, distances
+from multimodal_avm.model.members import BEARINGS, CORRECTION, DOUBT, ESTIMATE
 from multimodal_avm.model.pipeline import ValuationPipeline
-from multimodal_avm.model.trees import Trees
-from multimodal_avm.model.treeshap import TreeShap
 
 # With the parts' sum below this share of their sizes, they are taken to cancel, and their signs to say little.
 CANCELLING = 0.25
@@ -35,17 +33,20 @@ ROWS_AT_A_TIME = 64  # keeps each kernel matrix in the processor's cache
 
 
 BACKGROUND, PROXY_HOMES = 200, 3000
-FEW_ROWS = 24  # LightGBM splits fewer in less time than it takes to lay out its trees
 
 _EXPLAINERS: dict[int, "Explainer"] = {}
 
 
 class EffectColumns:
-    def __init__(self, describer: Featurizer, summaries: list[str]) -> None:
-        self.numbers, self.categories = describer.number_columns, describer.categorical
-        summaries = [KRIGED if name == "correction" else name for name in summaries]
-        self.tree_columns = [*self.numbers, *["place"] * BEARINGS.shape[1], *self.categories, *summaries]
-        self.names = list(dict.fromkeys(["area_m2", *self.tree_columns, "date"]))
+    """Adds up effects by the name of the input that they come from."""
+
+    def __init__(self, featurizer: Featurizer, vectors: list[str]) -> None:
+        self.numbers, self.categories = featurizer.number_columns, featurizer.categorical
+        # For each column of the members' table but the estimate, its input.
+        self.sources = featurizer.names | dict.fromkeys(BEARINGS, "place") | {CORRECTION: KRIGED, DOUBT: "doubt"}
+        self.sources |= {OF_PROCESS + name: name for name in ("place", *vectors)}
+        inputs = "area_m2", *self.numbers, "place", *self.categories, *vectors, KRIGED, "doubt", "date"
+        self.names = list(dict.fromkeys(inputs))
         self._positions = {name: position for position, name in enumerate(self.names)}
 
     def spread(self, effects: np.ndarray, names: list[str]) -> np.ndarray:
@@ -97,10 +98,10 @@ def field_effects(
         np.zeros(len(homes)),
         np.zeros(homes.numbers.shape),
     )
-    for bump in process.bumps:
-        if not bump.is_place:
-            at_start += process.height(bump, starts if bump.scales[-2:].any() else starts[:1])
-            along += _integrated_gradients(process, bump, starts, ends)
+    for matern in process.materns:
+        if not matern.is_place:
+            at_start += process.height(matern, starts if matern.scales[-2:].any() else starts[:1])
+            along += _integrated_gradients(process, matern, starts, ends)
     # What the few steps of the integral miss.
     missed = parts["fields"] - homes.numbers @ process.slopes - premiums.sum(1) - at_start - along.sum(1)
     by_number = (homes.numbers - usual) * process.slopes + along + shared_out(missed, along)
@@ -127,10 +128,10 @@ def correction_shares(
         categories=np.where(categories_of_place, homes.categories, -1),
     )
     is_placed = ~np.isnan(homes.vagueness) | (plain.categories >= 0).any(1) | numbers_of_place.any()
-    by_place = is_placed * (corrections + fit.summary(fit.estimate(market, plain), "correction")) / 2
+    by_place = is_placed * (corrections + fit.predict(market, plain).table[CORRECTION].to_numpy()) / 2
 
     kernel = fit.comparables.kernel
-    relevance = kernel.linear + sum(bump.variance * bump.scales[:-2] ** 2 for bump in kernel.bumps)
+    relevance = kernel.linear + sum(matern.variance * matern.scales[:-2] ** 2 for matern in kernel.materns)
     apart = np.hstack(
         [relevance[: len(usual)] * (homes.numbers - usual) ** 2, kernel.categories * (homes.categories >= 0)]
     )
@@ -138,51 +139,52 @@ def correction_shares(
     return ledger.spread(by_trait, [*names, "place"]) + ledger.enter(place=by_place)
 
 
-def _integrated_gradients(process: GaussianProcess, bump: Matern, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    anchors, total = process.anchors * bump.scales, np.zeros(ends.shape)
-    pulled = np.column_stack([anchors, np.ones(len(anchors))]) * process.pulls[:, None]
+def _integrated_gradients(process: GaussianProcess, matern: Matern, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    inducing_points, total = process.inducing_points * matern.scales, np.zeros(ends.shape)
+    pulled = np.column_stack([inducing_points, np.ones(len(inducing_points))]) * process.dual_weights[:, None]
     for node, weight in zip(*np.polynomial.legendre.leggauss(PATH_STEPS), strict=True):
-        points = (starts + (node + 1) / 2 * (ends - starts)) * bump.scales
+        points = (starts + (node + 1) / 2 * (ends - starts)) * matern.scales
         for rows in (slice(start, start + ROWS_AT_A_TIME) for start in range(0, len(points), ROWS_AT_A_TIME)):
-            distance = distances(points[rows], anchors)
-            sums = bump.slope(distance, bump.at(distance)) @ pulled
+            distance = distances(points[rows], inducing_points)
+            sums = matern.slope(distance, matern.at(distance)) @ pulled
             total[rows] += weight / 2 * (sums[:, -1:] * points[rows] - sums[:, :-1])
-    return (total * bump.scales * (ends - starts))[:, :-2]
+    return (total * matern.scales * (ends - starts))[:, :-2]
 
 
-def explainer_of(trained: ValuationPipeline) -> "Explainer":
+def explainer_of(pipeline: ValuationPipeline) -> "Explainer":
     """One for each model, kept while it lives, so that a service prepares it once."""
-    if id(trained) not in _EXPLAINERS:
-        _EXPLAINERS[id(trained)] = Explainer(trained.describer, trained.valuer)
-        weakref.finalize(trained, _EXPLAINERS.pop, id(trained), None)
-    return _EXPLAINERS[id(trained)]
+    if id(pipeline) not in _EXPLAINERS:
+        _EXPLAINERS[id(pipeline)] = Explainer(pipeline.featurizer, pipeline.ensemble)
+        weakref.finalize(pipeline, _EXPLAINERS.pop, id(pipeline), None)
+    return _EXPLAINERS[id(pipeline)]
 
 
 class Explainer:
     """Effects are measured from the average training home."""
 
-    def __init__(self, describer: Featurizer, valuer: Ensemble) -> None:
-        self.valuer = valuer
-        self.ledger = ledger = EffectColumns(describer, valuer.fits[-1].summary_names[:-1])
-        kept = valuer.fits[-1].comparables.homes  # without those that were erased
-        background = valuer.market[kept[:: len(kept) // BACKGROUND + 1]]
+    def __init__(self, featurizer: Featurizer, ensemble: Ensemble) -> None:
+        self.ensemble = ensemble
+        self.ledger = ledger = EffectColumns(featurizer, list(ensemble.fold_models[NEW].process.directions))
+        kept = ensemble.homes
+        background = ensemble.market[kept[:: len(kept) // BACKGROUND + 1]]
         self.usual = usual = background.numbers.mean(axis=0, dtype=float)
         with one_blas_thread():
-            self.proxy = ProxySources.fit(describer, valuer.market[kept[:: len(kept) // PROXY_HOMES + 1]])
+            self.proxy = ProxySources.fit(featurizer, ensemble.market[kept[:: len(kept) // PROXY_HOMES + 1]])
         self._centre = cache(
-            lambda fold: field_effects(valuer.fits[fold].process, background, None, usual, ledger).mean(0)
+            lambda fold: field_effects(ensemble.fold_models[fold].process, background, None, usual, ledger).mean(0)
         )
-        self._laid_out = cache(TreeShap)
 
     def effects(self, homes: Features, folds: np.ndarray, threads: int) -> pd.DataFrame:
         logs = np.zeros((len(homes), len(self.ledger.names)))
-        for rows, batch in self.valuer.each(homes, folds, lambda f, rows, e: self._blend(f, homes[rows], e), threads):
+        for rows, batch in self.ensemble.each(homes, folds, lambda f, rows, e: self._blend(f, homes[rows], e), threads):
             logs[rows] = batch
         return self.ledger.frame(logs)
 
     def of_fields(self, fold: int, homes: Features, parts: Parts | None = None) -> np.ndarray:
         """The process's effects, without those of the wording and photos."""
-        return field_effects(self.valuer.fits[fold].process, homes, parts, self.usual, self.ledger) - self._centre(fold)
+        return field_effects(
+            self.ensemble.fold_models[fold].process, homes, parts, self.usual, self.ledger
+        ) - self._centre(fold)
 
     def without_proxy(self, logs: np.ndarray, homes: Features) -> np.ndarray:
         if self.proxy is None:
@@ -191,26 +193,20 @@ class Explainer:
         return logs + self.ledger.spread(shares, self.proxy.names)
 
     def _blend(self, fold: int, homes: Features, estimate: Estimate) -> np.ndarray:
-        fit, blend, ledger = self.valuer.fits[fold], self.valuer.blend, self.ledger
-        corrections = fit.summary(estimate, "correction")
+        fit, ledger, table = self.ensemble.fold_models[fold], self.ledger, estimate.table
+        corrections = table[CORRECTION].to_numpy()
         of_vectors = {name: estimate.parts[name] - usual for name, usual in fit.process.usual.items()}
         of_estimate = self.of_fields(fold, homes, estimate.parts) + ledger.enter(**{KRIGED: corrections}, **of_vectors)
-        boosters = fit.fusion.afresh, fit.fusion.correcting
-        of_trees = np.tensordot(blend[1:], [self._of_trees(trees, estimate.matrix) for trees in boosters], 1)
+        members = [(fit.members[name], weight) for name, weight in self.ensemble.weights.items()]
+        learned = np.sum([weight * member.contributions(table) for member, weight in members], axis=0)
+        is_estimate = table.columns == ESTIMATE
         logs = (
-            (blend[0] + blend[2]) * of_estimate
-            + ledger.spread(of_trees[:, :-1], ledger.tree_columns)
-            + passed_back(of_trees[:, -1], of_estimate)  # the trees see the estimate too
+            sum(weight for member, weight in members if member.corrects) * of_estimate
+            + ledger.spread(learned[:, ~is_estimate], [ledger.sources[name] for name in table.columns[~is_estimate]])
+            + passed_back(learned[:, is_estimate].ravel(), of_estimate)
             + ledger.enter(area_m2=fit.baseline.size(homes), date=estimate.level)
         )
         if not fit.is_exact:
-            shares = correction_shares(fit, self.valuer.market, homes, corrections, self.usual, ledger)
+            shares = correction_shares(fit, self.ensemble.market, homes, corrections, self.usual, ledger)
             logs += passed_back(ledger.take(logs, KRIGED), shares)
         return self.without_proxy(logs, homes)
-
-    def _of_trees(self, trees: Trees, matrix: np.ndarray) -> np.ndarray:
-        if len(matrix) < FEW_ROWS:
-            return trees.shap(matrix)
-        values = np.zeros(matrix.shape)
-        values[:, trees.columns] = self._laid_out(trees.text).values(matrix[:, trees.columns])
-        return values

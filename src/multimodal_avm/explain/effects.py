@@ -3,29 +3,24 @@
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.config import Config
-from multimodal_avm.encoders.runtime import thread_count
 from multimodal_avm.explain.contributions import explainer_of
 from multimodal_avm.explain.groups import GROUPS, group_of
 from multimodal_avm.features.inputs import AS_WORDED
-from multimodal_avm.model.pipeline import ValuationPipeline
-from multimodal_avm.model.valuation import Subjects, outside_the_fits
+from multimodal_avm.model.valuation import Valuation
 
 
-def effects(subjects: Subjects, values: np.ndarray, trained: ValuationPipeline, config: Config) -> pd.DataFrame:
-    """`base_value`, then for each group that the model has `effect_NAME` in money, then `percent_NAME` of the base."""
-    base, money = in_money(by_group(column_effects(subjects, trained, config)), values)
-    percent = money.mul(100 / base, axis=0).round(3)
-    return pd.concat(
-        [pd.Series(base, name="base_value"), money.add_prefix("effect_"), percent.add_prefix("percent_")], axis=1
-    )
-
-
-def column_effects(subjects: Subjects, trained: ValuationPipeline, config: Config) -> pd.DataFrame:
+def column_effects(valuation: Valuation) -> pd.DataFrame:
     """The effect on the log value of each column, of `place`, and of each summary of the wording and photos."""
-    logs = explainer_of(trained).effects(subjects.features, subjects.folds, thread_count(config))
-    outside = outside_the_fits(trained, subjects).items()
-    return logs.assign(**{str(name): logs.get(name, 0) + column.to_numpy() for name, column in outside})
+    logs = explainer_of(valuation.pipeline).effects(valuation.features, valuation.folds, valuation.threads)
+    return logs.assign(**{name: logs.get(name, 0) + shift for name, shift in valuation.shifts.items()})
+
+
+def money_effects(logs: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:
+    """`base_value`, then for each group that the model has `effect_NAME` in money, then `percent_NAME` of the base."""
+    base, money = in_money(by_group(logs), values)
+    percent = money.mul(100 / base, axis=0).round(3)
+    parts = pd.Series(base, logs.index, name="base_value"), money.add_prefix("effect_"), percent.add_prefix("percent_")
+    return pd.concat(parts, axis=1)
 
 
 def by_group(logs: pd.DataFrame) -> pd.DataFrame:

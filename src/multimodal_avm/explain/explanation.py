@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.config import Config
-from multimodal_avm.encoders import Encoders
+from multimodal_avm.config import ScoreConfig
 from multimodal_avm.explain.comparables import Comparable, comparables_grid, homes_around
 from multimodal_avm.explain.effects import by_input, column_effects, in_money
 from multimodal_avm.explain.facts import Fact, facts_of, marked_prose
@@ -20,7 +19,7 @@ from multimodal_avm.explain.plain import plain
 from multimodal_avm.explain.removal import Sentence, sentence_effects
 from multimodal_avm.explain.what_if import WhatIf, what_ifs
 from multimodal_avm.model.pipeline import ValuationPipeline
-from multimodal_avm.model.valuation import Subjects, value
+from multimodal_avm.model.valuation import Valuation
 from multimodal_avm.reasons import Reason
 from multimodal_avm.text.masking.contacts import redact
 
@@ -28,6 +27,7 @@ LIBRARIES = ("multimodal-avm", "lightgbm", "numpy", "scipy", "onnxruntime")
 
 
 MAP_MARGIN = 3  # times the distance of the furthest comparable
+_OUTPUTS = ("listing_id", "status", "value", "low", "high", "fsd", "confidence", "as_of", "valued_at")
 
 
 @dataclass
@@ -51,22 +51,22 @@ class ModelRecord:
     libraries: list[str]
 
 
-def record_of(trained: ValuationPipeline, config: Config) -> ModelRecord:
-    record, encoders = trained.record, filter(None, (trained.text_encoder, trained.photo_encoder))
-    first, last = pd.to_datetime([trained.scope.first_day, trained.scope.last_day], unit="D")
+def record_of(pipeline: ValuationPipeline, score: ScoreConfig) -> ModelRecord:
+    record, encoders = pipeline.record, filter(None, (pipeline.text_encoder, pipeline.photo_encoder))
+    first, last = pd.to_datetime([pipeline.scope.first_day, pipeline.scope.last_day], unit="D")
     return ModelRecord(
         basis=record.basis,
-        asking_discount=config.score.asking_discount,
-        homes=int(trained.homes["price"].count()),
+        asking_discount=score.asking_discount,
+        homes=int(pipeline.homes["price"].count()),
         modalities=[name for name, modality in record.modalities.items() if modality.used],
         first_date=plain(first),
         last_date=plain(last),
         median_error=record.figures["median_error"] / 100,
         coverage=record.figures["coverage"] / 100,
-        level=trained.score.level,
-        is_out_of_time=record.validation.startswith("out of time"),
-        model_version=trained.version,
-        feature_version=trained.feature_version,
+        level=pipeline.score.level,
+        is_out_of_time=record.is_out_of_time,
+        model_version=pipeline.version,
+        feature_version=pipeline.feature_version,
         snapshot_id=record.snapshot_id,
         trained_at=record.trained_at,
         seed=record.seed,
@@ -118,54 +118,47 @@ class Explanation:
     effects: list[Effect] = field(default_factory=list)  # largest first
     comparables: list[Comparable] = field(default_factory=list)
     around: list[list[float]] = field(default_factory=list)  # training homes, in km east and north
-    # These take seconds, and come with `full_dossier`.
+    # These take seconds, and come with `with_experiments`.
     sentences: list[Sentence] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     what_ifs: list[WhatIf] = field(default_factory=list)
 
 
-def explanation(
-    subject: Subjects, trained: ValuationPipeline, config: Config, asking: float | None = None, count: int = 5
-) -> Explanation:
+def explanation(subject: Valuation, asking: float | None, count: int) -> Explanation:
     """`subject` is one ad, and `count` its comparables. Its asking price is only shown beside the value."""
-    reading, valuation = subject.reading, value(subject, trained, config).iloc[0]
-    ad, facts = reading.cells.iloc[0], facts_of(reading, trained.describer)
+    reading, pipeline, valuation = subject.reading, subject.pipeline, subject.table.iloc[0]
+    ad, facts = reading.cells.iloc[0], facts_of(reading, pipeline.featurizer)
     place = {name: plain(ad[name]) for name in schema.PLACE if pd.notna(ad.get(name))}
     found = Explanation(
-        listing_id=ad["listing_id"],
-        **{str(name): plain(cell) for name, cell in valuation.drop(["reason", "reasons"]).items()},
+        **{name: plain(valuation[name]) for name in _OUTPUTS},
         reason=redact(valuation["reason"]),
-        reasons=[_redacted(reason) for reason in valuation["reasons"]],
-        level=config.score.level,
-        as_of=plain(pd.to_datetime(subject.features.day[0], unit="D")),
-        valued_at=f"{pd.Timestamp.now('UTC'):%Y-%m-%dT%H:%M:%SZ}",
+        reasons=[_redacted(reason) for reason in subject.reasons[0]],
+        level=subject.score.level,
         asking=plain(asking),
-        currency=plain(ad.get("currency")) or trained.scope.currency or config.read.currency,
+        currency=plain(ad.get("currency")) or pipeline.scope.currency or subject.encoders.config.read.currency,
         area_m2=None if subject.features.odd_area[0] else plain(reading.facts.table["area_m2"].iloc[0]),
         seen_in_training=bool(subject.numbers[0] >= 0),
         place={name: redact(cell) if isinstance(cell, str) else cell for name, cell in place.items()},
         facts=facts,
         prose=marked_prose(reading, facts),
-        model=record_of(trained, config),
+        model=record_of(pipeline, subject.score),
     )
     if found.value is None:
         return found
-    base, money = in_money(by_input(column_effects(subject, trained, config)), np.array([found.value]))
-    grid = comparables_grid(subject, count, trained, config)
+    base, money = in_money(by_input(column_effects(subject)), np.array([found.value]))
+    grid = comparables_grid(subject, count)
     distances = [other.km for other in grid if other.km is not None]
-    around = homes_around(subject, trained, MAP_MARGIN * max(*distances, 0.1)) if distances else []
+    around = homes_around(subject, MAP_MARGIN * max(*distances, 0.1)) if distances else []
     return replace(
         found, base_value=float(base[0]), effects=_effects(money.iloc[0], base[0]), comparables=grid, around=around
     )
 
 
-def full_dossier(
-    subject: Subjects, trained: ValuationPipeline, encoders: Encoders, asking: float | None = None
-) -> Explanation:
-    found, job = explanation(subject, trained, encoders.config, asking), (subject, trained, encoders)
+def with_experiments(found: Explanation, subject: Valuation) -> Explanation:
+    """With all that takes valuing the ad again: without each sentence and photo, and after some works."""
     if found.value is None:
         return found
-    return replace(found, sentences=sentence_effects(*job), pictures=pictures(*job), what_ifs=what_ifs(*job))
+    return replace(found, sentences=sentence_effects(subject), pictures=pictures(subject), what_ifs=what_ifs(subject))
 
 
 def _redacted(reason: Reason) -> Reason:

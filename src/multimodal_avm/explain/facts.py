@@ -37,7 +37,7 @@ class Fact:
     sources: list[Source]  # the one that decided comes first
 
 
-def facts_of(reading: Reading, describer: Featurizer) -> list[Fact]:
+def facts_of(reading: Reading, featurizer: Featurizer) -> list[Fact]:
     """By group: the schema's facts, the file's other columns that the model reads, and the estimated energy class."""
     claims = reading.facts.evidence.sort_values(["chosen", "confidence"], ascending=False, kind="stable")
     sources: dict[str, list[Source]] = {field: [] for field in schema.FACTS}
@@ -47,7 +47,7 @@ def facts_of(reading: Reading, describer: Featurizer) -> list[Fact]:
         sources[field].append(replace(source, value=shown_cell(field, source.value)))
 
     cells, corrected = reading.cells.iloc[0], carried(reading.listings).get(0, {})
-    used = {name.removesuffix(AS_WORDED) for name in (*describer.numeric, *describer.categorical)}
+    used = {name.removesuffix(AS_WORDED) for name in (*featurizer.numeric, *featurizer.categorical)}
     for name in ("district", "postcode", *extras_of(reading.listings)):
         if name in used and pd.notna(cells.get(name)):
             sources[name] = [Source("appraiser" if name in corrected else "field", shown_cell(name, cells[name]))]

@@ -7,6 +7,7 @@ from math import comb
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from multimodal_avm.config import Config, ModelConfig
 from multimodal_avm.encoders.runtime import thread_count
@@ -14,11 +15,11 @@ from multimodal_avm.explain.contributions import Explainer, explainer_of
 from multimodal_avm.explain.effects import by_group, by_input
 from multimodal_avm.explain.explanation import ModelRecord, record_of
 from multimodal_avm.explain.groups import group_of
-from multimodal_avm.explain.worth import stand_ins, worth_of
-from multimodal_avm.features.featurizer import Features, Featurizer, stated, with_column
+from multimodal_avm.features.featurizer import Features, Featurizer
 from multimodal_avm.features.inputs import ENERGY, PROSE_AREA
 from multimodal_avm.model.ensemble import NEW, in_threads
 from multimodal_avm.model.fold_model import USUAL_PART, FoldModel
+from multimodal_avm.model.members import FitOptions
 from multimodal_avm.model.pipeline import ValuationPipeline
 
 HOMES = 800
@@ -40,42 +41,48 @@ PARTS, LEAST_IN_A_PART = 3, 3
 
 @dataclass
 class ExplainedSample:
-    trained: ValuationPipeline
+    pipeline: ValuationPipeline
     threads: int
     rows: np.ndarray  # in the market, in random order
     homes: Features
     folds: np.ndarray
 
     @classmethod
-    def of(cls, trained: ValuationPipeline, config: Config) -> "ExplainedSample":
-        valuer = trained.valuer
-        rows = np.random.default_rng(config.seed).permutation(valuer.fits[-1].comparables.homes)[:HOMES]
-        homes, folds = valuer.market[rows], valuer.folds[rows]
-        worth = worth_of(valuer.fits[-1], rows)
-        homes.vectors = {name: stand_ins(valuer.fits, folds, name, worth[name]) for name in worth}
-        return cls(trained, thread_count(config), rows, homes, folds)
+    def of(cls, pipeline: ValuationPipeline, config: Config) -> "ExplainedSample":
+        ensemble = pipeline.ensemble
+        rows = np.random.default_rng(config.seed).permutation(ensemble.homes)[:HOMES]
+        homes, folds = ensemble.market[rows], ensemble.folds[rows]
+        worth = ensemble.fold_models[NEW].worth(rows)
+        homes.vectors = {name: _stand_ins(ensemble.fold_models, folds, name, worth[name]) for name in worth}
+        return cls(pipeline, thread_count(config), rows, homes, folds)
 
     @cached_property
     def effects(self) -> pd.DataFrame:
         """On the log value, by input, the weightiest first."""
-        logs = explainer_of(self.trained).effects(self.homes, self.folds, self.threads)
-        logs["date"] += self.trained.deflator.at(self.homes.day)
+        logs = explainer_of(self.pipeline).effects(self.homes, self.folds, self.threads)
+        logs["date"] += self.pipeline.deflator.at(self.homes.day)
         logs = by_input(logs)
         weights = logs.abs().mean().sort_values(ascending=False, kind="stable")
         return logs[weights.index[weights > 0]]
 
     @cached_property
     def cells(self) -> pd.DataFrame:
-        return stated(self.trained.describer, self.homes)
+        return self.pipeline.featurizer.inverse_transform(self.homes)[self.pipeline.featurizer.numeric]
 
     def log_values(self, rows: np.ndarray, altered: Features) -> np.ndarray:
         """Of these rows of the sample once they are altered. The energy proxy follows what it is made of."""
-        valuer, proxy = self.trained.valuer, explainer_of(self.trained).proxy
+        ensemble, proxy = self.pipeline.ensemble, explainer_of(self.pipeline).proxy
         homes = proxy.following(self.homes[rows], altered) if proxy else altered
-        logs = self.trained.deflator.at(homes.day) + np.zeros(len(rows))
-        for at, batch in valuer.each(homes, self.folds[rows], lambda *job: job[2].members @ valuer.blend, self.threads):
-            logs[at] += batch
-        return logs
+        return self.pipeline.deflator.at(homes.day) + ensemble.predict(homes, self.folds[rows], self.threads)
+
+
+def _stand_ins(fold_models: list[FoldModel], folds: np.ndarray, name: str, worth: np.ndarray) -> sparse.csr_array:
+    """Vectors of one modality, in which each row's fit finds that worth."""
+    directions = np.stack([fit.process.directions[name] for fit in fold_models])
+    columns = np.abs(directions).argmax(1)[folds]
+    steepest = directions[folds, columns]
+    cells = np.divide(worth, steepest, out=np.zeros(len(worth)), where=steepest != 0)
+    return sparse.csr_array((cells, (np.arange(len(worth)), columns)), (len(worth), directions.shape[1]))
 
 
 @dataclass
@@ -107,7 +114,7 @@ def _points(cells: pd.Series) -> np.ndarray:
 
 def _curve(sample: ExplainedSample, name: str, points: np.ndarray, numbers: pd.DataFrame) -> Curve:
     def log_values(rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        return sample.log_values(rows, with_column(sample.trained.describer, sample.homes[rows], name, cells))
+        return sample.log_values(rows, sample.pipeline.featurizer.with_column(sample.homes[rows], name, cells))
 
     rows, middle = np.flatnonzero(sample.cells[name].between(points[0], points[-1])), len(points) // 2
     some = rows[:ICE_HOMES]
@@ -135,9 +142,9 @@ def interactions_of(sample: ExplainedSample) -> pd.DataFrame:
     # The two homes of a pair share a fold, so that neither's price is known to the fit.
     rows = np.argsort(sample.folds[:PAIRS_OF_HOMES], kind="stable")
     partners = np.concatenate([np.roll(rows[sample.folds[rows] == fold], 1) for fold in np.unique(sample.folds[rows])])
-    homes, others, describer = sample.homes[rows], sample.homes[partners], sample.trained.describer
+    homes, others, featurizer = sample.homes[rows], sample.homes[partners], sample.pipeline.featurizer
     taken = [[group for bit, group in enumerate(groups) if mask >> bit & 1] for mask in range(2 ** len(groups))]
-    worth = np.array([sample.log_values(rows, _mixed(homes, others, some, describer)) for some in taken])
+    worth = np.array([sample.log_values(rows, _mixed(homes, others, some, featurizer)) for some in taken])
     return pd.DataFrame(np.abs(shapley_interactions(worth)).mean(axis=2), groups, groups)
 
 
@@ -160,7 +167,7 @@ def shapley_interactions(worth: np.ndarray) -> np.ndarray:
     return found
 
 
-def _mixed(homes: Features, others: Features, groups: list[str], describer: Featurizer) -> Features:
+def _mixed(homes: Features, others: Features, groups: list[str], featurizer: Featurizer) -> Features:
     """The homes, with these groups as the others have them."""
 
     def columns(array: str, names: list[str]) -> np.ndarray:
@@ -169,9 +176,9 @@ def _mixed(homes: Features, others: Features, groups: list[str], describer: Feat
 
     return replace(
         homes,
-        numbers=columns("numbers", describer.number_columns),
-        gaps=columns("gaps", describer.numeric),
-        categories=columns("categories", describer.categorical),
+        numbers=columns("numbers", featurizer.number_columns),
+        gaps=columns("gaps", featurizer.numeric),
+        categories=columns("categories", featurizer.categorical),
         vectors={name: (others if group_of(name) in groups else homes).vectors[name] for name in homes.vectors},
         **{array: getattr(others, array) for group in groups for array in _ARRAYS.get(group, ())},
     )
@@ -214,24 +221,24 @@ def stability_of(sample: ExplainedSample) -> dict[str, Stability]:
 
 def _refits(sample: ExplainedSample) -> list[pd.DataFrame]:
     """The effects on one fold's homes, by fits to the same other homes that differ only in their seed."""
-    trained, valuer, fold = sample.trained, sample.trained.valuer, sample.folds[0]
-    seen = np.sort(np.random.default_rng(0).permutation(valuer.fits[fold].comparables.homes)[:REFIT_HOMES])
+    pipeline, ensemble, fold = sample.pipeline, sample.pipeline.ensemble, sample.folds[0]
+    seen = np.sort(np.random.default_rng(0).permutation(ensemble.fold_models[fold].comparables.homes)[:REFIT_HOMES])
     rows = np.concatenate([seen, sample.rows[sample.folds == fold]])
-    market = valuer.market[rows]
-    worth = worth_of(valuer.fits[-1], rows)
+    market = ensemble.market[rows]
+    worth = ensemble.fold_models[NEW].worth(rows)
     market.vectors = {name: (part[:, None] / USUAL_PART).astype(np.float32) for name, part in worth.items()}
-    log_prices = np.log(trained.homes["price"].to_numpy()[seen]) - trained.deflator.at(market.day[: len(seen)])
+    log_prices = np.log(pipeline.homes["price"].to_numpy()[seen]) - pipeline.deflator.at(market.day[: len(seen)])
+
+    own = {name: one.regressor for name, one in ensemble.fold_models[NEW].members.items() if hasattr(one, "regressor")}
+    config = ModelConfig(members=own)
 
     def refit(seed: int) -> pd.DataFrame:
-        runtime = {"seed": seed, "device_type": "cpu"}
-        fit = FoldModel.train(market, np.arange(len(seen)), log_prices, np.ones(len(seen)), ModelConfig(), runtime)
-        explainer, unseen = (
-            Explainer(trained.describer, replace(valuer, market=market, fits=[fit])),
-            market[len(seen) :],
-        )
+        fit = FoldModel.fit(market, np.arange(len(seen)), log_prices, np.ones(len(seen)), FitOptions(config, seed))
+        refitted = replace(ensemble, market=market, fold_models=[fit])
+        explainer, unseen = Explainer(pipeline.featurizer, refitted), market[len(seen) :]
         return by_input(explainer.effects(unseen, np.full(len(unseen), NEW), 1))[sample.effects.columns]
 
-    return in_threads(refit, range(trained.record.seed, trained.record.seed + SEEDS), sample.threads)
+    return in_threads(refit, range(pipeline.record.seed, pipeline.record.seed + SEEDS), sample.threads)
 
 
 @dataclass
@@ -243,8 +250,8 @@ class Overview:
     stability: dict[str, Stability]
 
 
-def overview(trained: ValuationPipeline, config: Config) -> Overview:
-    sample = ExplainedSample.of(trained, config)
+def overview(pipeline: ValuationPipeline, config: Config) -> Overview:
+    sample = ExplainedSample.of(pipeline, config)
     return Overview(
-        record_of(trained, config), sample, curves_of(sample), interactions_of(sample), stability_of(sample)
+        record_of(pipeline, config.score), sample, curves_of(sample), interactions_of(sample), stability_of(sample)
     )

@@ -17,8 +17,7 @@ from multimodal_avm.encoders.pixels import photo_bytes
 from multimodal_avm.errors import MavmError
 from multimodal_avm.explain.plain import plain
 from multimodal_avm.explain.removal import photo_effects
-from multimodal_avm.model.pipeline import ValuationPipeline
-from multimodal_avm.model.valuation import Subjects
+from multimodal_avm.model.valuation import Valuation
 from multimodal_avm.photos.heads import OUTPUTS
 from multimodal_avm.photos.overlays import heat_maps, painted, shown_photo
 
@@ -43,13 +42,13 @@ class Picture:
     heat_of: str | None = None  # value, or renovation for a model that takes only facts from photos
 
 
-def pictures(subject: Subjects, trained: ValuationPipeline, encoders: Encoders) -> list[Picture]:
+def pictures(subject: Valuation) -> list[Picture]:
     """Those that move the value most, and those that a fact was read from."""
-    money, photos = photo_effects(subject, trained, encoders), subject.reading.photo_results.photos.set_index("path")
+    money, photos = photo_effects(subject), subject.reading.photo_results.photos.set_index("path")
     claims = subject.reading.facts.evidence
     cited = claims.loc[claims["chosen"], "photo"].dropna().tolist()
     paths = list(dict.fromkeys([*list(money)[:WITH_HEAT], *cited, *money, *photos.index]))[:SHOWN]
-    heat_of, direction = _question(subject, trained)
+    (heat_of, direction), encoders = _question(subject), subject.encoders
     found = []
     for rank, path in enumerate(paths):
         verdict = photos.loc[path]
@@ -66,8 +65,9 @@ def pictures(subject: Subjects, trained: ValuationPipeline, encoders: Encoders) 
     return found
 
 
-def _question(subject: Subjects, trained: ValuationPipeline) -> tuple[str, np.ndarray]:
-    directions, heads = trained.valuer.fits[subject.folds[0]].process.directions, trained.reader.photos
+def _question(subject: Valuation) -> tuple[str, np.ndarray]:
+    pipeline = subject.pipeline
+    directions, heads = pipeline.ensemble.fold_models[subject.folds[0]].process.directions, pipeline.extractor.photos
     if "photos" in directions:
         return "value", directions["photos"]
     return "renovation", heads.directions[OUTPUTS.index("renovation")] if heads else np.zeros(0)

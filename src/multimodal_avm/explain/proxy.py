@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from multimodal_avm.facts.energy_features import CATEGORIES, NUMBERS
-from multimodal_avm.features.featurizer import Features, Featurizer, unscaled, with_column
+from multimodal_avm.features.featurizer import Features, Featurizer
 from multimodal_avm.features.inputs import ENERGY
 
 READS = {*sum(NUMBERS.values(), ()), *CATEGORIES["fittings"], *CATEGORIES["kind"]}
@@ -18,7 +18,7 @@ SUREST = 1e-4  # the proxy's chances are rounded to this
 class ProxySources:
     """The proxy's log odds as a sum of broken lines, one for each column that it reads, fitted on the market."""
 
-    describer: Featurizer
+    featurizer: Featurizer
     columns: list[int]  # of `Features.numbers`
     knots: list[np.ndarray]
     heights: list[np.ndarray]  # of each line at its knots, less its mean
@@ -26,11 +26,11 @@ class ProxySources:
     usual_sizes: np.ndarray | float = 0  # of the parts
 
     @classmethod
-    def fit(cls, describer: Featurizer, homes: Features) -> "ProxySources | None":
-        if ENERGY not in describer.numeric:
+    def fit(cls, featurizer: Featurizer, homes: Features) -> "ProxySources | None":
+        if ENERGY not in featurizer.numeric:
             return None
-        columns = [column for column, name in enumerate(describer.number_columns) if name in READS]
-        cells, odds = homes.numbers[:, columns].T.astype(float), _log_odds(describer, homes)
+        columns = [column for column, name in enumerate(featurizer.number_columns) if name in READS]
+        cells, odds = homes.numbers[:, columns].T.astype(float), _log_odds(featurizer, homes)
         knots = [np.unique(np.quantile(column, np.linspace(0, 1, KNOTS), method="nearest")) for column in cells]
         ramps = [
             ((column[:, None] - at[:-1]) / np.diff(at)).clip(0, 1) for column, at in zip(cells, knots, strict=True)
@@ -40,23 +40,23 @@ class ProxySources:
         rises = np.linalg.solve(basis.T @ basis + RIDGE * np.eye(basis.shape[1]), basis.T @ odds)
         parts = np.split(rises, np.cumsum([ramp.shape[1] for ramp in ramps]))
         heights = [np.append(0, rise.cumsum()) - (ramp @ rise).mean() for ramp, rise in zip(ramps, parts, strict=False)]
-        sources = cls(describer, columns, knots, heights, float(odds.mean()))
+        sources = cls(featurizer, columns, knots, heights, float(odds.mean()))
         return replace(sources, usual_sizes=np.abs(sources.parts(homes)).mean(axis=0))
 
     @property
     def names(self) -> list[str]:
-        return [*(self.describer.number_columns[column] for column in self.columns), ENERGY]
+        return [*(self.featurizer.number_columns[column] for column in self.columns), ENERGY]
 
     def parts(self, homes: Features) -> np.ndarray:
         """Of the log odds, for each of `names`. The last is what the prose, the photos and the place add."""
         lines = self._lines(homes)
-        return np.column_stack([lines, _log_odds(self.describer, homes) - self.mean - lines.sum(1)])
+        return np.column_stack([lines, _log_odds(self.featurizer, homes) - self.mean - lines.sum(1)])
 
     def following(self, before: Features, after: Features, shift: float = 0) -> Features:
         """`after`, with the proxy moved as its other columns moved, and by `shift` in log odds."""
-        odds = _log_odds(self.describer, before) + (self._lines(after) - self._lines(before)).sum(1) + shift
-        column, numbers = self.describer.numeric.index(ENERGY), after.numbers.copy()
-        numbers[:, column] = with_column(self.describer, after, ENERGY, expit(odds)).numbers[:, column]
+        odds = _log_odds(self.featurizer, before) + (self._lines(after) - self._lines(before)).sum(1) + shift
+        column, numbers = self.featurizer.numeric.index(ENERGY), after.numbers.copy()
+        numbers[:, column] = self.featurizer.with_column(after, ENERGY, expit(odds)).numbers[:, column]
         return replace(after, numbers=numbers)
 
     def _lines(self, homes: Features) -> np.ndarray:
@@ -66,5 +66,5 @@ class ProxySources:
         return lines
 
 
-def _log_odds(describer: Featurizer, homes: Features) -> np.ndarray:
-    return logit(unscaled(describer, homes)[:, describer.numeric.index(ENERGY)].clip(SUREST, 1 - SUREST))
+def _log_odds(featurizer: Featurizer, homes: Features) -> np.ndarray:
+    return logit(featurizer.unscaled(homes)[:, featurizer.numeric.index(ENERGY)].clip(SUREST, 1 - SUREST))

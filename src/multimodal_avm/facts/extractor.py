@@ -5,16 +5,18 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.config import Config
+from multimodal_avm.config import Config, Settings, as_config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.evidence import evidence_table
 from multimodal_avm.facts.corrections import appraiser_evidence, corrected_cells
 from multimodal_avm.facts.energy import EnergyProxy
 from multimodal_avm.facts.resolve import Facts, field_evidence, resolve
+from multimodal_avm.frames import with_index_of
 from multimodal_avm.ingest import parse_listings
 from multimodal_avm.link import Links, link_listings
 from multimodal_avm.photos import PhotoHeads, PhotoResults, learn_photos, read_photos, start_photos
 from multimodal_avm.reasons import briefly, unpacked
+from multimodal_avm.stored import Stage
 from multimodal_avm.text import Prose, ProseReader, learn_prose, read_prose
 
 
@@ -34,13 +36,15 @@ class Reading:
 
 @dataclass
 class FactExtractor:
-    """By default it has the starter heads and the energy prior; `learn` fits them to a market."""
+    """By default it has the starter heads and the energy prior; `fit` learns a market's own."""
+
+    STAGE = Stage("extractor", 1)
 
     prose: ProseReader | None = None
     photos: PhotoHeads | None = None
     energy: EnergyProxy = field(default_factory=EnergyProxy.prior)
 
-    def read(self, listings: pd.DataFrame, encoders: Encoders) -> Reading:
+    def transform(self, listings: pd.DataFrame, encoders: Encoders) -> Reading:
         finish_photos = start_photos(listings, encoders, self.photos)  # they are encoded while the prose is read
         prose = read_prose(listings, encoders, self.prose)
         photo_results = finish_photos()
@@ -51,7 +55,7 @@ class FactExtractor:
         )
 
     @classmethod
-    def learn(cls, listings: pd.DataFrame, encoders: Encoders) -> tuple["FactExtractor", Reading, Links]:
+    def fit(cls, listings: pd.DataFrame, encoders: Encoders) -> tuple["FactExtractor", Reading, Links]:
         """Each stage teaches the next: the fields teach the prose head, and both teach the photo heads."""
         seed, fields = encoders.config.seed, field_evidence(listings)
         prose_reader = learn_prose(listings, encoders, _resolved(listings, fields).table, seed)
@@ -88,13 +92,26 @@ class Extraction:
     evidence: pd.DataFrame  # one row a claim
 
 
-def extract(listings: pd.DataFrame, config: Config | None = None) -> pd.DataFrame:
-    """Each ad's facts, from its fields, prose and photos, with no trained model."""
-    return read_untrained(listings, config or Config()).facts
+def extract(listings: pd.DataFrame, config: Settings = None) -> pd.DataFrame:
+    """Each ad's facts, from its fields, prose and photos, with no trained model.
+
+    Parameters
+    ----------
+    listings : DataFrame
+        The ads. The result has a row for each, under the same index.
+    config : Config or dict, optional
+        The settings.
+
+    Examples
+    --------
+    >>> float(extract(pd.DataFrame({"size": ["85 sqm"]}))["area_m2"][0])
+    85.0
+    """
+    return with_index_of(listings, read_untrained(listings, as_config(config)).facts)
 
 
 def read_untrained(listings: pd.DataFrame, config: Config) -> Extraction:
-    return extraction_of(FactExtractor().read(parse_listings(listings, config), Encoders(config)))
+    return extraction_of(FactExtractor().transform(parse_listings(listings, config), Encoders(config)))
 
 
 def extraction_of(reading: Reading) -> Extraction:

@@ -13,6 +13,7 @@ from multimodal_avm.frames import distinct_cells, numbers_in, text_array
 
 TAIL = 0.002  # the share of values, at each end, that is pulled in
 MIN_GAPS = 10  # with fewer, nothing can be learned about what a gap means
+FARTHEST = 6  # deviations; a rare flag would otherwise lie dozens out
 SAMPLE = 50_000
 
 
@@ -59,8 +60,7 @@ class NumberScaler:
         scaled = (_unskewed(np.clip(values, self.low, self.high), self.shifts) - self.means) / self.spreads
         scaled[gaps] = 0
         guesses = np.clip(scaled @ self.fillers[:-1] + self.fillers[-1], -3, 3)
-        # A rare flag would otherwise lie dozens of deviations out.
-        scaled = np.where(gaps, guesses, scaled).clip(-6, 6)
+        scaled = np.where(gaps, guesses, scaled).clip(-FARTHEST, FARTHEST)
         return np.hstack([scaled, gaps[:, self.marked]]), gaps
 
 
@@ -147,8 +147,8 @@ class Locator:
         placed = ~np.isnan(lat + lon)
         if placed.sum() < MIN_PLACED:
             return None
-        atlas = cls((float(np.median(lat[placed])), float(np.quantile(lon[placed], 0.5, method="lower"))), {})
-        points = pd.DataFrame(atlas.project(table))
+        locator = cls((float(np.median(lat[placed])), float(np.quantile(lon[placed], 0.5, method="lower"))), {})
+        points = pd.DataFrame(locator.project(table))
         for column in (column for column in ZONES if column in codes):
             zones = points.groupby(codes[column])
             off_centre = np.hypot(*(points - zones.transform("median")).to_numpy().T)
@@ -156,8 +156,8 @@ class Locator:
             # A zone of one or two homes looks smaller than it is.
             radii = radii.where(zones[0].count() > 2).fillna(radii[radii > 0].median()).fillna(1).clip(lower=0.05)
             outline = zones.median().assign(radius=radii).reindex(range(codes[column].max() + 2))
-            atlas.zones[column] = outline.to_numpy()
-        return atlas
+            locator.zones[column] = outline.to_numpy()
+        return locator
 
     def project(self, table: pd.DataFrame) -> np.ndarray:
         lat, lon = _degrees(table)

@@ -1,15 +1,17 @@
 """Learns how to describe a market's homes as arrays, describes any ad the same way, and reads the arrays back."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from multimodal_avm.features.encodings import NOWHERE, Levels, Locator, NumberScaler, keys_of
+from multimodal_avm.features.encodings import FARTHEST, NOWHERE, Levels, Locator, NumberScaler, keys_of
 from multimodal_avm.features.inputs import AS_WORDED, OFF_THE_MAP, VAGUENESS, Inputs
-from multimodal_avm.frames import numbers_in
+from multimodal_avm.frames import numbers_in, picked
+from multimodal_avm.stored import Stage
 from multimodal_avm.text.ngrams import Ngrams
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
@@ -18,6 +20,7 @@ Matrix: TypeAlias = np.ndarray | sparse.csr_array
 MIN_ADS = 10  # that must have a column, a level or a modality before it is used
 FLAGGED_LEVELS = 6  # a category's commonest levels are numbers too, so that they can interact with the rest
 AREA = "area_m2"
+DIGITS = 4  # of a column's range, which single precision keeps
 
 
 @dataclass
@@ -32,20 +35,24 @@ class Features:
     odd_area: np.ndarray  # whether the stated area was too small for the rest of the ad, and set aside
     day: np.ndarray  # since 1970; NaN if undated
     vectors: dict[str, Matrix]  # n-grams and embeddings, centred or sparse, so that zero means absent
+    names: dict[str, str]  # of each column of `numbers` and then of `categories`, with the input that it comes from
 
     def __len__(self) -> int:
         return len(self.day)
 
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: array for name, array in vars(self).items() if name not in ("vectors", "names")}
+
     def __getitem__(self, rows: np.ndarray | slice) -> "Features":
-        arrays = {field.name: getattr(self, field.name)[rows] for field in fields(self) if field.name != "vectors"}
-        return Features(**arrays, vectors={name: matrix[rows] for name, matrix in self.vectors.items()})
+        vectors = {name: matrix[rows] for name, matrix in self.vectors.items()}
+        return Features(**{name: array[rows] for name, array in self.arrays.items()}, vectors=vectors, names=self.names)
 
     def blanked(self, rows: np.ndarray) -> "Features":
         """A copy that knows nothing of these rows. The others keep their places."""
         copy = self[np.arange(len(self))]
-        for field in fields(self):
-            if field.name != "vectors":
-                getattr(copy, field.name)[rows] = 0
+        for array in copy.arrays.values():
+            array[rows] = 0
         copy.vagueness[rows] = np.nan
         return copy
 
@@ -70,11 +77,15 @@ class Centring:
 
 @dataclass
 class Featurizer:
+    """From what is known of some ads to arrays, row by row. It never sees a price."""
+
+    STAGE = Stage("featurizer", 2)
+
     numeric: list[str]
     scaler: NumberScaler
     levels: list[Levels]
     flags: list[tuple[int, int]]  # a category and one of its levels
-    atlas: Locator | None
+    locator: Locator | None
     ngrams: list[Ngrams]
     centrings: dict[str, Centring]
     area_slack: float = np.inf  # how far, in logs, an area may lie below what the rest of the ad suggests
@@ -92,24 +103,44 @@ class Featurizer:
         ngrams = [Ngrams.fit(kind, inputs.texts) for kind in ("words", "letters")] if has_text else []
         present = {name: matrix[~np.isnan(matrix[:, 0])] for name, matrix in inputs.embeddings.items() if matrix.size}
         centrings = {name: Centring.fit(matrix) for name, matrix in present.items() if len(matrix) >= MIN_ADS}
-        atlas = Locator.fit(inputs.table, codes)
-        describer = cls(numeric, scaler, levels, flags, atlas, [grams for grams in ngrams if grams.terms], centrings)
+        locator = Locator.fit(inputs.table, codes)
+        featurizer = cls(numeric, scaler, levels, flags, locator, [grams for grams in ngrams if grams.terms], centrings)
         if AREA in numeric:
-            usual = 1.48 * np.nanmedian(np.abs(describer._area_surprise(_numbers(table, numeric))))
-            describer.area_slack = float(max(5 * usual, np.log(4)))
-        return describer
+            usual = 1.48 * np.nanmedian(np.abs(featurizer._area_surprise(_numbers(table, numeric))))
+            featurizer.area_slack = float(max(5 * usual, np.log(4)))
+        return featurizer
+
+    @classmethod
+    def fit_transform(cls, inputs: Inputs) -> tuple["Featurizer", Features]:
+        featurizer = cls.fit(inputs)
+        return featurizer, featurizer.transform(inputs)
 
     @property
     def categorical(self) -> list[str]:
         return [level.column for level in self.levels]
 
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """As in `Features`."""
+        flags = [(self.levels[category].column, self.levels[category].names[level]) for category, level in self.flags]
+        return (
+            {name: name for name in self.numeric}
+            | {f"{self.numeric[column]}: is missing": self.numeric[column] for column in self.scaler.marked}
+            | {f"{column}: is {level}": column for column, level in flags}
+            | {f"{column}: mean target": column for column in self.categorical}
+        )
+
     @property
     def number_columns(self) -> list[str]:
         """The input column behind each column of `Features.numbers`."""
-        marks = [self.numeric[column] for column in self.scaler.marked]
-        return [*self.numeric, *marks, *(self.levels[category].column for category, _ in self.flags)]
+        return list(self.names.values())[: len(self.names) - len(self.levels)]
 
-    def apply(self, inputs: Inputs) -> Features:
+    @property
+    def columns(self) -> list[str]:
+        """The inputs that it reads, but for the place, the date and the vectors."""
+        return [*self.numeric, *self.categorical]
+
+    def transform(self, inputs: Inputs) -> Features:
         table, rows = inputs.table, len(inputs.table)
         codes = {
             level.column: level.codes(table[level.column]) if level.column in table else np.full(rows, -1)
@@ -123,14 +154,42 @@ class Featurizer:
         flagged, flagged_levels = np.array(self.flags, int).reshape(-1, 2).T
         numbers = np.hstack([numbers, 1.5 * (categories[:, flagged] == flagged_levels)])
         nowhere = np.full((rows, 2), NOWHERE), np.full(rows, np.nan)
-        place, vagueness = self.atlas.locate(table, codes) if self.atlas else nowhere
+        place, vagueness = self.locator.locate(table, codes) if self.locator else nowhere
         vectors: dict[str, Matrix] = {grams.kind: grams.apply(inputs.texts) for grams in self.ngrams}
         vectors |= {name: centring.apply(inputs.embeddings[name]) for name, centring in self.centrings.items()}
-        days = days_of(table["date"]) if "date" in table else np.full(rows, np.nan)
         area = self._log_area(values, numbers)
         zone = next((codes[name] for name in ("district", "postcode") if name in codes), np.full(rows, -1))
         numbers = numbers.astype(np.float32)
-        return Features(numbers, gaps, categories, zone, place, vagueness, area, odd_area, days, vectors)
+        return Features(
+            numbers, gaps, categories, zone, place, vagueness, area, odd_area, days_of(table), vectors, self.names
+        )
+
+    def inverse_transform(self, homes: Features) -> pd.DataFrame:
+        """Each column as the model saw it: extremes pulled in, labels folded, and gaps and unknown labels empty."""
+        scaler, scaled = self.scaler, homes.numbers[:, : len(self.numeric)]
+        values = np.select([scaled >= FARTHEST, scaled <= -FARTHEST], [scaler.high, scaler.low], self.unscaled(homes))
+        decimals = (DIGITS - np.ceil(np.log10(scaler.high - scaler.low))).clip(min=0).astype(int)
+        numbers = pd.DataFrame(np.where(homes.gaps, np.nan, values), columns=self.numeric)
+        labels = {
+            one.column: picked(one.names, codes) for one, codes in zip(self.levels, homes.categories.T, strict=True)
+        }
+        return (numbers.round(dict(zip(self.numeric, decimals, strict=True))) + 0.0).assign(**labels)
+
+    def unscaled(self, homes: Features) -> np.ndarray:
+        """A column for each of `numeric`, with gaps as they were filled and the far tails pulled in."""
+        values = homes.numbers[:, : len(self.numeric)] * self.scaler.spreads + self.scaler.means
+        logged = ~np.isnan(self.scaler.shifts)
+        values[:, logged] = np.exp(values[:, logged]) - self.scaler.shifts[logged]
+        return values
+
+    def with_column(self, homes: Features, name: str, cells: np.ndarray | float) -> Features:
+        """The homes as if they stated these values. What was guessed from that column is guessed again."""
+        values = np.where(homes.gaps, np.nan, self.unscaled(homes))
+        values[:, self.numeric.index(name)] = cells
+        scaled, gaps = self.scaler.apply(values)
+        numbers = np.hstack([scaled, homes.numbers[:, scaled.shape[1] :]]).astype(homes.numbers.dtype)
+        log_area = np.log(np.broadcast_to(cells, len(homes))) if name == AREA else homes.log_area
+        return replace(homes, numbers=numbers, gaps=gaps, log_area=log_area)
 
     @property
     def _is_area(self) -> np.ndarray:
@@ -149,8 +208,11 @@ class Featurizer:
         return np.where(np.isnan(stated), guess, stated)
 
 
-def days_of(dates: pd.Series) -> np.ndarray:
-    return (dates.to_numpy().astype("datetime64[D]") - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+def days_of(table: pd.DataFrame) -> np.ndarray:
+    """Each row's date, in days since 1970."""
+    if "date" not in table:
+        return np.full(len(table), np.nan)
+    return (table["date"].to_numpy().astype("datetime64[D]") - np.datetime64(0, "D")) / np.timedelta64(1, "D")
 
 
 def _varies(cells: pd.Series) -> bool:
@@ -183,28 +245,3 @@ def _common(codes: np.ndarray) -> list[int]:
 def _numbers(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
     values = numbers_in(table, columns)
     return np.where(np.isfinite(values), values, np.nan)
-
-
-def unscaled(describer: Featurizer, homes: Features) -> np.ndarray:
-    """A column for each of `describer.numeric`, with gaps as they were filled and the far tails pulled in."""
-    scaler = describer.scaler
-    values = homes.numbers[:, : len(describer.numeric)] * scaler.spreads + scaler.means
-    logged = ~np.isnan(scaler.shifts)
-    values[:, logged] = np.exp(values[:, logged]) - scaler.shifts[logged]
-    return values
-
-
-def stated(describer: Featurizer, homes: Features) -> pd.DataFrame:
-    """The numbers as the ads gave them, but for the far tails."""
-    values = np.where(homes.gaps, np.nan, unscaled(describer, homes))
-    return pd.DataFrame(values.round(3) + 0.0, columns=describer.numeric)
-
-
-def with_column(describer: Featurizer, homes: Features, name: str, cells: np.ndarray | float) -> Features:
-    """The homes as if they stated these values. What was guessed from that column is guessed again."""
-    values = np.where(homes.gaps, np.nan, unscaled(describer, homes))
-    values[:, describer.numeric.index(name)] = cells
-    scaled, gaps = describer.scaler.apply(values)
-    numbers = np.hstack([scaled, homes.numbers[:, scaled.shape[1] :]]).astype(homes.numbers.dtype)
-    log_area = np.log(np.broadcast_to(cells, len(homes))) if name == AREA else homes.log_area
-    return replace(homes, numbers=numbers, gaps=gaps, log_area=log_area)

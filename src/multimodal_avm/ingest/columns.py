@@ -16,6 +16,7 @@ from multimodal_avm.ingest.floors import floor_of
 from multimodal_avm.ingest.headers import candidates, key_of, unusable
 from multimodal_avm.ingest.numbers import read_figure
 from multimodal_avm.ingest.prices import deal_of
+from multimodal_avm.stored import Stage
 
 _CONTACT = re.compile(r"[^@\s]{1,64}@[^@\s]{1,64}\.\w+|(?:\+|\(\d+\) ?)\d[\d ()-]{6,20}\d")
 _UNNAMED = re.compile(r"(?:Unnamed: \d+)?")
@@ -25,6 +26,8 @@ _CHOOSY = ("coordinates", "deal", "area_m2", "bedrooms")
 
 @dataclass
 class Conventions:
+    STAGE = Stage("conventions", 1)
+
     columns: dict[str, str] = field(default_factory=dict)
     """Header -> the column it became."""
     dropped: dict[str, str] = field(default_factory=dict)

@@ -17,11 +17,14 @@ from multimodal_avm.link.pictures import Gallery
 from multimodal_avm.link.records import MONEY, Records
 from multimodal_avm.link.scoring import PairScorer, blocking_keys
 from multimodal_avm.link.weights import Weights
+from multimodal_avm.stored import Stage
 
 
 @dataclass
 class RepostMatcher:
     """It holds no price, and looks at none."""
+
+    STAGE = Stage("matcher", 1)
 
     population: Population
     homes: np.ndarray  # the home number of each of the population's ads

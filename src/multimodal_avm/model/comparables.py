@@ -49,28 +49,28 @@ class Comparables:
         """Search by place and by the numbers that matter most in the market's `wide` kernel, and weigh by that."""
         place = market.place[homes]
         reach = cKDTree(place).query(place[:: len(place) // 500 + 1], [min(COUNT, len(place))])[0]
-        relevance = np.sqrt(wide.linear + sum(bump.variance * bump.scales[:-2] ** 2 for bump in wide.bumps))
+        relevance = np.sqrt(wide.linear + sum(matern.variance * matern.scales[:-2] ** 2 for matern in wide.materns))
         relevance = np.append(relevance / (np.linalg.norm(relevance) or 1), np.full(traits.shape[1], 0.2))
         searched = np.argsort(-relevance, kind="stable")[:SEARCHED_COLUMNS]
         axes = np.zeros((len(relevance) + 2, len(searched) + 2))
         axes[searched, np.arange(len(searched))] = 1.5 * relevance[searched]
         axes[-2, -2] = axes[-1, -1] = 1 / np.clip(np.median(reach), 0.05, 100)
         blank = np.zeros(traits.shape[1])
-        bumps = [replace(bump, scales=np.insert(bump.scales, -2, blank)) for bump in wide.bumps]
-        kernel = Kernel(np.append(wide.linear, blank), bumps, wide.categories, {}, wide.noise)
+        materns = [replace(matern, scales=np.insert(matern.scales, -2, blank)) for matern in wide.materns]
+        kernel = Kernel(np.append(wide.linear, blank), materns, wide.categories, {}, wide.noise)
         return cls(kernel, axes, homes, traits, errors, weights)
 
     def learn(self, market: Features, random: np.random.Generator) -> None:
         """Fit the kernel to what the process leaves unexplained within neighbourhoods."""
         variance, per_km, columns = float(self.errors.var()) + 1e-6, self.axes[-1, -1], len(self.kernel.linear)
         fields = np.full(columns, 1 / np.sqrt(columns))
-        bumps = [
-            Matern(0.15 * variance, np.append(fields, [per_km] * 2), rough=True),
-            Matern(0.1 * variance, np.append(0 * fields, [3 * per_km] * 2), rough=True),
-            Matern(0.15 * variance, np.append(3 * fields, [3 * per_km] * 2), rough=False),  # like homes in one building
+        materns = [
+            Matern(0.15 * variance, np.append(fields, [per_km] * 2), nu=0.5),
+            Matern(0.1 * variance, np.append(0 * fields, [3 * per_km] * 2), nu=0.5),
+            Matern(0.15 * variance, np.append(3 * fields, [3 * per_km] * 2), nu=1.5),  # like homes in one building
         ]
         categories = np.full(len(self.kernel.categories), 0.02 * variance)
-        start = Kernel(np.full(columns, 0.02 * variance / columns), bumps, categories, {}, 0.6 * variance)
+        start = Kernel(np.full(columns, 0.02 * variance / columns), materns, categories, {}, 0.6 * variance)
 
         def draw(_: np.ndarray) -> Blocks:
             seeds = random.integers(len(self.homes), size=BLOCKS_A_STEP)
@@ -125,8 +125,8 @@ class Comparables:
     def _covariance(self, points: np.ndarray, codes: np.ndarray) -> np.ndarray:
         numbers = points[..., :-2]
         covariance = np.zeros((*points.shape[:2], points.shape[1]), np.float32)
-        for bump in self.kernel.bumps:
-            covariance += bump.between(points, points)
+        for matern in self.kernel.materns:
+            covariance += matern.between(points, points)
         for column, variance in enumerate(self.kernel.categories):
             covariance += np.float32(variance) * matches(codes[..., column], codes[..., column])
         return covariance + (numbers * self.kernel.linear) @ numbers.swapaxes(1, 2)

@@ -15,10 +15,9 @@ from multimodal_avm.model.kernel import spread_of
 # A let home, or one with unpermitted works, is still a whole home at a market price. Where there are enough of them the
 # flag is a feature, and they teach what it costs. The other flags' prices are not those of a whole home.
 LEARNABLE_FLAGS, MIN_FLAGGED = ("sitting_tenant", "unpermitted_works"), 20
-GROSS_ERROR = 5  # deviations
 
 
-MIN_HOMES = 8
+MIN_HOMES = 8  # with a flag, to learn its discount from
 
 
 def flags_for(deal: str | None) -> dict[str, str]:
@@ -43,17 +42,6 @@ def flagged_out(facts: pd.DataFrame, homes: np.ndarray, deal: str | None) -> pd.
         # A home's other ads may keep quiet about it; only a price on request is the ad's own affair.
         reasons[is_flagged if flag == "price_on_request" else np.isin(homes, homes[is_flagged])] = schema.FLAGS[flag]
     return reasons
-
-
-def changes_table(*changes: tuple[pd.Series, str, pd.Series | str]) -> pd.DataFrame:
-    """From listing ids, a field, and what was done."""
-    parts = [pd.DataFrame({"listing_id": ids, "field": field, "change": change}) for ids, field, change in changes]
-    return pd.concat(parts, ignore_index=True).astype("str")
-
-
-def gross_errors(errors: np.ndarray) -> np.ndarray:
-    """The prices that the robust losses all but ignore."""
-    return np.abs(errors) > GROSS_ERROR * spread_of(errors)
 
 
 @dataclass

@@ -1,31 +1,34 @@
 """One fit of the whole value model to some of a market's homes. It learns nothing from the prices of the others."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
+import pandas as pd
 
-from multimodal_avm.config import ModelConfig
 from multimodal_avm.features.featurizer import Features
 from multimodal_avm.model.comparables import Comparables, Neighbours
-from multimodal_avm.model.fusion import Fusion
 from multimodal_avm.model.gaussian_process import EXACT_UP_TO, Covariances, GaussianProcess, Parts, market_kernel
 from multimodal_avm.model.index import YEAR, MarketIndex
 from multimodal_avm.model.kernel import Kernel, spread_of, trust_from
-from multimodal_avm.model.trees import Settings
+from multimodal_avm.model.members import CORRECTION, DOUBT, ESTIMATE, FitOptions, StoredMember, TableEncoder, members_of
 
-MEMBERS = ("comparables", "trees", "corrected comparables")
 # Past these, more homes add little to the process and the trees. All of them still serve as comparables.
 PROCESS_HOMES, TREE_HOMES = 30_000, 250_000
 USUAL_PART = 0.05  # about how much wording or photos move a log price
+OF_PROCESS = "process: "  # begins the names of its parts, in the members' table
 
 
 @dataclass
 class Estimate:
-    members: np.ndarray  # the log price by each of MEMBERS
-    level: np.ndarray  # the part of them that the market index gives
+    """What one fold's model says of some homes, in logs."""
+
+    members: dict[str, np.ndarray]  # the price by each
+    by_process: np.ndarray  # the price by the Gaussian process alone
+    level: np.ndarray  # the part of those that the market index gives
     parts: Parts  # of the process
-    found: Neighbours
-    matrix: np.ndarray  # what the trees saw
+    neighbours: Neighbours
+    table: pd.DataFrame  # what the members saw
 
 
 @dataclass
@@ -59,21 +62,16 @@ class FoldModel:
     process: GaussianProcess
     comparables: Comparables
     is_exact: bool  # an exact process has already heard the comparables; they then correct nothing
-    fusion: Fusion
+    encoder: TableEncoder
+    members: dict[str, StoredMember]
 
     @classmethod
-    def train(
-        cls,
-        market: Features,
-        rows: np.ndarray,
-        log_prices: np.ndarray,
-        weights: np.ndarray,
-        config: ModelConfig,
-        runtime: Settings,
+    def fit(
+        cls, market: Features, rows: np.ndarray, log_prices: np.ndarray, weights: np.ndarray, options: FitOptions
     ) -> "FoldModel":
         """`log_prices` and `weights` are those of the market's `rows`."""
-        random, homes = np.random.default_rng(runtime["seed"]), market[rows]
-        baseline, kernel, process, parts = _fit_process(homes, log_prices, weights, random)
+        random, homes = np.random.default_rng(options.seed), market[rows]
+        baseline, kernel, process, parts = fit_process(homes, log_prices, weights, random)
         targets = baseline.targets(homes, log_prices)
         errors = targets - process.mean - sum(parts.values())
         # Only a gross error is distrusted here: a price that surprises the process is what comparables are for.
@@ -86,26 +84,29 @@ class FoldModel:
         some = at_most(TREE_HOMES, len(rows), random)
         found = comparables.find(market, homes[some], traits[some], own=rows[some])
         summaries = _summaries(process, {name: part[some] for name, part in parts.items()}, found, is_exact)
-        fusion = Fusion.fit(homes[some], summaries, targets[some], weights[some], config, runtime)
-        return cls(baseline, process, comparables, is_exact, fusion)
+        encoder, table = TableEncoder.fit_transform(homes[some], summaries, targets[some], options.seed)
+        members = {
+            name: cast(StoredMember, member.fit(table, targets[some], weights[some], options))
+            for name, member in members_of(options.config).items()
+        }
+        return cls(baseline, process, comparables, is_exact, encoder, members)
 
-    def estimate(self, market: Features, subjects: Features) -> Estimate:
+    def predict(self, market: Features, homes: Features) -> Estimate:
         """For homes that it was not trained on."""
-        parts, level = self.process.parts(subjects), self.baseline.level(subjects)
-        found = self.comparables.find(market, subjects, _traits(subjects, parts, self.baseline.index))
-        matrix = self.fusion.matrix(subjects, _summaries(self.process, parts, found, self.is_exact))
-        members = np.column_stack([matrix[:, -1], *self.fusion.estimates(matrix)])
-        return Estimate(members + (self.baseline.size(subjects) + level)[:, None], level, parts, found, matrix)
+        parts, level = self.process.parts(homes), self.baseline.level(homes)
+        found = self.comparables.find(market, homes, _traits(homes, parts, self.baseline.index))
+        table = self.encoder.transform(homes, _summaries(self.process, parts, found, self.is_exact))
+        baseline = self.baseline.size(homes) + level
+        members = {name: member.predict(table) + baseline for name, member in self.members.items()}
+        return Estimate(members, self.process.mean + sum(parts.values()) + baseline, level, parts, found, table)
 
-    @property
-    def summary_names(self) -> list[str]:
-        return ["place", *self.process.directions, "correction", "doubt", "estimate"]
-
-    def summary(self, estimate: Estimate, name: str) -> np.ndarray:
-        return estimate.matrix[:, self.summary_names.index(name) - len(self.summary_names)]
+    def worth(self, homes: np.ndarray) -> dict[str, np.ndarray]:
+        """What these training homes' words and photos add, as found without their own prices. It keeps only that."""
+        traits = self.comparables.traits[np.searchsorted(self.comparables.homes, homes)]
+        return dict(zip(self.process.directions, USUAL_PART * traits[:, 1:].T, strict=True))
 
 
-def _fit_process(
+def fit_process(
     homes: Features, log_prices: np.ndarray, weights: np.ndarray, random: np.random.Generator
 ) -> tuple[Baseline, Kernel, GaussianProcess, Parts]:
     """The index is solved together with the process, so that a change in the mix of homes is not taken for a trend."""
@@ -114,8 +115,7 @@ def _fit_process(
     baseline = Baseline.rough(sample, log_prices, weights)
     kernel = market_kernel(sample, baseline.targets(sample, log_prices), weights, random)
     covariances = Covariances(kernel, sample, random)
-    solver = covariances.weighted(weights)
-    solver = covariances.weighted(weights * solver.trust(baseline.targets(sample, log_prices)))
+    solver = covariances.robust(weights, baseline.targets(sample, log_prices))
     moves = log_prices - baseline.size(sample)
     baseline.index = MarketIndex.fit(sample.day, moves, solver.weights, solver.precision_times)
     baseline.index.fit_zones(
@@ -152,12 +152,11 @@ def _traits(homes: Features, parts: Parts, index: MarketIndex) -> np.ndarray:
     return np.column_stack([years * min(2, 4 * YEAR / np.fmax(index.last_day - index.first_day, 1)), *worth])
 
 
-def _summaries(process: GaussianProcess, parts: Parts, found: Neighbours, is_exact: bool) -> np.ndarray:
+def _summaries(process: GaussianProcess, parts: Parts, found: Neighbours, is_exact: bool) -> dict[str, np.ndarray]:
     correction = (found.weights * found.errors).sum(1) * (not is_exact)
     estimate = process.mean + sum(parts.values()) + correction
-    return np.column_stack(
-        [parts["place"], *(parts[name] for name in process.directions), correction, found.doubt, estimate]
-    )
+    of_process = {OF_PROCESS + name: parts[name] for name in ("place", *process.directions)}
+    return of_process | {CORRECTION: correction, DOUBT: found.doubt, ESTIMATE: estimate}
 
 
 def at_most(limit: int, count: int, random: np.random.Generator) -> np.ndarray:

@@ -31,8 +31,8 @@ ROWS_AT_A_TIME = 256  # keeps each kernel matrix in the processor's cache
 Parts = dict[str, np.ndarray]
 
 
-ANCHORS = 1000
-UNEXPRESSED = 1.5  # at low rank, what the anchors can't express counts as noise too
+INDUCING_POINTS = 1000
+UNEXPRESSED = 1.5  # at low rank, what the inducing points can't express counts as noise too
 
 
 @dataclass
@@ -45,39 +45,51 @@ class GaussianProcess:
     directions: dict[str, np.ndarray]
     usual: dict[str, float]  # the average home's part from each direction
     absent: dict[str, float]  # the part of an ad without that modality
-    bumps: list[Matern]
-    anchors: np.ndarray  # the coordinates of the homes that the bumps are centred on
-    pulls: np.ndarray  # the weight of each
+    materns: list[Matern]
+    inducing_points: np.ndarray  # the coordinates of the homes that the Matérn terms are centred on
+    dual_weights: np.ndarray  # one for each
 
     @classmethod
-    def of(cls, kernel: Kernel, anchors: Features, mean: float, pulls: np.ndarray) -> "GaussianProcess":
+    def of(cls, kernel: Kernel, inducing_points: Features, mean: float, dual_weights: np.ndarray) -> "GaussianProcess":
         premiums = [
-            variance * np.append(np.bincount(codes[codes >= 0], pulls[codes >= 0]), 0)
-            for variance, codes in zip(kernel.categories, anchors.categories.T, strict=True)
+            variance * np.append(np.bincount(codes[codes >= 0], dual_weights[codes >= 0]), 0)
+            for variance, codes in zip(kernel.categories, inducing_points.categories.T, strict=True)
         ]
-        directions = {name: variance * (pulls @ anchors.vectors[name]) for name, variance in kernel.vectors.items()}
-        parts = {name: anchors.vectors[name] @ direction for name, direction in directions.items()}
+        directions = {
+            name: variance * (dual_weights @ inducing_points.vectors[name]) for name, variance in kernel.vectors.items()
+        }
+        parts = {name: inducing_points.vectors[name] @ direction for name, direction in directions.items()}
         usual = {name: float(part.mean()) for name, part in parts.items()}
         # Unless training has seen ads without a modality, one that lacks it is taken to be average there.
         absent = {name: usual[name] * float((part == 0).sum() < MIN_ADS) for name, part in parts.items()}
-        slopes = kernel.linear * (pulls @ anchors.numbers)
-        return cls(mean, slopes, premiums, directions, usual, absent, kernel.bumps, coordinates(anchors), pulls)
+        slopes = kernel.linear * (dual_weights @ inducing_points.numbers)
+        return cls(
+            mean,
+            slopes,
+            premiums,
+            directions,
+            usual,
+            absent,
+            kernel.materns,
+            coordinates(inducing_points),
+            dual_weights,
+        )
 
     def parts(self, homes: Features) -> Parts:
         """The estimate less `mean`, by what it comes from."""
         fields = homes.numbers @ self.slopes + look_up(self.premiums, homes.categories).sum(1)
         parts = {"fields": fields, "place": np.zeros(len(homes))}
         points = coordinates(homes)
-        for bump in self.bumps:
-            parts["place" if bump.is_place else "fields"] += self.height(bump, points)
+        for matern in self.materns:
+            parts["place" if matern.is_place else "fields"] += self.height(matern, points)
         for name, direction in self.directions.items():
             part = homes.vectors[name] @ direction
             parts[name] = np.where(part == 0, self.absent[name], part)
         return parts
 
-    def height(self, bump: Matern, points: np.ndarray) -> np.ndarray:
+    def height(self, matern: Matern, points: np.ndarray) -> np.ndarray:
         chunks = np.array_split(points, len(points) // ROWS_AT_A_TIME + 1)
-        return np.concatenate([bump.between(chunk, self.anchors) @ self.pulls for chunk in chunks])
+        return np.concatenate([matern.between(chunk, self.inducing_points) @ self.dual_weights for chunk in chunks])
 
 
 def market_kernel(homes: Features, targets: np.ndarray, weights: np.ndarray, random: np.random.Generator) -> Kernel:
@@ -104,16 +116,16 @@ def _starting_kernel(homes: Features, variance: float) -> Kernel:
     columns = homes.numbers.shape[1]
     fields = np.full(columns, 0.7 / np.sqrt(max(columns, 1)))
     placed = homes.place[~np.isnan(homes.vagueness)]
-    bumps = [Matern(0.2 * variance, np.append(fields, [0, 0]), rough=False)] if columns else []
+    materns = [Matern(0.2 * variance, np.append(fields, [0, 0]), nu=1.5)] if columns else []
     if len(placed):
         reach = max(float(np.median(np.hypot(*placed.T))), 0.1)
         if columns:
-            bumps.append(Matern(0.1 * variance, np.append(fields, [1 / min(reach, 10)] * 2), rough=False))
+            materns.append(Matern(0.1 * variance, np.append(fields, [1 / min(reach, 10)] * 2), nu=1.5))
         lengths = [reach, min(reach / 5, 3)] + [0.1] * (len(homes) <= EXACT_UP_TO)
-        bumps += [Matern(0.1 * variance, np.append(0 * fields, [1 / km] * 2), rough=True) for km in lengths]
+        materns += [Matern(0.1 * variance, np.append(0 * fields, [1 / km] * 2), nu=0.5) for km in lengths]
     return Kernel(
         linear=np.full(columns, 0.1 * variance / max(columns, 1)),
-        bumps=bumps,
+        materns=materns,
         categories=variance * np.where(homes.categories.max(axis=0) < FEW_LEVELS, 0.002, 0.04),
         vectors=dict.fromkeys(homes.vectors, 0.1 * variance),
         noise=0.1 * variance,
@@ -121,26 +133,30 @@ def _starting_kernel(homes: Features, variance: float) -> Kernel:
 
 
 class Covariances:
-    """Between a market's homes and its anchors: all the homes, or as many as ANCHORS."""
+    """Between a market's homes and its inducing points: all the homes, or a sample of them."""
 
     def __init__(self, kernel: Kernel, homes: Features, random: np.random.Generator) -> None:
         self.kernel, self.is_exact = kernel, len(homes) <= EXACT_UP_TO
-        self.chosen = np.arange(len(homes)) if self.is_exact else _anchors(homes, random)
-        self.anchors = homes[self.chosen]
+        self.chosen = np.arange(len(homes)) if self.is_exact else _inducing_points(homes, random)
+        self.inducing_points = homes[self.chosen]
         shape = len(homes), len(self.chosen)
         self.parts = {name: np.zeros(shape, np.float32) for name in ("fields", "place", *kernel.vectors)}
         step = EXACT_UP_TO if kernel.vectors else ROWS_AT_A_TIME
         for rows in (slice(start, start + step) for start in range(0, len(homes), step)):
-            for name, covariance in kernel.parts(homes[rows], self.anchors):
+            for name, covariance in kernel.parts(homes[rows], self.inducing_points):
                 self.parts[name][rows] += covariance
         self.whole = reduce(np.add, self.parts.values())
 
     def weighted(self, weights: np.ndarray) -> "Solver":
         return Exact(self, weights) if self.is_exact else LowRank(self, weights)
 
+    def robust(self, weights: np.ndarray, targets: np.ndarray) -> "Solver":
+        """With less weight on the prices that the others can't explain."""
+        return self.weighted(weights * self.weighted(weights).trust(targets))
+
     @cached_property
     def independent(self) -> tuple[np.ndarray, np.ndarray]:
-        """A basis in which the anchors are independent, so that float32 is enough, and the homes in it."""
+        """A basis in which the inducing points are independent, so that float32 is enough, and the homes in it."""
         strengths, axes = np.linalg.eigh(self.whole[self.chosen].astype(float))
         kept = strengths > 1e-6 * strengths[-1]
         basis = (axes[:, kept] / np.sqrt(strengths[kept])).astype(np.float32)
@@ -168,15 +184,18 @@ class Solver(ABC):
     def solve(self, targets: np.ndarray) -> tuple[GaussianProcess, Parts]:
         """The process, and each training home's parts had its own price been unknown."""
         covariances = self.covariances
-        pulls, own_pulls = self._pulls(targets)
+        dual_weights, own_weights = self._dual_weights(targets)
         parts = {
-            name: part @ pulls - np.einsum("ij,ij->i", part, own_pulls) for name, part in covariances.parts.items()
+            name: part @ dual_weights - np.einsum("ij,ij->i", part, own_weights)
+            for name, part in covariances.parts.items()
         }
-        return GaussianProcess.of(covariances.kernel, covariances.anchors, self._mean(targets), pulls), parts
+        return GaussianProcess.of(
+            covariances.kernel, covariances.inducing_points, self._mean(targets), dual_weights
+        ), parts
 
     @abstractmethod
-    def _pulls(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The anchors' pulls, and for each home the share of them that its own price causes."""
+    def _dual_weights(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The dual weights, and for each home the share of them that its own price causes."""
 
     def _mean(self, targets: np.ndarray) -> float:
         return float(np.average(targets, weights=self.weights))
@@ -198,7 +217,7 @@ class Exact(Solver):
         usual_noise = self.covariances.kernel.noise
         return trust_from(loo_surprise(self.errors(targets), self.inverse.diagonal(), self.noise, usual_noise))
 
-    def _pulls(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _dual_weights(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         errors = self.errors(targets)
         return errors * self.inverse.diagonal(), self.inverse * errors[:, None]
 
@@ -232,13 +251,13 @@ class LowRank(Solver):
     def _left(self, targets: np.ndarray) -> np.ndarray:
         return (self.precision_times((targets - self._mean(targets))[:, None]) / self.precision)[:, 0]
 
-    def _pulls(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        pulls = self.basis @ self._slopes((targets - self._mean(targets))[:, None])[:, 0]
-        return pulls, self._influence * self.errors(targets).astype(np.float32)[:, None]
+    def _dual_weights(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        dual_weights = self.basis @ self._slopes((targets - self._mean(targets))[:, None])[:, 0]
+        return dual_weights, self._influence * self.errors(targets).astype(np.float32)[:, None]
 
 
-def _anchors(homes: Features, random: np.random.Generator) -> np.ndarray:
-    """Homes in thinly covered places are likelier, or those places would have no anchor at all."""
+def _inducing_points(homes: Features, random: np.random.Generator) -> np.ndarray:
+    """Homes in thinly covered places are likelier, or those places would have no inducing point at all."""
     room = cKDTree(homes.place).query(homes.place, [30])[0][:, 0] if homes.place.std() else np.ones(len(homes))
     odds = room.clip(*np.quantile(room, [0.05, 0.98])) + 1e-3
-    return random.choice(len(homes), ANCHORS, replace=False, p=odds / odds.sum())
+    return random.choice(len(homes), INDUCING_POINTS, replace=False, p=odds / odds.sum())

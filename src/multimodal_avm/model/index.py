@@ -158,9 +158,9 @@ def _smooth(
         lasting = 1 + np.tensordot(np.square(spreads), shapes[:, :, seen], 1) + kinks
         # `passing` is what happens in one period alone, such as one agency's batch of ads.
         observed = lasting[:, seen] + doubt + passing**2 * np.eye(len(seen))
-        pulls = np.linalg.solve(observed, means)
-        curves += list((lasting @ pulls[:, :, None])[..., 0])
-        likelihoods += list(np.log(kink_odds) - (pulls @ means + np.linalg.slogdet(observed)[1]) / 2)
+        dual_weights = np.linalg.solve(observed, means)
+        curves += list((lasting @ dual_weights[:, :, None])[..., 0])
+        likelihoods += list(np.log(kink_odds) - (dual_weights @ means + np.linalg.slogdet(observed)[1]) / 2)
     return knots, np.average(curves, axis=0, weights=np.exp(likelihoods - np.max(likelihoods)))
 
 
@@ -182,7 +182,7 @@ class Deflator:
         series = series[series["cpi"] > 0].dropna().sort_values("date") if series["cpi"].dtype == float else series[:0]
         if len(series) < 2:
             raise InputError(f"{path}: found no dates in its first column with positive numbers in its second")
-        days, logs, dated = days_of(series["date"]), np.log(series["cpi"].to_numpy()), ~np.isnan(training_days)
+        days, logs, dated = days_of(series), np.log(series["cpi"].to_numpy()), ~np.isnan(training_days)
         if not dated.any():
             raise InputError(f"{path}: the ads have no dates to deflate their prices by")
         if np.mean(np.abs(training_days - training_days.clip(days[0], days[-1]))[dated] > SLACK_DAYS) > 0.05:

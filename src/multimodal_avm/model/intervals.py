@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from multimodal_avm.errors import InputError
-from multimodal_avm.model.trees import Settings, Trees
+from multimodal_avm.model.trees import Parameters, Trees
+from multimodal_avm.stored import Stage
 
 TAIL = 0.1  # the quantile models learn this far into each tail; the scores carry them to any level
 SHAPE_HOMES, MAX_SCORES = 60_000, 20_000
@@ -22,7 +23,7 @@ class SpreadModel:
     curve: np.ndarray | None = None  # isotonic: from the log of the modelled width to that of the errors seen
 
     @classmethod
-    def fit(cls, cues: np.ndarray, errors: np.ndarray, runtime: Settings) -> "SpreadModel":
+    def fit(cls, cues: np.ndarray, errors: np.ndarray, runtime: Parameters) -> "SpreadModel":
         step, is_small = len(errors) // SHAPE_HOMES + 1, len(errors) < 3000
         settings = runtime | {
             "objective": "quantile",
@@ -45,13 +46,15 @@ class SpreadModel:
 
 @dataclass
 class ConformalIntervals:
+    STAGE = Stage("intervals", 1)
+
     shape: SpreadModel
     scores: np.ndarray  # each held-out error, over the spread on its side
     folds: np.ndarray | None  # for CV+: the fold that each score came from
 
     @classmethod
-    def calibrate(
-        cls, cues: np.ndarray, errors: np.ndarray, folds: np.ndarray, later: np.ndarray, plus: bool, runtime: Settings
+    def fit(
+        cls, cues: np.ndarray, errors: np.ndarray, folds: np.ndarray, later: np.ndarray, plus: bool, runtime: Parameters
     ) -> "ConformalIntervals":
         """From cross-validation, and from the `later` rows, which were valued out of time. No score is in-sample."""
         crossed = ~later

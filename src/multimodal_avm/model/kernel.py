@@ -23,11 +23,11 @@ TAIL_WEIGHT = 4  # Student's degrees of freedom
 
 @dataclass
 class Matern:
-    """A likeness that fades with the scaled distance between two homes' coordinates (a Matérn kernel)."""
+    """A likeness that fades with the scaled distance between two homes' coordinates."""
 
     variance: float
     scales: np.ndarray  # one a coordinate; 0 leaves it out
-    rough: bool
+    nu: float  # the smoothness: 0.5 or 1.5
 
     @property
     def is_place(self) -> bool:
@@ -43,13 +43,13 @@ class Matern:
 
     def at(self, distance: np.ndarray) -> np.ndarray:
         values = np.exp(np.float32(np.log(self.variance)) - distance)
-        if not self.rough:
+        if self.nu > 0.5:
             values *= 1 + distance
         return values
 
     def slope(self, distance: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The derivative of `at` by distance, over distance."""
-        return np.where(distance > 1e-3, -values / (distance + 1e-9), 0) if self.rough else -values / (1 + distance)
+        return np.where(distance > 1e-3, -values / (distance + 1e-9), 0) if self.nu == 0.5 else -values / (1 + distance)
 
 
 @dataclass
@@ -57,7 +57,7 @@ class Kernel:
     """Every number here is a variance, in squared log price."""
 
     linear: np.ndarray  # one a column of numbers
-    bumps: list[Matern]
+    materns: list[Matern]
     categories: np.ndarray  # one a column of categories
     vectors: dict[str, float]
     noise: float
@@ -66,8 +66,8 @@ class Kernel:
         """The covariance of two sets of homes, by what it comes from."""
         yield "fields", (left.numbers * self.linear.astype(np.float32)) @ right.numbers.T
         ours, theirs = coordinates(left), coordinates(right)
-        for bump in self.bumps:
-            yield "place" if bump.is_place else "fields", bump.between(ours, theirs)
+        for matern in self.materns:
+            yield "place" if matern.is_place else "fields", matern.between(ours, theirs)
         for column, variance in enumerate(self.categories):
             yield "fields", np.float32(variance) * matches(left.categories[:, column], right.categories[:, column])
         for name, variance in self.vectors.items():
@@ -173,15 +173,15 @@ def invert(matrix: np.ndarray) -> np.ndarray:
 def _gradient(kernel: Kernel, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
     """Of the log likelihood by the log parameters, and each home's leave-one-out error in deviations."""
     numbers = blocks.coordinates[..., :-2].astype(np.float32)
-    scaled = [bump.scaled(blocks.coordinates) for bump in kernel.bumps]
+    scaled = [matern.scaled(blocks.coordinates) for matern in kernel.materns]
     apart = [distances(points, points) for points in scaled]
-    bumps = [bump.at(distance) for bump, distance in zip(kernel.bumps, apart, strict=True)]
+    materns = [matern.at(distance) for matern, distance in zip(kernel.materns, apart, strict=True)]
     fixed = [matches(codes, codes).astype(np.float32) for codes in np.moveaxis(blocks.categories, -1, 0)]
     fixed += [blocks.likeness[name] for name in kernel.vectors]
     variances = np.array([*kernel.categories, *kernel.vectors.values()], np.float32)
 
     covariance = (numbers * kernel.linear.astype(np.float32)) @ numbers.swapaxes(1, 2)
-    for part in (*bumps, *(variance * likeness for variance, likeness in zip(variances, fixed, strict=True))):
+    for part in (*materns, *(variance * likeness for variance, likeness in zip(variances, fixed, strict=True))):
         covariance += part
     noise = kernel.noise / blocks.weights
     covariance = covariance.astype(float)
@@ -192,10 +192,10 @@ def _gradient(kernel: Kernel, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
     by_entry = ((pull[:, :, None] * pull[:, None, :] - inverse) / 2).astype(np.float32)
 
     gradient: list = [kernel.linear * (numbers * (by_entry @ numbers)).sum((0, 1))]
-    for bump, points, distance, values in zip(kernel.bumps, scaled, apart, bumps, strict=True):
-        by_distance = (by_entry * bump.slope(distance, values)).astype(float)
+    for matern, points, distance, values in zip(kernel.materns, scaled, apart, materns, strict=True):
+        by_distance = (by_entry * matern.slope(distance, values)).astype(float)
         by_scale = 2 * (points * (by_distance.sum(-1, keepdims=True) * points - by_distance @ points)).sum((0, 1))
-        if bump.scales[-1]:  # east and north share one scale
+        if matern.scales[-1]:  # east and north share one scale
             by_scale[-2:] = by_scale[-2:].sum()
         gradient += [np.vdot(by_entry, values), by_scale]
     gradient.append(variances * [np.vdot(by_entry, likeness) for likeness in fixed])
@@ -209,8 +209,8 @@ def loo_surprise(errors: np.ndarray, precision: np.ndarray, own_noise: np.ndarra
 
 
 def _pieces(kernel: Kernel) -> Sequence[np.ndarray | list[float]]:
-    bumps = [piece for bump in kernel.bumps for piece in ([bump.variance], bump.scales[bump.scales > 0])]
-    return [kernel.linear, *bumps, kernel.categories, list(kernel.vectors.values()), [kernel.noise]]
+    materns = [piece for matern in kernel.materns for piece in ([matern.variance], matern.scales[matern.scales > 0])]
+    return [kernel.linear, *materns, kernel.categories, list(kernel.vectors.values()), [kernel.noise]]
 
 
 def _pack(kernel: Kernel) -> np.ndarray:
@@ -219,9 +219,9 @@ def _pack(kernel: Kernel) -> np.ndarray:
 
 def _unpack(logs: np.ndarray, like: Kernel) -> Kernel:
     pieces = iter(np.split(np.exp(logs), np.cumsum([len(piece) for piece in _pieces(like)])))
-    linear, bumps = next(pieces), []
-    for bump in like.bumps:
-        bumps.append(Matern(float(next(pieces)[0]), bump.scales.copy(), bump.rough))
-        bumps[-1].scales[bump.scales > 0] = next(pieces)
+    linear, materns = next(pieces), []
+    for matern in like.materns:
+        materns.append(Matern(float(next(pieces)[0]), matern.scales.copy(), matern.nu))
+        materns[-1].scales[matern.scales > 0] = next(pieces)
     categories, vectors = next(pieces), dict(zip(like.vectors, next(pieces).tolist(), strict=True))
-    return Kernel(linear, bumps, categories, vectors, float(next(pieces)[0]))
+    return Kernel(linear, materns, categories, vectors, float(next(pieces)[0]))

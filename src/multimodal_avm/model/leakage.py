@@ -94,8 +94,8 @@ def _ordered(cells: pd.Series, goal: np.ndarray) -> np.ndarray:
 
 def _unexplained(others: np.ndarray, goal: np.ndarray) -> np.ndarray:
     fold, left = np.arange(len(goal)) % 3, goal - goal.mean()
-    fits = [Trees.fit(others[fold != k], left[fold != k], None, _BOOSTING) for k in range(3)]
-    return left - np.choose(fold, [trees.predict(others) for trees in fits])
+    fold_models = [Trees.fit(others[fold != k], left[fold != k], None, _BOOSTING) for k in range(3)]
+    return left - np.choose(fold, [trees.predict(others) for trees in fold_models])
 
 
 def _rank_correlation(left: np.ndarray, right: np.ndarray) -> float:

@@ -1,6 +1,5 @@
 """What it costs not to know something that training nearly always knew. Validation can't show that, so it is tried."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,22 +20,21 @@ class MissingnessVariance:
     costs: dict[str, float]  # the variance of the log estimate that each column or channel accounts for
 
     @classmethod
-    def measure(cls, inputs: Inputs, describer: Featurizer, valuer: Ensemble, threads: int) -> "MissingnessVariance":
-        lacking = _lacks(inputs, _channels(describer, valuer))
+    def fit(cls, inputs: Inputs, featurizer: Featurizer, ensemble: Ensemble, threads: int) -> "MissingnessVariance":
+        lacking = lacking_in(inputs, _channels(featurizer, ensemble))
         usually_known = [name for name, rows in lacking.items() if rows.sum() < max(MIN_ADS, RARE * len(rows))]
-        rows = np.flatnonzero(valuer.folds == 0)[:SAMPLE]
-        sample, folds = inputs.take(rows), valuer.folds[rows]
-        whole = valuer.log_prices(describer.apply(sample), folds, threads)[0]
+        rows = np.flatnonzero(ensemble.folds == 0)[:SAMPLE]
+        sample, folds = inputs.take(rows), ensemble.folds[rows]
+        whole = ensemble.predict(featurizer.transform(sample), folds, threads)
         costs = {}
         for name in usually_known:
-            blind = valuer.log_prices(describer.apply(_blinded(sample, name)), folds, threads)[0]
+            blind = ensemble.predict(featurizer.transform(_blinded(sample, name)), folds, threads)
             costs[name] = float(np.mean((blind - whole) ** 2))
         return cls(costs)
 
-    def of(self, inputs: Inputs, filled: Collection[str] = ()) -> dict[str, np.ndarray]:
-        """For each ad, the variance that each thing it lacks adds. No ad lacks the columns that are `filled`."""
-        names = [name for name in self.costs if name not in filled]
-        costs = {name: rows * self.costs[name] for name, rows in _lacks(inputs, names).items()}
+    def of(self, inputs: Inputs) -> dict[str, np.ndarray]:
+        """For each ad, the variance that each thing it lacks adds."""
+        costs = {name: rows * self.costs[name] for name, rows in lacking_in(inputs, list(self.costs)).items()}
         if COORDINATES in costs and VAGUENESS in inputs.table:  # geocoded: as bad as no coordinates from a km out
             costs[COORDINATES] = self.costs[COORDINATES] * np.fmin(inputs.table[VAGUENESS].to_numpy(float), 1)
         if PLACE in costs and COORDINATES in costs:
@@ -44,23 +42,20 @@ class MissingnessVariance:
         return costs
 
 
-def _channels(describer: Featurizer, valuer: Ensemble) -> list[str]:
+def _channels(featurizer: Featurizer, ensemble: Ensemble) -> list[str]:
     """The modalities, the place, and the columns that the trees use most."""
-    gains = valuer.fits[-1].fusion.afresh.gains(len(describer.number_columns))
-    by_use = pd.Series(gains, describer.number_columns, float).groupby(level=0).sum().sort_values(ascending=False)
-    columns = dict.fromkeys(
-        ["area_m2"] * ("area_m2" in describer.numeric) + by_use.index.tolist() + describer.categorical
-    )
+    by_use = ensemble.importances().index
+    columns = dict.fromkeys([*["area_m2"] * ("area_m2" in featurizer.numeric), *by_use, *featurizer.categorical])
     plain = [name for name in columns if not name.startswith(("photo_", "space_")) and not name.endswith(AS_WORDED)]
-    plain = [name for name in plain if not (describer.atlas and name in schema.PLACE)]
-    return [*describer.centrings, *([COORDINATES, PLACE] if describer.atlas else []), *plain[:MAX_COLUMNS]]
+    plain = [name for name in plain if not (featurizer.locator and name in schema.PLACE)]
+    return [*featurizer.centrings, *([COORDINATES, PLACE] if featurizer.locator else []), *plain[:MAX_COLUMNS]]
 
 
 def _columns_of(name: str) -> list[str]:
     return {COORDINATES: ["lat", "lon"], PLACE: list(schema.PLACE)}.get(name, [name, name + AS_WORDED])
 
 
-def _lacks(inputs: Inputs, names: list[str]) -> dict[str, np.ndarray]:
+def lacking_in(inputs: Inputs, names: list[str]) -> dict[str, np.ndarray]:
     table, present = inputs.table, set(inputs.table.columns.tolist())
 
     def lacks(name: str) -> np.ndarray:

@@ -4,14 +4,14 @@ A comparable pulls on a value by its kriging weight times the gap, in logs, betw
 Striking one takes the pull back, and adding one gives it the weight that it would have had among the others.
 """
 
-from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.encoders import Encoders
 from multimodal_avm.evidence import carried
 from multimodal_avm.facts.corrections import wording_of
 from multimodal_avm.facts.extractor import Reading
@@ -23,10 +23,6 @@ from multimodal_avm.model.fold_model import Estimate, FoldModel
 from multimodal_avm.model.pipeline import ValuationPipeline
 from multimodal_avm.text import read_wording
 
-if TYPE_CHECKING:
-    from multimodal_avm.model.valuation import Subjects
-
-
 MOST_ADDED = 10
 
 
@@ -37,43 +33,44 @@ class ComparableOverrides:
     added: dict[int, pd.DataFrame] = field(default_factory=dict)  # by subject: like the table of comparables
 
     @classmethod
-    def of(cls, subjects: "Subjects", trained: ValuationPipeline, encoders: Encoders) -> "ComparableOverrides":
-        done = cls(np.zeros(len(subjects.folds)))
-        for row, word in carried(subjects.reading.listings).items():
-            if word.keys() & {schema.STRUCK, schema.ADDED}:
-                done._enter(row, word, subjects, trained, encoders)
+    def of(
+        cls,
+        listings: pd.DataFrame,
+        homes: Features,
+        folds: np.ndarray,
+        pipeline: ValuationPipeline,
+        describe: Callable[[pd.DataFrame], Features],
+    ) -> "ComparableOverrides":
+        """`describe` reads the sales that were added."""
+        done, market = cls(np.zeros(len(homes))), pipeline.ensemble.market
+        for row, word in carried(listings).items():
+            if not word.keys() & {schema.STRUCK, schema.ADDED}:
+                continue
+            model, subject = pipeline.ensemble.fold_models[folds[row]], homes[row : row + 1]
+            estimate, done.struck[row] = model.predict(market, subject), _struck_homes(word, pipeline)
+            found, is_struck = estimate.neighbours, np.isin(estimate.neighbours.homes[0], done.struck[row])
+            gaps = estimate.by_process + found.errors[0] - pipeline.ensemble.blend(estimate)
+            done.shifts[row] = -(found.weights[0].clip(min=0) * gaps)[is_struck].sum()
+            if not (sales := word.get(schema.ADDED, [])[:MOST_ADDED]):
+                continue
+            table = _listed(sales)
+            added = describe(table)
+            added.day = np.where(table["date"].isna(), subject.day, days_of(table))
+            surprises = np.log(table["price"].to_numpy()) - _log_values(added, model.predict(market, added), pipeline)
+            weights, likeness = _weights(model, market, found.homes[0][~is_struck], added, subject)
+            done.shifts[row] += weights @ surprises
+            is_placed = ~np.isnan(added.vagueness + subject.vagueness)
+            done.added[row] = table.reindex(columns=pipeline.homes.columns).assign(
+                km=np.where(is_placed, np.linalg.norm(added.place - subject.place, axis=1).round(3), np.nan),
+                likeness=likeness.round(3),
+                adjusted_price=np.exp(_log_values(subject, estimate, pipeline) + surprises),
+            )
         return done
 
-    def _enter(
-        self, row: int, word: dict, subjects: "Subjects", trained: ValuationPipeline, encoders: Encoders
-    ) -> None:
-        fit, market = trained.valuer.fits[subjects.folds[row]], trained.valuer.market
-        subject = subjects.features[row : row + 1]
-        estimate = fit.estimate(market, subject)
-        found, self.struck[row] = estimate.found, _struck_homes(word.get(schema.STRUCK, []), trained)
-        is_struck = np.isin(found.homes[0], self.struck[row])
-        by_process = estimate.members[0, 0] - fit.summary(estimate, "correction")[0]
-        gaps = by_process + found.errors[0] - estimate.members[0] @ trained.valuer.blend
-        self.shifts[row] = -(found.weights[0].clip(min=0) * gaps)[is_struck].sum()
-        if not (sales := word.get(schema.ADDED, [])[:MOST_ADDED]):
-            return
-        table = _listed(sales)
-        homes = subjects.of(table, trained, encoders).features
-        homes.day = np.where(table["date"].isna(), subject.day, days_of(table["date"]))
-        surprises = np.log(table["price"].to_numpy()) - _log_values(homes, fit.estimate(market, homes), trained)
-        weights, likeness = _weights(fit, market, found.homes[0][~is_struck], homes, subject)
-        self.shifts[row] += weights @ surprises
-        is_placed = ~np.isnan(homes.vagueness + subject.vagueness)
-        self.added[row] = table.reindex(columns=trained.homes.columns).assign(
-            km=np.where(is_placed, np.linalg.norm(homes.place - subject.place, axis=1).round(3), np.nan),
-            likeness=likeness.round(3),
-            adjusted_price=np.exp(_log_values(subject, estimate, trained) + surprises),
-        )
 
-
-def in_usual_words(inputs: Inputs, reading: Reading, describer: Featurizer) -> Inputs:
+def in_usual_words(inputs: Inputs, reading: Reading, featurizer: Featurizer) -> Inputs:
     """A corrected fact is given the commonest wording that training saw for it, as if the ad itself had said so."""
-    table, wordings = inputs.table.copy(), {level.column: level.names for level in describer.levels}
+    table, wordings = inputs.table.copy(), {level.column: level.names for level in featurizer.levels}
     for row, word in carried(reading.listings).items():
         for fact, value in word.items():
             if (column := fact + AS_WORDED) not in wordings or column not in table or value is None:
@@ -85,37 +82,24 @@ def in_usual_words(inputs: Inputs, reading: Reading, describer: Featurizer) -> I
     return replace(inputs, table=table)
 
 
-def with_joined(numbers: np.ndarray, listings: pd.DataFrame, trained: ValuationPipeline) -> np.ndarray:
+def with_joined(numbers: np.ndarray, listings: pd.DataFrame, pipeline: ValuationPipeline) -> np.ndarray:
     """An ad that was joined to a training ad is that home, and must not be shown its price."""
     numbers = numbers.copy()
     for row, word in carried(listings).items():
         named = [said["trained"] for said in word.get(schema.SAME, ()) if said["trained"]]
         if named and numbers[row] < 0:
-            homes = np.flatnonzero(property_ids(trained.matcher.home_ids).isin(named))
+            homes = np.flatnonzero(property_ids(pipeline.matcher.home_ids).isin(named))
             numbers[row] = homes[0] if len(homes) else -1
     return numbers
 
 
-def with_appraised(homes: pd.DataFrame, ads: pd.DataFrame, reading: Reading, positions: np.ndarray) -> pd.DataFrame:
-    """The inputs of training's merged homes, in which a correction of any one ad outranks all its reposts.
-
-    `positions` gives each ad's row in `homes`, or -1.
-    """
-    homes = homes.copy()
-    for row, word in carried(reading.listings).items():
-        columns = homes.columns.intersection([*word, *(name + AS_WORDED for name in word)])
-        for column in columns if positions[row] >= 0 else ():
-            homes.loc[positions[row], column] = ads[column].iat[row]
-    return homes
-
-
-def _struck_homes(struck: list[dict[str, str]], trained: ValuationPipeline) -> np.ndarray:
+def _struck_homes(word: dict[str, Any], pipeline: ValuationPipeline) -> np.ndarray:
     """By its property id or else, in a model that was trained since, by the id of any of its ads."""
     homes: list[int] = []
-    for named in struck:
-        rows = np.flatnonzero(trained.homes["property_id"] == named["property_id"])
+    for named in word.get(schema.STRUCK, ()):
+        rows = np.flatnonzero(pipeline.homes["property_id"] == named["property_id"])
         if not len(rows):
-            rows = trained.positions[trained.ads["home"][trained.ads["listing_id"] == named["listing_id"]]]
+            rows = pipeline.positions[pipeline.ads["home"][pipeline.ads["listing_id"] == named["listing_id"]]]
         homes += rows.tolist()
     return np.array(homes, int)
 
@@ -127,9 +111,8 @@ def _listed(sales: list[dict[str, Any]]) -> pd.DataFrame:
     return table.assign(date=dates, **{schema.REJECTED: "", schema.DOUBTS: ""})
 
 
-def _log_values(homes: Features, estimate: Estimate, trained: ValuationPipeline) -> np.ndarray:
-    dating = trained.deflator.at(homes.day) + trained.adjustment.at(homes.day, homes.zone)
-    return estimate.members @ trained.valuer.blend + dating
+def _log_values(homes: Features, estimate: Estimate, pipeline: ValuationPipeline) -> np.ndarray:
+    return pipeline.ensemble.blend(estimate) + pipeline.dating(homes)
 
 
 def _weights(
@@ -137,10 +120,8 @@ def _weights(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The added homes' kriging weights beside the `near` ones, and their likeness to the subject."""
     kept = market[near[: COUNT - len(added)]]
-    names = [one.name for one in fields(Features) if one.name != "vectors"]
-    among = Features(
-        **{name: np.concatenate([getattr(kept, name), getattr(added, name)]) for name in names}, vectors={}
-    )
+    joined = {name: np.concatenate([array, added.arrays[name]]) for name, array in kept.arrays.items()}
+    among = Features(**joined, vectors={}, names=market.names)
     count, traits = len(among), np.zeros((len(among), fit.comparables.traits.shape[1]))
     local = replace(
         fit.comparables, homes=np.arange(count), traits=traits, errors=np.zeros(count), weights=np.ones(count)

@@ -1,84 +1,181 @@
-"""All that training learns, and the folder that holds it."""
+"""The fitted stages, in the order that an ad passes them, and how they are fitted."""
 
 import hashlib
-import importlib.metadata
-import json
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+import logging
+import re
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from safetensors import SafetensorError
 
-from multimodal_avm import stored
-from multimodal_avm.config import ScoreConfig
+from multimodal_avm.config import Config, ScoreConfig
+from multimodal_avm.encoders import Encoders
+from multimodal_avm.encoders.runtime import thread_count
 from multimodal_avm.encoders.spec import EncoderSpec
 from multimodal_avm.errors import InputError
 from multimodal_avm.facts.extractor import FactExtractor
-from multimodal_avm.features.featurizer import Featurizer
-from multimodal_avm.files import atomic
-from multimodal_avm.ingest import Conventions
+from multimodal_avm.features.featurizer import Features, Featurizer
+from multimodal_avm.features.inputs import ENERGY, PROSE_AREA, Inputs
+from multimodal_avm.ingest import Conventions, conventions_of, read_listings
 from multimodal_avm.link import RepostMatcher
-from multimodal_avm.model.ensemble import Ensemble
-from multimodal_avm.model.flags import Discounts
+from multimodal_avm.model.ensemble import NEW, Ensemble
+from multimodal_avm.model.flags import Discounts, untaught_flags
 from multimodal_avm.model.index import Adjustment, Deflator
+from multimodal_avm.model.members import members_of
 from multimodal_avm.model.missingness import MissingnessVariance
-from multimodal_avm.model.modalities import Modality
-from multimodal_avm.model.record import EmbeddingSketch, Provenance, checksum
+from multimodal_avm.model.modalities import judge_modalities
+from multimodal_avm.model.record import EmbeddingSketch, Provenance, TrainingRecord, changes_table, sketches_of
 from multimodal_avm.model.scope import Scope
-from multimodal_avm.space import City
+from multimodal_avm.model.training_set import TrainingSet, mix_weights
+from multimodal_avm.model.trees import trees_device
+from multimodal_avm.space import City, load_city
+from multimodal_avm.stored import Stage
 
-FORMAT = 2  # it only added fields, so their defaults open format 1
-MANIFEST, CARD, SHEET = "manifest.json", "model_card.md", "data_sheet.md"
-REGISTRY_FILE = "registry.json"
-
-
-@dataclass
-class TrainingRecord:
-    """How training went, for the model card."""
-
-    basis: str  # asking, sales or rents
-    snapshot_id: str  # a digest of the training homes and their prices
-    trained_at: str
-    seed: int
-    trees_device: str
-    ads: int
-    dropped: dict[str, str]  # column to why
-    modalities: dict[str, Modality]
-    validation: str  # how the figures were made
-    figures: dict[str, float]
-    member_errors: dict[str, float]
-    changes: pd.DataFrame  # listing_id, field, change
-    notes: list[str] = field(default_factory=list)
-    provenance: Provenance | None = None
-    held_out: pd.DataFrame | None = None  # row (of `homes`), value, low, high: the values that `figures` are of
-    recalibrated_on: list[str] = field(default_factory=list)  # listing ids
+log = logging.getLogger(__name__)
 
 
 @dataclass
 class ValuationPipeline:
+    STAGE = Stage("pipeline", 3)
+
     conventions: Conventions
+    ignored: list[str]  # columns that are dropped before anything reads them
     text_encoder: EncoderSpec | None
     photo_encoder: EncoderSpec | None
-    ignored: list[str]  # columns that are dropped before anything reads them
-    reader: FactExtractor
-    city: City | None
+    extractor: FactExtractor
     matcher: RepostMatcher
-    positions: np.ndarray  # for each of the matcher's homes its row in `homes`, or -1 if it taught nothing
-    ads: pd.DataFrame  # listing_id, home: every training ad and the matcher's number for its home
-    homes: pd.DataFrame  # listing_id, property_id, date, price, lat, lon, area_m2
-    describer: Featurizer
+    city: City | None
+    featurizer: Featurizer
+    ensemble: Ensemble
+    # What is added to the ensemble's estimate and interval, and where it holds.
     deflator: Deflator
-    valuer: Ensemble
     adjustment: Adjustment
     discounts: Discounts
-    ignorance: MissingnessVariance
+    missingness: MissingnessVariance
     scope: Scope
     score: ScoreConfig
+    # What it learned from.
+    ads: pd.DataFrame  # listing_id, home: every training ad and the matcher's number for its home
+    positions: np.ndarray  # for each of the matcher's homes its row in `homes`, or -1 if it taught nothing
+    homes: pd.DataFrame  # listing_id, property_id, date, price, lat, lon, area_m2
+    sketches: dict[str, EmbeddingSketch]
     record: TrainingRecord
     feature_version: str
     version: str
-    sketches: dict[str, EmbeddingSketch] = field(default_factory=dict)  # of `text` and `photos`
+
+    @classmethod
+    def fit(cls, listings: pd.DataFrame, encoders: Encoders, training_set: TrainingSet | None = None) -> Self:
+        """`training_set` spares a caller that has already read these ads a second reading."""
+        config, conventions = encoders.config, conventions_of(listings)
+        # All that the settings can have wrong comes before the slow reading.
+        members_of(config.model)
+        device, city = (
+            trees_device(config, len(listings)),
+            load_city(config.model.space) if config.model.space else None,
+        )
+        training_set = training_set or TrainingSet.of(listings, encoders)
+        homes, market, weights = training_set.homes, training_set.market, training_set.weights
+
+        inputs = training_set.inputs().in_city(city, config.space)
+        sketches = sketches_of(inputs.embeddings, config.seed)
+        featurizer, features = Featurizer.fit_transform(inputs)
+        deflator = Deflator.read(config.model.cpi, features.day)
+        log_prices = np.log(homes["price"].to_numpy()) - deflator.at(features.day)
+        modalities = judge_modalities(features, featurizer.number_columns, log_prices, config.model, config.seed)
+        for name, modality in modalities.items():
+            log.info("%s: %s", name, modality)
+        if unused := [name for name, modality in modalities.items() if not modality.used]:
+            inputs = inputs.without(unused)
+            featurizer, features = Featurizer.fit_transform(inputs)
+
+        if config.model.target_mix:
+            target = read_listings(config.model.target_mix, config, conventions)
+            wanted = Inputs.of(training_set.read(target, encoders)).in_city(city, config.space)
+            weights = weights * mix_weights(features, featurizer.transform(wanted), config.seed)
+        log.info("LightGBM trains on: %s", device)
+        weights = weights / weights.mean()
+        ensemble, held_out = Ensemble.fit(features, log_prices, weights, training_set.families, config, device)
+
+        changes = changes_table(
+            (homes["listing_id"][features.odd_area], "area_m2", "emptied: too small for the rest of the ad"),
+            (homes["listing_id"][held_out.outliers], "price", "winsorised: far from what like homes cost"),
+        )
+        reach = ensemble.intervals.reach(config.score.level)
+        record = TrainingRecord(
+            basis=_basis(market.deal, conventions.columns, config),
+            snapshot_id=digest(log_prices, features.numbers, features.place, features.day),
+            trained_at=f"{pd.Timestamp.now('UTC'):%Y-%m-%dT%H:%M:%SZ}",
+            seed=config.seed,
+            trees_device=device,
+            ads=len(listings),
+            unusable_ads=training_set.unusable_ads,
+            dropped=conventions.dropped | training_set.ignored,
+            modalities=modalities,
+            validation=held_out.method,
+            is_out_of_time=held_out.is_out_of_time,
+            figures=held_out.figures(reach),
+            member_errors=held_out.member_errors,
+            changes=pd.concat([training_set.changes, changes], ignore_index=True),
+            provenance=Provenance.of(listings, config),
+            held_out=held_out.table(homes["price"].to_numpy(), reach),
+        )
+        specs = encoders.text_spec, encoders.photo_spec
+        feature_version = digest(featurizer.number_columns, featurizer.categorical, *specs)
+        shown = homes.reindex(columns=["listing_id", "property_id", "date", "price", "lat", "lon"])
+        pipeline = cls(
+            conventions=conventions,
+            ignored=list(training_set.ignored),
+            text_encoder=encoders.text_spec,
+            photo_encoder=encoders.photo_spec,
+            extractor=training_set.extractor,
+            matcher=training_set.links.matcher,
+            city=city,
+            featurizer=featurizer,
+            ensemble=ensemble,
+            deflator=deflator,
+            adjustment=Adjustment(),
+            discounts=Discounts(),
+            missingness=MissingnessVariance.fit(inputs, featurizer, ensemble, thread_count(config)),
+            scope=Scope.fit(features, inputs.table, market.deal, market.currency),
+            score=config.score.model_copy(update={"as_of": None}),
+            ads=training_set.reading.listings[["listing_id"]].assign(home=training_set.links.homes),
+            positions=training_set.positions,
+            homes=shown.join(inputs.table[_compared_columns(featurizer)]),
+            sketches=sketches,
+            record=record,
+            feature_version=feature_version,
+            version=digest(record.snapshot_id, feature_version, held_out.errors),
+        )
+        return replace(pipeline, discounts=pipeline._fit_discounts(training_set, config))
+
+    def predict(self, inputs: Inputs, threads: int = 1) -> np.ndarray:
+        """The log values of homes that training never saw, from what has been read of them."""
+        homes, unseen = self.featurizer.transform(inputs), np.full(len(inputs.table), NEW)
+        return self.ensemble.predict(homes, unseen, threads) + sum(self.shifts(inputs.table, homes, unseen).values())
+
+    def shifts(self, table: pd.DataFrame, homes: Features, numbers: np.ndarray) -> dict[str, np.ndarray]:
+        """What is added to the ensemble's log prices: each flag's discount, and by date inflation and recalibration."""
+        return self.discounts.of(table, numbers)[0] | {"date": self.dating(homes)}
+
+    def dating(self, homes: Features) -> np.ndarray:
+        return self.deflator.at(homes.day) + self.adjustment.at(homes.day, homes.zone)
+
+    def rows_of(self, numbers: np.ndarray) -> np.ndarray:
+        """The row in `homes` of each of the matcher's homes, or -1 if it is new or taught nothing."""
+        return np.where(numbers >= 0, self.positions[numbers], -1)
+
+    def folds_of(self, numbers: np.ndarray) -> np.ndarray:
+        """A home that training saw is valued by the model that left it out, so never by its own price."""
+        rows = self.rows_of(numbers)
+        return np.where(rows >= 0, self.ensemble.folds[rows], NEW)
+
+    def training_homes(self) -> pd.DataFrame:
+        """As the model saw them, with `price`, `date`, `lat` and `lon`, by their row in `homes`; but not the erased."""
+        table = self.featurizer.inverse_transform(self.ensemble.market).join(
+            self.homes[["price", "date", "lat", "lon"]]
+        )
+        return table[table["price"].notna()]
 
     def without(self, listing_ids: list[str]) -> "ValuationPipeline":
         """A new version that keeps no record of these ads' homes. What they taught stays until it is trained again."""
@@ -101,101 +198,41 @@ class ValuationPipeline:
             matcher=self.matcher.without(numbers),
             ads=self.ads[~is_gone].reset_index(drop=True),
             homes=self.homes.drop(index=rows).reindex(self.homes.index),
-            valuer=self.valuer.without(rows),
+            ensemble=self.ensemble.without(rows),
             record=record,
             version=digest(self.version, "without", numbers),
         )
 
-    def save(self, folder: Path, card: str, sheet: str) -> None:
-        check_model_target(folder)
-        with atomic(folder) as scratch:
-            stored.dump(self, scratch)
-            manifest = {
-                "format": FORMAT,
-                "written_by": f"multimodal-avm {importlib.metadata.version('multimodal-avm')}",
-                "model_version": self.version,
-                "sha256": {path.name: checksum(path) for path in sorted(scratch.iterdir())},
-            }
-            # The two pages have no checksum, so that their owner can add to them.
-            for name, text in ((CARD, card), (SHEET, sheet), (MANIFEST, json.dumps(manifest, indent=2))):
-                (scratch / name).write_text(text, encoding="utf-8")
-
-    @classmethod
-    def load(cls, folder: Path) -> "ValuationPipeline":
-        while True:
-            manifest = Manifest.read(folder)
-            try:
-                manifest.verify(folder)
-                trained = _restored(folder)
-            except InputError:
-                if Manifest.read(folder) == manifest:
-                    raise
-            else:
-                # A model that was saved over this one meanwhile would have given us parts of both.
-                if Manifest.read(folder) == manifest:
-                    return trained
-
-
-@dataclass
-class Manifest:
-    version: str
-    checksums: dict[str, str]
-
-    @classmethod
-    def read(cls, folder: Path) -> "Manifest":
-        if not (folder / MANIFEST).is_file():
-            raise InputError(
-                f"{folder}: " + (f"not a model: it has no {MANIFEST}" if folder.exists() else "no such folder")
-            )
-        try:
-            manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-            # A newer format may change every key but this.
-            if (found := int(manifest["format"])) <= FORMAT:
-                return cls(str(manifest["model_version"]), dict(manifest["sha256"].items()))
-        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-            raise InputError(f"{folder}: the model is damaged: {MANIFEST} can't be read") from error
-        raise InputError(f"{folder}: the model has format {found} and this version reads up to {FORMAT}; upgrade")
-
-    @property
-    def contents(self) -> str:
-        """Unlike the version, it tells apart two models that differ only in a setting such as the level."""
-        return digest(sorted(self.checksums.items()))
-
-    def verify(self, folder: Path) -> None:
-        for name in dict.fromkeys((stored.STATE, stored.ARRAYS, *self.checksums)):
-            path = folder / Path(name).name
-            if not path.is_file() or checksum(path) != self.checksums.get(name):
-                raise InputError(f"{folder}: the model is damaged: {name} is missing or has changed")
-
-
-def _restored(folder: Path) -> ValuationPipeline:
-    try:
-        return stored.restore(ValuationPipeline, folder)
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, SafetensorError) as error:
-        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
-        raise InputError(f"{folder}: the model is damaged, or a newer version wrote it ({cause})") from error
-
-
-def check_model_target(folder: Path) -> None:
-    """Saving replaces the whole folder, so it may hold nothing but an earlier model, and be no registry's."""
-    place = folder.resolve()
-    in_a_registry = (place.parent.parent / REGISTRY_FILE).is_file() and place.parent.name == "models"
-    names_one = "@" in place.name and (place.parent / place.name.rpartition("@")[0] / REGISTRY_FILE).is_file()
-    if in_a_registry or names_one:
-        raise InputError(
-            f"{folder}: a registry's models are never written over; use --out for another folder, "
-            "and then `mavm registry add`"
+    def _fit_discounts(self, training_set: TrainingSet, config: Config) -> Discounts:
+        rows, reading, homes = training_set.flagged_rows, training_set.reading, training_set.links.homes
+        if not len(rows):
+            return Discounts()
+        inputs = Inputs.of(reading).take(rows).in_city(self.city, config.space)
+        errors = np.log(reading.listings["price"].to_numpy()[rows]) - self.predict(inputs, thread_count(config))
+        return Discounts.fit(
+            inputs.table, untaught_flags(reading.facts.table, homes, self.scope.deal), homes[rows], errors
         )
-    if not folder.exists():
-        return
-    if not folder.is_dir():
-        raise InputError(f"{folder}: it is a file, and a model is a folder")
-    try:
-        ours = {MANIFEST, CARD, SHEET, *json.loads((folder / MANIFEST).read_text(encoding="utf-8"))["sha256"]}
-    except (OSError, ValueError, KeyError, TypeError):
-        ours = set()
-    if others := sorted({path.name for path in folder.iterdir()} - ours - {".DS_Store"}):
-        raise InputError(f"{folder}: it holds {others[0]}, which is no part of a model and would be lost; use another")
+
+
+def _compared_columns(featurizer: Featurizer) -> list[str]:
+    """What a report shows of a comparable."""
+    numbers = [name for name in featurizer.numeric if not name.startswith(("photo_", "space_"))]
+    words = [
+        name for name in ("property_type", "district", "renovation", "condition") if name in featurizer.categorical
+    ]
+    return [
+        "area_m2",
+        *(name for name in numbers if name not in ("area_m2", "property_id", ENERGY, PROSE_AREA)),
+        *words,
+    ]
+
+
+def _basis(deal: str | None, headers: dict[str, str], config: Config) -> str:
+    if deal == "rent":
+        return "rents"
+    telling = " ".join(header for header, column in headers.items() if column in ("price", "date"))
+    says_sold = re.search(r"sold|transaction|closing|sale[\W_]?date|date[\W_]of[\W_]sale", telling, re.IGNORECASE)
+    return config.model.basis or ("sales" if says_sold else "asking")
 
 
 def digest(*parts: object) -> str:

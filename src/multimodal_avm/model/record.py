@@ -3,7 +3,7 @@
 import importlib.metadata
 import platform
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import file_digest
 from pathlib import Path
 
@@ -12,7 +12,9 @@ import pandas as pd
 
 from multimodal_avm.config import Config
 from multimodal_avm.ingest import path_of
+from multimodal_avm.model.modalities import Modality
 
+BASES = {"asking": "asking prices", "sales": "sale prices", "rents": "rents"}
 _LIBRARIES = ("multimodal-avm", "lightgbm", "numpy", "pandas", "scipy", "scikit-learn", "onnxruntime", "torch", "spacy")
 _OF_TRAINING = {"preset", "device", "precision", "read", "text", "photos", "link", "space", "model", "score"}
 
@@ -87,3 +89,37 @@ def sketches_of(embeddings: dict[str, np.ndarray], seed: int) -> dict[str, Embed
 def present(embeddings: np.ndarray) -> np.ndarray:
     """The rows of the ads that have the modality."""
     return embeddings[~np.isnan(embeddings[:, :1]).all(axis=1)]
+
+
+def changes_table(*changes: tuple[pd.Series, str, pd.Series | str]) -> pd.DataFrame:
+    """From listing ids, a field, and what was done."""
+    parts = [pd.DataFrame({"listing_id": ids, "field": field, "change": change}) for ids, field, change in changes]
+    return pd.concat(parts, ignore_index=True).astype("str")
+
+
+@dataclass
+class TrainingRecord:
+    """How training went, for the model card."""
+
+    basis: str  # asking, sales or rents
+    snapshot_id: str  # a digest of the training homes and their prices
+    trained_at: str
+    seed: int
+    trees_device: str
+    ads: int
+    unusable_ads: int  # left out, though not for lack of a price
+    dropped: dict[str, str]  # column to why
+    modalities: dict[str, Modality]
+    validation: str  # how the figures were made, in words
+    is_out_of_time: bool
+    figures: dict[str, float]
+    member_errors: dict[str, float]
+    changes: pd.DataFrame  # listing_id, field, change
+    provenance: Provenance | None
+    held_out: pd.DataFrame | None  # row (of `homes`), value, low, high: the values that `figures` are of
+    notes: list[str] = field(default_factory=list)
+    recalibrated_on: list[str] = field(default_factory=list)  # listing ids
+    recalibrated_until: float = np.nan  # where their ids are unknown, the last day of those ads
+
+    def __str__(self) -> str:
+        return f"learned {BASES[self.basis]}; validation error {self.figures['error']:.2f} ({self.validation})"

@@ -46,7 +46,7 @@ class Scope:
     last_day: float
 
     @classmethod
-    def of(cls, homes: Features, table: pd.DataFrame, deal: str | None, currency: str | None) -> "Scope":
+    def fit(cls, homes: Features, table: pd.DataFrame, deal: str | None, currency: str | None) -> "Scope":
         areas = np.exp(np.quantile(homes.log_area, [0, 0.001, 0.999, 1])).tolist() if homes.log_area.any() else []
         places = np.unique((homes.place[~np.isnan(homes.vagueness)] * 4).round() / 4, axis=0)
         places = places[:: len(places) // MAX_PLACES + 1]

@@ -10,16 +10,17 @@ from multimodal_avm import schema
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.errors import InputError
+from multimodal_avm.evidence import carried
 from multimodal_avm.facts.extractor import FactExtractor, Reading
 from multimodal_avm.features.featurizer import Features
-from multimodal_avm.features.inputs import Inputs
+from multimodal_avm.features.inputs import AS_WORDED, Inputs
 from multimodal_avm.ingest import Market, choose_market, mend_places, source_of
 from multimodal_avm.link import Links, merge_homes
-from multimodal_avm.model.flags import changes_table, flagged_out
-from multimodal_avm.model.fusion import bearings
+from multimodal_avm.model.flags import flagged_out
 from multimodal_avm.model.intervals import homes_needed
 from multimodal_avm.model.leakage import find_leaks
-from multimodal_avm.model.overrides import with_appraised
+from multimodal_avm.model.members import bearings
+from multimodal_avm.model.record import changes_table
 from multimodal_avm.model.trees import Trees
 from multimodal_avm.reasons import briefly, unpacked
 
@@ -64,13 +65,14 @@ def mix_weights(homes: Features, target: Features, seed: int) -> np.ndarray:
 class TrainingSet:
     market: Market
     ignored: dict[str, str]  # column to why
-    reader: FactExtractor
+    extractor: FactExtractor
     reading: Reading  # of the ads that passed the screen
     links: Links
     homes: pd.DataFrame  # those that teach, merged; `row` is each one's latest ad
     positions: np.ndarray  # for each linked home its row in `homes`, or -1 if it is flagged
     weights: np.ndarray
     changes: pd.DataFrame
+    unusable_ads: int  # left out, though not for lack of a price
 
     @classmethod
     def of(cls, listings: pd.DataFrame, encoders: Encoders) -> "TrainingSet":
@@ -82,7 +84,7 @@ class TrainingSet:
         weights, ignored = row_weights(ads, config.model.weight_column), _ignored_columns(ads, config)
         ads = ads.drop(columns=list(ignored))
 
-        reader, reading, links = FactExtractor.learn(ads, encoders)
+        extractor, reading, links = FactExtractor.fit(ads, encoders)
         flagged = flagged_out(reading.facts.table, links.homes, market.deal)
         homes = merge_homes(ads.assign(price=ads["price"].where(flagged == "")), links, reading.photo_results)
         taught = np.flatnonzero(homes["price"].notna())
@@ -101,7 +103,13 @@ class TrainingSet:
                 doubted[schema.DOUBTS].map(lambda cell: f"emptied: {briefly(unpacked(cell))}"),
             ),
         )
-        return cls(market, ignored, reader, reading, links, homes, positions, weights[homes["row"]], changes)
+        is_unusable = ~passed & (listings["price"].notna() | (listings[schema.REJECTED] != ""))
+        unusable, weights = int(is_unusable.sum() + (flagged != "").sum()), weights[homes["row"]]
+        return cls(market, ignored, extractor, reading, links, homes, positions, weights, changes, unusable)
+
+    def read(self, listings: pd.DataFrame, encoders: Encoders) -> Reading:
+        """Other ads, as these were read."""
+        return self.extractor.transform(listings.drop(columns=list(self.ignored), errors="ignore"), encoders)
 
     @property
     def families(self) -> np.ndarray:
@@ -156,3 +164,16 @@ def _ignored_columns(ads: pd.DataFrame, config: Config) -> dict[str, str]:
     for name, why in found.items():
         log.info("left out the column %r: %s (`model.keep` keeps it)", name, why)
     return ignored | found
+
+
+def with_appraised(homes: pd.DataFrame, ads: pd.DataFrame, reading: Reading, positions: np.ndarray) -> pd.DataFrame:
+    """The inputs of training's merged homes, in which a correction of any one ad outranks all its reposts.
+
+    `positions` gives each ad's row in `homes`, or -1.
+    """
+    homes = homes.copy()
+    for row, word in carried(reading.listings).items():
+        columns = homes.columns.intersection([*word, *(name + AS_WORDED for name in word)])
+        for column in columns if positions[row] >= 0 else ():
+            homes.loc[positions[row], column] = ads[column].iat[row]
+    return homes

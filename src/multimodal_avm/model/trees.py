@@ -7,23 +7,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import lightgbm
 import numpy as np
 
 from multimodal_avm.config import Config
 from multimodal_avm.encoders.runtime import has_cuda
 from multimodal_avm.errors import InputError
-from multimodal_avm.model.booster import Booster
+from multimodal_avm.model.treeshap import TreeShap
 from multimodal_avm.stored import Document
 
-if TYPE_CHECKING:
-    import lightgbm
-
-
-Settings = dict[str, Any]
+Parameters = dict[str, Any]
 
 GPU_PAYS_FROM = 200_000  # homes; below it, moving histograms to and from a GPU costs more than it saves
+FEW_ROWS = 24  # LightGBM's own TreeSHAP does fewer in less time than it takes to lay out the trees for ours
 _ALWAYS = {"verbosity": -1, "deterministic": True, "force_col_wise": True, "gpu_use_dp": True, "num_threads": 1}
 
 
@@ -42,11 +40,9 @@ class Trees:
         matrix: np.ndarray,
         targets: np.ndarray,
         weights: np.ndarray | None,
-        settings: Settings,
+        settings: Parameters,
         columns: np.ndarray | None = None,
     ) -> "Trees":
-        import lightgbm
-
         columns = np.arange(matrix.shape[1]) if columns is None else columns
         settings = _ALWAYS | settings
         rounds = settings.pop("rounds")
@@ -54,17 +50,15 @@ class Trees:
         return cls(Document(booster.model_to_string()), columns)
 
     @cached_property
-    def booster(self) -> "lightgbm.Booster":
-        import lightgbm
-
+    def booster(self) -> lightgbm.Booster:
         return lightgbm.Booster(model_str=self.text)
 
     @cached_property
-    def _predictor(self) -> Booster:
-        return Booster(self.text)
+    def _tree_shap(self) -> TreeShap:
+        return TreeShap(self.text)
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
-        return self._predictor.predict(matrix[:, self.columns])
+        return np.asarray(self.booster.predict(matrix[:, self.columns], num_threads=1))
 
     def gains(self, count: int) -> np.ndarray:
         """How much its splits on each of the matrix's first columns gained."""
@@ -72,9 +66,11 @@ class Trees:
 
     def shap(self, matrix: np.ndarray) -> np.ndarray:
         """TreeSHAP values for each column of the matrix."""
-        values = np.zeros(matrix.shape)
-        found = self.booster.predict(matrix[:, self.columns], pred_contrib=True, num_threads=1)
-        values[:, self.columns] = np.asarray(found)[:, :-1]
+        values, read = np.zeros(matrix.shape), matrix[:, self.columns]
+        if len(matrix) < FEW_ROWS:
+            values[:, self.columns] = np.asarray(self.booster.predict(read, pred_contrib=True, num_threads=1))[:, :-1]
+        else:
+            values[:, self.columns] = self._tree_shap.values(read)
         return values
 
 
@@ -91,8 +87,6 @@ def trees_device(config: Config, homes: int) -> str:
 
 @cache
 def _fault_of(device: str) -> str:
-    import lightgbm
-
     column = np.arange(100.0)
     try:
         with _native_errors_hidden():
@@ -128,7 +122,7 @@ class Search:
         held_out = np.random.default_rng(seed).permutation(len(targets)) < HELD_OUT * len(targets)
         return cls(matrix, targets, weights, held_out)
 
-    def tune(self, start: Settings, columns: np.ndarray, seconds: float, trials: int) -> Settings:
+    def tune(self, start: Parameters, columns: np.ndarray, seconds: float, trials: int) -> Parameters:
         """The defaults are the first trial, so they are replaced only by settings that did better."""
         import optuna
 
@@ -153,7 +147,7 @@ class Search:
         study.optimize(error_of, n_trials=trials + 1 if trials else None, timeout=seconds or None)
         return start | (study.best_params if study.trials else {})
 
-    def eliminate(self, settings: Settings, columns: np.ndarray) -> np.ndarray:
+    def eliminate(self, settings: Parameters, columns: np.ndarray) -> np.ndarray:
         """Drop the least useful fifth of the columns, again and again, and keep the set that did best."""
         tried: list[tuple[float, np.ndarray]] = []
         while not tried or len(columns) >= MIN_COLUMNS:
@@ -163,7 +157,7 @@ class Search:
             columns = np.sort(columns[by_use[max(1, len(columns) // 5) :]])
         return min(tried, key=lambda outcome: outcome[0])[1]
 
-    def _try(self, settings: Settings, columns: np.ndarray) -> tuple[float, Trees]:
+    def _try(self, settings: Parameters, columns: np.ndarray) -> tuple[float, Trees]:
         used, held_out = ~self.held_out, self.held_out
         trees = Trees.fit(self.matrix[used], self.targets[used], self.weights[used], settings, columns)
         errors = np.abs(trees.predict(self.matrix[held_out]) - self.targets[held_out])

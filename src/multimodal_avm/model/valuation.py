@@ -1,30 +1,29 @@
-"""The table that scoring gives: each ad's value, its home, and the versions that made it."""
+"""Takes ads through a fitted pipeline, to their values. Each row's value depends on that row alone."""
 
 import datetime
-from dataclasses import dataclass
-from itertools import compress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import NormalDist
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.config import Config
+from multimodal_avm.config import ScoreConfig
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.runtime import thread_count
-from multimodal_avm.evidence import carried
 from multimodal_avm.facts.extractor import Reading
-from multimodal_avm.features.featurizer import Features, Featurizer
+from multimodal_avm.features.featurizer import Features
 from multimodal_avm.features.inputs import NEVER_EMPTY, Inputs
-from multimodal_avm.frames import Column, picked, table_from, text_array, text_column
-from multimodal_avm.link.linker import home_ids, property_ids
-from multimodal_avm.link.links import overruled, report_repeated_ids, said_of_pairs
+from multimodal_avm.frames import Column, picked, table_from, text_array
+from multimodal_avm.link.linker import property_ids
 from multimodal_avm.link.records import Records
 from multimodal_avm.model.index import YEAR
 from multimodal_avm.model.overrides import ComparableOverrides, in_usual_words, with_joined
 from multimodal_avm.model.pipeline import ValuationPipeline
 from multimodal_avm.model.scope import REFUSED, STATUSES, Objection, verdicts
-from multimodal_avm.reasons import because, briefly
+from multimodal_avm.reasons import Reason, because, briefly
 
 ONE_DEVIATION = 0.6827
 DRIFT_A_YEAR = 0.07  # how far, in logs, a market may well stray from its index in a year
@@ -33,170 +32,171 @@ CONFIDENCE = {"high": 0.13, "medium": 0.20, "low": np.inf}  # by the largest fsd
 
 
 @dataclass
-class Subjects:
-    """Ads made ready for the value model."""
+class Valuation:
+    """Ads that have been read. What the value model says of them is worked out when it is first asked for."""
 
+    pipeline: ValuationPipeline
+    encoders: Encoders
+    score: ScoreConfig
     reading: Reading
     records: Records
     inputs: Inputs
     features: Features  # dated as they are to be valued
     numbers: np.ndarray  # the matcher's number for a home that training saw, else -1
-    folds: np.ndarray
-    overruling: ComparableOverrides | None = None  # what an appraiser has said of their comparables
+    overrides: ComparableOverrides | None = None  # what an appraiser has said of their comparables
 
     @classmethod
-    def of(cls, listings: pd.DataFrame, trained: ValuationPipeline, encoders: Encoders) -> "Subjects":
-        reading = trained.reader.read(readable(listings, trained), encoders)
-        inputs, as_of = Inputs.of(reading), encoders.config.score.as_of
-        if as_of or "date" not in inputs.table or np.isnat(inputs.table["date"].to_numpy()).any():
+    def of(cls, listings: pd.DataFrame, pipeline: ValuationPipeline, encoders: Encoders, score: ScoreConfig) -> Self:
+        """`listings` are parsed. Their prices are dropped before anything reads them."""
+        reading = pipeline.extractor.transform(readable(listings, pipeline), encoders)
+        inputs = Inputs.of(reading)
+        if score.as_of or "date" not in inputs.table or np.isnat(inputs.table["date"].to_numpy()).any():
             own = inputs.table.get("date", pd.Series(pd.NaT, inputs.table.index, "datetime64[us]"))
-            latest = pd.to_datetime(trained.scope.last_day, unit="D")
-            inputs.table["date"] = pd.Timestamp(as_of) if as_of else own.fillna(latest)
-        inputs = inputs.in_city(trained.city, encoders.config.space)
+            latest = pd.to_datetime(pipeline.scope.last_day, unit="D")
+            inputs.table["date"] = pd.Timestamp(score.as_of) if score.as_of else own.fillna(latest)
+        inputs = inputs.in_city(pipeline.city, encoders.config.space)
         records = Records.of(reading.listings, reading.prose.texts, reading.photo_results)
-        numbers = trained.matcher.recognise(records)[0]
+        numbers = pipeline.matcher.recognise(records)[0]
         if is_corrected := schema.CORRECTED in listings:
-            inputs = in_usual_words(inputs, reading, trained.describer)
-            numbers = with_joined(numbers, listings, trained)
-        folds = trained.valuer.folds_of(np.where(numbers >= 0, trained.positions[numbers], -1))
-        subjects = cls(reading, records, inputs, trained.describer.apply(inputs), numbers, folds)
+            inputs = in_usual_words(inputs, reading, pipeline.featurizer)
+            numbers = with_joined(numbers, listings, pipeline)
+        ads = cls(pipeline, encoders, score, reading, records, inputs, pipeline.featurizer.transform(inputs), numbers)
         if is_corrected:
-            subjects.overruling = ComparableOverrides.of(subjects, trained, encoders)
-        return subjects
+            ads.overrides = ComparableOverrides.of(
+                listings,
+                ads.features,
+                ads.folds,
+                pipeline,
+                lambda sales: cls.of(sales, pipeline, encoders, score).features,
+            )
+        return ads
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def threads(self) -> int:
+        return thread_count(self.encoders.config)
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        return self.pipeline.folds_of(self.numbers)
+
+    @cached_property
+    def shifts(self) -> dict[str, np.ndarray]:
+        """What is added to the ensemble's log prices. `correction` is an appraiser's choice of comparables."""
+        shifts = self.pipeline.shifts(self.inputs.table, self.features, self.numbers)
+        return shifts | ({"correction": self.overrides.shifts} if self.overrides else {})
+
+    @cached_property
+    def log_values(self) -> np.ndarray:
+        """The estimate for every ad, even one that is refused."""
+        return self._predicted[0] + sum(self.shifts.values()) + np.log1p(-self.score.asking_discount)
+
+    @property
+    def spreads(self) -> np.ndarray:
+        """Below and above each estimate, in logs, before they are scaled to a level."""
+        return self._predicted[1] * self.pipeline.adjustment.widening(self.features.zone)
+
+    @cached_property
+    def value(self) -> np.ndarray:
+        """NaN for an ad that is refused or rejected."""
+        return np.where(self._verdicts[0] < REFUSED, np.exp(self.log_values), np.nan)
+
+    @property
+    def reasons(self) -> list[tuple[Reason, ...]]:
+        """For each ad, every reason for its status."""
+        return self._verdicts[1]
+
+    @cached_property
+    def missing(self) -> dict[str, np.ndarray]:
+        """For each thing that training nearly always knew, the variance that its lack adds to each ad."""
+        return self.pipeline.missingness.of(self.inputs)
+
+    def interval(self, level: float) -> np.ndarray:
+        """Each ad's `low` and `high`."""
+        middles, normal = self._predicted[0], NormalDist().inv_cdf((1 + level) / 2)
+        bounds = self.pipeline.ensemble.bounds(self.features, self.folds, middles, self.spreads, level, self.threads)
+        return self.value[:, None] * np.exp(np.hypot(bounds, normal * np.sqrt(self._unseen)[:, None]) * [-1, 1])
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """The output's. As no row is compared with another, `property_id` is only for the homes that training saw."""
+        pipeline, discount, is_seen = self.pipeline, self.score.asking_discount, self.numbers >= 0
+
+        def same(text: str) -> Column:
+            return picked([text], np.zeros(len(self), int))
+
+        (low, high), has_value = self.interval(self.score.level).T, ~np.isnan(self.value)
+        fsd = np.where(has_value, np.sqrt(self._deviation**2 + self._unseen).round(4), np.nan)
+        days, which = np.unique(self.features.day, return_inverse=True)
+        known = property_ids(pipeline.matcher.home_ids[self.numbers[is_seen]]).tolist() if is_seen.any() else []
+        return {
+            "listing_id": self.reading.listings["listing_id"],
+            "status": picked(STATUSES, self._verdicts[0]),
+            "reason": text_array(list(map(briefly, self.reasons))),
+            "value": self.value,
+            "low": low,
+            "high": high,
+            "fsd": fsd,
+            "confidence": picked(
+                list(CONFIDENCE), np.where(has_value, np.searchsorted([*CONFIDENCE.values()], fsd), -1)
+            ),
+            "property_id": picked(known, np.where(is_seen, is_seen.cumsum() - 1, -1)),
+            "model_version": same(pipeline.version),
+            "feature_version": same(pipeline.feature_version),
+            "snapshot_id": same(pipeline.record.snapshot_id),
+            "as_of": picked([None if np.isnan(day) else str(np.datetime64(int(day), "D")) for day in days], which),
+            "valued_at": same(f"{datetime.datetime.now(datetime.UTC):%Y-%m-%dT%H:%M:%SZ}"),
+            "basis": same(f"asking less {100 * discount:g}%" if discount else pipeline.record.basis),
+            "seen_in_training": is_seen,
+        }
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return table_from(self.columns, len(self))
+
+    def log_values_if(self, rows: np.ndarray, table: pd.DataFrame) -> np.ndarray:
+        """Of these rows, were `table` their inputs. Their words and photos stay, so nothing is read again."""
+        fields_only = replace(self.pipeline.featurizer, ngrams=[], centrings={})
+        homes = replace(fields_only.transform(Inputs(table, [], {})), vectors=self.features[rows].vectors)
+        shifts = self.pipeline.shifts(table, homes, self.numbers[rows])
+        return self.pipeline.ensemble.predict(homes, self.folds[rows], self.threads) + sum(shifts.values())
+
+    @cached_property
+    def _predicted(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.pipeline.ensemble.predict_spreads(self.features, self.folds, self.threads)
+
+    @cached_property
+    def _deviation(self) -> np.ndarray:
+        return self.spreads.mean(1) * self.pipeline.ensemble.intervals.reach(ONE_DEVIATION)
+
+    @cached_property
+    def _unseen(self) -> np.ndarray:
+        """The variance that calibration never saw: of gaps, of dates far ahead, and of discounts."""
+        years_ahead = (
+            np.nan_to_num(self.features.day - self.pipeline.scope.last_day - DRIFT_FREE_DAYS).clip(min=0) / YEAR
+        )
+        discounting = self.pipeline.discounts.of(self.inputs.table, self.numbers)[1]
+        return sum(self.missing.values()) + DRIFT_A_YEAR**2 * years_ahead + discounting
+
+    @cached_property
+    def _verdicts(self) -> tuple[np.ndarray, list[tuple[Reason, ...]]]:
+        homes, missing = self.features, self.missing
+        has_modality = [abs(matrix).sum(axis=1) > 0 for matrix in homes.vectors.values()]
+        stated = np.array([name not in NEVER_EMPTY for name in self.pipeline.featurizer.numeric], bool)
+        known = [(~homes.gaps & stated).any(1), (homes.categories >= 0).any(1), homes.vagueness >= 0, *has_modality]
+        scant = np.flatnonzero(sum(missing.values()) > self._deviation**2 / 2)
+        worst = [max(missing, key=lambda name: missing[name][row]) for row in scant]
+        objections = [
+            *self.pipeline.scope.objections(self.reading, self.inputs, homes),
+            Objection("refused", np.flatnonzero(~np.any(known, axis=0)), because("nothing_known")),
+            Objection("review", scant, [because("missing", name) for name in worst]),
+        ]
+        return verdicts(objections, len(self))
 
 
-def readable(listings: pd.DataFrame, trained: ValuationPipeline) -> pd.DataFrame:
+def readable(listings: pd.DataFrame, pipeline: ValuationPipeline) -> pd.DataFrame:
     """The columns that scoring may look at."""
-    unread = {"price", *trained.ignored, *["photos"] * (trained.photo_encoder is None)}
-    listings = (
-        listings.copy(deep=False)
-        if unread.isdisjoint(listings.columns)
-        else listings.drop(columns=list(unread), errors="ignore")
-    )
-    listings.attrs = {}  # pandas would copy them at every step
-    return listings
-
-
-def outside_the_fits(trained: ValuationPipeline, subjects: Subjects) -> pd.DataFrame:
-    """What is added to the valuer's log prices: discounts, inflation, recalibration and appraisers' comparables."""
-    discounts = trained.discounts.of(subjects.inputs.table, subjects.numbers)[0]
-    return pd.DataFrame(discounts | _shifts(trained, subjects))
-
-
-def _shifts(trained: ValuationPipeline, subjects: Subjects) -> dict[str, np.ndarray]:
-    days, zones = subjects.features.day, subjects.features.zone
-    dating = {"date": trained.deflator.at(days) + trained.adjustment.at(days, zones)}
-    return dating | ({"correction": subjects.overruling.shifts} if subjects.overruling else {})
-
-
-def value(subjects: Subjects, trained: ValuationPipeline, config: Config) -> pd.DataFrame:
-    """status, reason, value, low, high, fsd and confidence."""
-    return table_from(value_columns(subjects, trained, config), len(subjects.folds))
-
-
-def value_columns(subjects: Subjects, trained: ValuationPipeline, config: Config) -> dict[str, Column]:
-    features, valuer, threads, level = subjects.features, trained.valuer, thread_count(config), config.score.level
-    middles, spreads = valuer.log_prices(features, subjects.folds, threads)
-    spreads *= trained.adjustment.widening(features.zone)
-    bounds = valuer.bounds(features, subjects.folds, middles, spreads, level, threads)
-    deviation = spreads.mean(1) * valuer.intervals.reach(ONE_DEVIATION)
-
-    # Calibration saw no ads that lack what training had, no dates far ahead and no discounted flags.
-    lacks = trained.ignorance.of(
-        subjects.inputs, set(compress(trained.describer.numeric, np.atleast_1d(~features.gaps.any(0))))
-    )
-    lacking = sum(lacks.values(), np.zeros(len(features)))
-    years_ahead = np.nan_to_num(features.day - trained.scope.last_day - DRIFT_FREE_DAYS).clip(min=0) / YEAR
-    discounts, discounting = trained.discounts.of(subjects.inputs.table, subjects.numbers)
-    unseen = lacking + DRIFT_A_YEAR**2 * years_ahead + discounting
-    bounds = np.hypot(bounds, NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(unseen)[:, None]) * [-1, 1]
-
-    objections = [
-        *trained.scope.objections(subjects.reading, subjects.inputs, features),
-        *_too_little(subjects, trained.describer, lacks, np.flatnonzero(lacking > deviation**2 / 2)),
-    ]
-    gravity, reasons = verdicts(objections, len(features))
-    is_valued = gravity < REFUSED
-    middles += sum((discounts | _shifts(trained, subjects)).values()) + np.log1p(-config.score.asking_discount)
-    middles[~is_valued] = np.nan
-    fsd = np.where(is_valued, np.sqrt(deviation**2 + unseen).round(4), np.nan)
-    grades = np.where(is_valued, np.searchsorted(list(CONFIDENCE.values()), fsd), -1)
-    return {
-        "status": picked(STATUSES, gravity),
-        "reason": text_array(list(map(briefly, reasons))),
-        "reasons": np.fromiter(reasons, object, len(reasons)),
-        "value": np.exp(middles),
-        "low": np.exp(middles + bounds[:, 0]),
-        "high": np.exp(middles + bounds[:, 1]),
-        "fsd": fsd,
-        "confidence": picked(list(CONFIDENCE), grades),
-    }
-
-
-def _too_little(
-    subjects: Subjects, describer: Featurizer, lacks: dict[str, np.ndarray], scant: np.ndarray
-) -> list[Objection]:
-    features = subjects.features
-    has_modality = [abs(matrix).sum(axis=1) > 0 for matrix in features.vectors.values()]
-    stated = np.array([name not in NEVER_EMPTY for name in describer.numeric], bool)
-    known = [(~features.gaps & stated).any(1), (features.categories >= 0).any(1), features.vagueness >= 0]
-    blank = np.flatnonzero(~np.column_stack([*known, *has_modality]).any(axis=1))
-    worst = np.array(list(lacks))[np.argmax([costs[scant] for costs in lacks.values()], 0)] if len(scant) else []
-    return [
-        Objection("refused", blank, because("nothing_known")),
-        Objection("review", scant, [because("missing", str(name)) for name in worst]),
-    ]
-
-
-def values_table(subjects: Subjects, trained: ValuationPipeline, config: Config) -> pd.DataFrame:
-    homes = scored_homes(subjects.reading.listings, subjects.records, trained, config)
-    columns = unlinked_columns(subjects, trained, config)
-    columns["property_id"] = shared_ids(pd.Series(columns["property_id"]), homes)
-    return table_from(columns, len(homes))
-
-
-def scored_homes(listings: pd.DataFrame, records: Records, trained: ValuationPipeline, config: Config) -> np.ndarray:
-    """Each ad's home among these ads, by the model's weights and appraisers' word."""
-    report_repeated_ids(listings)
-    homes = home_ids(records, config.link.threshold, trained.matcher.weights)
-    return overruled(homes, said_of_pairs(carried(listings)), records, trained.matcher.weights)
-
-
-def unlinked_table(subjects: Subjects, trained: ValuationPipeline, config: Config) -> pd.DataFrame:
-    """What depends on each row alone: `property_id` is filled only for the homes that training saw."""
-    return table_from(unlinked_columns(subjects, trained, config), len(subjects.folds))
-
-
-def shared_ids(known: pd.Series, homes: np.ndarray) -> pd.Series:
-    """Reposts take the id of a trained home among them, or else that of their own cluster."""
-    distinct, home = np.unique(homes, return_inverse=True)
-    ids, seen = property_ids(distinct).to_numpy(object), np.flatnonzero(~known.array.isna())[::-1]
-    theirs = known.to_numpy(object)[seen]
-    ids[home[seen]] = theirs
-    ids = ids[home]
-    ids[seen] = theirs
-    return text_column(ids)
-
-
-def unlinked_columns(subjects: Subjects, trained: ValuationPipeline, config: Config) -> dict[str, Column]:
-    listings, discount = subjects.reading.listings, config.score.asking_discount
-
-    def same(text: str) -> pd.api.extensions.ExtensionArray:
-        return picked([text], np.zeros(len(listings), int))
-
-    days, which = np.unique(subjects.features.day, return_inverse=True)
-    dates = [None if np.isnan(day) else str(np.datetime64(int(day), "D")) for day in days]
-    is_seen = subjects.numbers >= 0
-    known = property_ids(trained.matcher.home_ids[subjects.numbers[is_seen]]).tolist() if is_seen.any() else []
-    return {
-        "listing_id": listings["listing_id"],
-        **{name: column for name, column in value_columns(subjects, trained, config).items() if name != "reasons"},
-        "property_id": picked(known, np.where(is_seen, is_seen.cumsum() - 1, -1)),
-        "model_version": same(trained.version),
-        "feature_version": same(trained.feature_version),
-        "snapshot_id": same(trained.record.snapshot_id),
-        "as_of": picked(dates, which),
-        "valued_at": same(f"{datetime.datetime.now(datetime.UTC):%Y-%m-%dT%H:%M:%SZ}"),
-        "basis": same(f"asking less {100 * discount:g}%" if discount else trained.record.basis),
-        "seen_in_training": is_seen,
-    }
+    unread = {"price", *pipeline.ignored, *["photos"] * (pipeline.photo_encoder is None)}
+    return listings if unread.isdisjoint(listings.columns) else listings.drop(columns=list(unread), errors="ignore")

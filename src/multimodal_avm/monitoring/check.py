@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from multimodal_avm.appraisal import Appraisal
 from multimodal_avm.avm import AVM
 from multimodal_avm.model.flags import flags_for
 from multimodal_avm.model.pipeline import ValuationPipeline
 from multimodal_avm.model.scope import STATUSES
-from multimodal_avm.model.valuation import Subjects, values_table
-from multimodal_avm.monitoring.outcomes import MAX_ADS, as_learned, prices_of, sample_rows
+from multimodal_avm.monitoring.outcomes import AS_PRICED, MAX_ADS, prices_of, sample_rows
 from multimodal_avm.monitoring.prices import OTHER_ALARMS, Outcome, PriceCheck, price_checks
 from multimodal_avm.monitoring.shifts import Shift, input_shifts
 
@@ -131,30 +131,29 @@ def check_drift(avm: AVM, listings: pd.DataFrame, ignored: Collection[str] = ())
     return replace(found, ads=len(listings))
 
 
-def valued(avm: AVM, listings: pd.DataFrame) -> tuple[Subjects, pd.DataFrame]:
+def valued(avm: AVM, listings: pd.DataFrame) -> tuple[Appraisal, pd.DataFrame]:
     """The ads as the model reads them, and each one's value beside its price, date and place."""
-    avm, listings = as_learned(avm), listings.reset_index(drop=True)
-    subjects = Subjects.of(listings, avm.trained, avm.encoders)
-    table = values_table(subjects, avm.trained, avm.config)
-    table = table.join(listings.reindex(columns=["district", "postcode", "lat", "lon", "date"]))
-    ordinary = _are_ordinary(subjects, avm.trained)
-    return subjects, table.assign(price=prices_of(listings), date=pd.to_datetime(table["date"]), ordinary=ordinary)
+    listings = listings.reset_index(drop=True)
+    appraisal = avm.appraise(listings, parsed=True, **AS_PRICED)
+    table = appraisal.values.join(listings.reindex(columns=["district", "postcode", "lat", "lon", "date"]))
+    ordinary = _are_ordinary(appraisal)
+    return appraisal, table.assign(price=prices_of(listings), date=pd.to_datetime(table["date"]), ordinary=ordinary)
 
 
-def drift_in(subjects: Subjects, ads: pd.DataFrame, avm: AVM, ignored: Collection[str] = ()) -> Drift:
+def drift_in(appraisal: Appraisal, ads: pd.DataFrame, avm: AVM, ignored: Collection[str] = ()) -> Drift:
     """Of any rows of what `valued` gave."""
     kept = ads[ads["ordinary"] & (ads["status"] != "rejected")].sort_values(["date", "listing_id"], na_position="first")
     # Reposts would pass for more evidence than they are.
     homes, priced = (some.drop_duplicates("property_id", keep="last") for some in (kept, kept.dropna(subset="price")))
-    shifts = input_shifts(subjects, homes.index.to_numpy(), avm.trained, ignored) if len(homes) else []
-    prices = price_checks(priced, avm.trained, avm.config.score.level)
+    shifts = input_shifts(appraisal, homes.index.to_numpy(), ignored) if len(homes) else []
+    prices = price_checks(priced, avm.pipeline, avm.settings.score.level)
     statuses = {status: int((ads["status"] == status).sum()) for status in STATUSES}
-    advice, reasons = advise(shifts, prices, _lost(statuses, avm.trained))
+    advice, reasons = advise(shifts, prices, _lost(statuses, avm.pipeline))
     return Drift(
         drifted=advice != "none",
         advice=advice,
         reasons=reasons,
-        model_version=avm.trained.version,
+        model_version=avm.pipeline.version,
         checked_at=f"{pd.Timestamp.now('UTC'):%Y-%m-%dT%H:%M:%SZ}",
         ads=len(ads),
         statuses=statuses,
@@ -165,21 +164,19 @@ def drift_in(subjects: Subjects, ads: pd.DataFrame, avm: AVM, ignored: Collectio
     )
 
 
-def _are_ordinary(subjects: Subjects, trained: ValuationPipeline) -> np.ndarray:
+def _are_ordinary(appraisal: Appraisal) -> np.ndarray:
     """Training set aside other deals and currencies, and homes with a flag that it could not learn."""
-    listings, scope = subjects.reading.listings, trained.scope
-    flags = [flag for flag in flags_for(scope.deal) if flag not in trained.describer.numeric]
-    odd = subjects.reading.facts.table[flags].fillna(False).to_numpy(bool).any(axis=1)
+    listings, scope = appraisal.reading.listings, appraisal.pipeline.scope
+    flags = [flag for flag in flags_for(scope.deal) if flag not in appraisal.pipeline.featurizer.numeric]
+    odd = appraisal.reading.facts.table[flags].fillna(False).to_numpy(bool).any(axis=1)
     for name, ours in (("deal", scope.deal), ("currency", scope.currency)):
         if ours and name in listings:
             odd |= (listings[name].notna() & (listings[name] != ours)).to_numpy()
     return ~odd
 
 
-def _lost(statuses: dict[str, int], trained: ValuationPipeline) -> dict[str, float]:
-    ads, record = sum(statuses.values()), trained.record
-    left_out = record.changes["change"][record.changes["field"] == "row"]
-    usual = (~left_out.str.contains("no price")).sum() / record.ads
+def _lost(statuses: dict[str, int], pipeline: ValuationPipeline) -> dict[str, float]:
+    ads, usual = sum(statuses.values()), pipeline.record.unusable_ads / pipeline.record.ads
     return {
         status: statuses[status] / ads
         for status in ("rejected", "refused")

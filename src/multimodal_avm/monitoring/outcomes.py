@@ -1,23 +1,14 @@
 """What gates and drift share when they hold a model's values against prices."""
 
-from copy import copy
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.avm import AVM
-
 MAX_ADS = 50_000  # more would change no verdict
+# An ad is valued at its own date and with no discount, as its price stands.
+AS_PRICED: dict[str, Any] = {"as_of": None, "asking_discount": 0}
 FAR_OFF = np.log(10)  # a price this far from its value is a placeholder, a rent or a slip
-
-
-def as_learned(avm: AVM) -> AVM:
-    """The same model, valuing each ad at its own date and with no discount, as its price stands."""
-    score = avm.config.score.model_copy(update={"as_of": None, "asking_discount": 0})
-    plain = copy(avm)
-    plain.encoders = copy(avm.encoders)
-    plain.config = plain.encoders.config = avm.config.model_copy(update={"score": score})
-    return plain
 
 
 def draws_of(listings: pd.DataFrame, salt: str = "") -> np.ndarray:

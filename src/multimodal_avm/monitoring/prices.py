@@ -44,13 +44,13 @@ class PriceCheck:
     left_out: int  # homes whose price is no market price
 
 
-def price_checks(homes: pd.DataFrame, trained: ValuationPipeline, level: float) -> PriceCheck | None:
+def price_checks(homes: pd.DataFrame, pipeline: ValuationPipeline, level: float) -> PriceCheck | None:
     """`homes` has `price`, `value`, `low`, `high`, `date` and a place. None, if too few have a price and a value."""
     homes = homes.assign(off=np.log(homes["price"] / homes["value"])).dropna(subset="off")
     priced, homes = len(homes), homes[(homes["off"] - homes["off"].median()).abs() < FAR_OFF]
     if len(homes) < MIN_HOMES:
         return None
-    taught, calibrated = int(trained.homes["price"].count()), len(trained.valuer.intervals.scores)
+    taught, calibrated = int(pipeline.homes["price"].count()), len(pipeline.ensemble.intervals.scores)
 
     def outcomes(way: str, labels: pd.Series, usual: float = 0) -> list[Outcome]:
         groups = list(homes.groupby(labels, observed=True))[-MAX_MONTHS:]
@@ -70,7 +70,7 @@ def price_checks(homes: pd.DataFrame, trained: ValuationPipeline, level: float) 
             found.append(outcome)
         return found
 
-    [whole], expected = outcomes("all", pd.Series("all", homes.index)), trained.record.figures["error"]
+    [whole], expected = outcomes("all", pd.Series("all", homes.index)), pipeline.record.figures["error"]
     usual = np.log1p(whole.shift / 100)
     left = 100 * (homes["off"] - usual).abs()
     rise = (left.mean() - expected) / (left.std() * np.sqrt(1 / len(left) + 1 / calibrated) + 1e-12)

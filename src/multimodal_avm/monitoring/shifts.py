@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from multimodal_avm.appraisal import Appraisal
 from multimodal_avm.errors import InputError
 from multimodal_avm.features.encodings import keys_of
 from multimodal_avm.features.inputs import AS_WORDED, ENERGY
 from multimodal_avm.model.pipeline import ValuationPipeline
-from multimodal_avm.model.portrait import portrait, training_homes
 from multimodal_avm.model.record import present
-from multimodal_avm.model.valuation import Subjects
 
 BINS = 10
 MAX_LABELS, MIN_LABEL = 20, 20  # a label needs so many training homes to have a bin of its own
@@ -128,12 +127,11 @@ def _shift(name: str, kind: str, table: pd.DataFrame) -> Shift:
     return Shift(name, kind, chance, psi, filled=(1 - empty[0], 1 - empty[1]), shares=shares)
 
 
-def input_shifts(
-    subjects: Subjects, rows: np.ndarray, trained: ValuationPipeline, ignored: Collection[str]
-) -> list[Shift]:
-    """Of the subjects' `rows`, which are one a home. The drifted come first, and then the largest."""
-    before = training_homes(trained)
-    shifts = [*_columns(subjects, rows, before, trained), *_embeddings(subjects, rows, len(before), trained)]
+def input_shifts(appraisal: Appraisal, rows: np.ndarray, ignored: Collection[str]) -> list[Shift]:
+    """Of these `rows`, which are one a home. The drifted come first, and then the largest."""
+    pipeline = appraisal.pipeline
+    before = pipeline.training_homes()
+    shifts = [*_columns(appraisal, rows, before, pipeline), *_embeddings(appraisal, rows, len(before), pipeline)]
     if unknown := set(ignored) - {_input_of(shift) for shift in shifts}:
         raise InputError(f"--ignore: the model has no input {min(unknown)!r}")
     shifts = [shift for shift in shifts if _input_of(shift) not in ignored]
@@ -152,30 +150,37 @@ def _input_of(shift: Shift) -> str:
     return shift.name.partition(":")[0] if shift.kind == "embedding" else shift.name.removesuffix(AS_WORDED)
 
 
-def _columns(subjects: Subjects, rows: np.ndarray, before: pd.DataFrame, trained: ValuationPipeline) -> Iterator[Shift]:
-    describer, given = trained.describer, subjects.inputs.table.iloc[rows].reset_index(drop=True)
-    now = portrait(subjects.features[rows], describer).join(given.reindex(columns=["lat", "lon"]).astype(float))
-    for name in (*describer.numeric, *["lat", "lon"] * bool(describer.atlas)):
+def _columns(
+    appraisal: Appraisal, rows: np.ndarray, before: pd.DataFrame, pipeline: ValuationPipeline
+) -> Iterator[Shift]:
+    featurizer, given = pipeline.featurizer, appraisal.inputs.table.iloc[rows].reset_index(drop=True)
+    now = featurizer.inverse_transform(appraisal.features[rows]).join(
+        given.reindex(columns=["lat", "lon"]).astype(float)
+    )
+    for name in (*featurizer.numeric, *["lat", "lon"] * bool(featurizer.locator)):
         kind = "energy proxy" if name == ENERGY else "column"
         shift = number_shift(name, kind, before[name].to_numpy(float), now[name].to_numpy(float))
-        # The portrait pulls in what lies beyond training's range, and a wrong unit lies there.
+        # The model pulls in what lies beyond training's range, and a wrong unit lies there.
         if len(stated := pd.to_numeric(given.get(name, now[name]), errors="coerce").dropna()):
             shift.now = float(stated.median())
         yield shift
-    numbers = subjects.numbers[rows]
-    taught = (numbers >= 0) & (trained.positions[numbers] >= 0)
-    for name, cells in given.reindex(columns=describer.categorical).items():
+    taught = pipeline.rows_of(appraisal.numbers[rows]) >= 0
+    for name, cells in given.reindex(columns=featurizer.categorical).items():
         yield label_shift(str(name), before[name], keys_of(str(name), cells), taught)
 
 
-def _embeddings(subjects: Subjects, rows: np.ndarray, homes: int, trained: ValuationPipeline) -> Iterator[Shift]:
-    for name, matrix in subjects.inputs.embeddings.items():
-        now, sketch, centring = present(matrix[rows]), trained.sketches.get(name), trained.describer.centrings.get(name)
+def _embeddings(appraisal: Appraisal, rows: np.ndarray, homes: int, pipeline: ValuationPipeline) -> Iterator[Shift]:
+    for name, matrix in appraisal.inputs.embeddings.items():
+        now, sketch, centring = (
+            present(matrix[rows]),
+            pipeline.sketches.get(name),
+            pipeline.featurizer.centrings.get(name),
+        )
         given = len(now), len(rows) - len(now)
         if sketch:
             had, mean, spread = min(sketch.homes, homes), sketch.mean, np.sqrt(np.mean(sketch.measures[:, -1] ** 2))
-        elif centring:  # a model of format 1 has no sketch, and knows only whether nearly every home had the modality
-            had = homes if name in trained.ignorance.costs else max(1, homes * len(now) // len(rows))
+        elif centring:  # without a sketch, a model knows only whether nearly every home had the modality
+            had = homes if name in pipeline.missingness.costs else max(1, homes * len(now) // len(rows))
             mean, spread = centring.mean, centring.spread
         else:
             continue

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.encoders.spec import EncoderSpec
-from multimodal_avm.stored import STATE, restore
+from multimodal_avm.stored import STATE, Stage, restore
 
 # Scenes are finer than the rooms that users see, as abstention must tell a hallway from a logo.
 INDOORS = {room: room for room in ("kitchen", "bathroom", "bedroom", "living")}
@@ -45,6 +45,8 @@ WINDOW_SEEN = 0.75
 
 @dataclass
 class PhotoHeads:
+    STAGE = Stage("photo_heads", 1)
+
     weights: np.ndarray  # (OUTPUTS, embedding + EXPOSURE + 1 for the bias); NaN for a head that nothing has taught
     refined: dict[str, int] = field(default_factory=dict)  # the cues that ads' labels improved, with how many ads
 

@@ -7,9 +7,7 @@ from multimodal_avm.avm import AVM
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.files import atomic
-from multimodal_avm.ingest import read_listings
-from multimodal_avm.model.card import summary
-from multimodal_avm.model.pipeline import CARD, MANIFEST, SHEET, Manifest, ValuationPipeline
+from multimodal_avm.model.folder import CARD, MANIFEST, SHEET, Manifest, load_model
 from multimodal_avm.monitoring.outcomes import MAX_ADS, sample_rows
 from multimodal_avm.registry.gates import Verdict, judge, paired
 from multimodal_avm.registry.ledger import (
@@ -26,8 +24,8 @@ from multimodal_avm.registry.ledger import (
 
 def add(registry: Path, model: Path, signature: Signature) -> RegisteredModel:
     """Copies the model in. One that is there already keeps its number."""
-    manifest, trained = Manifest.read(model), ValuationPipeline.load(model)
-    described = ". ".join([summary(trained), *trained.record.notes])
+    manifest, pipeline = Manifest.read(model), load_model(model)
+    described = ". ".join([str(pipeline.record), *pipeline.record.notes])
     create(registry)
     with editing(registry) as ledger:
         if same := [entry for entry in ledger.models if entry.contents == manifest.contents]:
@@ -53,7 +51,7 @@ def compare(registry: Path, name: str, against: str, ads: Path | None, config: C
         raise InputError(f"{registry}: {name} and {against} are the same model")
     if ads:
         one, other = (AVM.load(registry / entry.folder, config) for entry in (champion, challenger))
-        first, second = (read_listings(ads, config, model.trained.conventions) for model in (one, other))
+        first, second = (model.read_ads(ads) for model in (one, other))
         if "price" not in first:
             raise InputError(f"{ads}: it has no prices, and the gates need them")
         rows = sample_rows(first, MAX_ADS, priced_first=True)
@@ -87,7 +85,7 @@ def promote(
         verdict = compare(registry, str(entry.number), str(before.promoted[-1]), ads, config)
         check_enough(verdict, ads, config)
     else:
-        ValuationPipeline.load(registry / entry.folder)  # refuses a damaged one
+        load_model(registry / entry.folder)  # refuses a damaged one
     with editing(registry) as ledger:
         if ledger.promoted != before.promoted or (not ads and share != 0 and ledger.trial != before.trial):
             raise MavmError(f"{registry}: another run changed it meanwhile, so nothing was promoted; try again")
@@ -121,9 +119,7 @@ def roll_back(registry: Path, signature: Signature) -> Ledger:
         elif len(ledger.promoted) < 2:
             raise InputError(f"{registry}: it has no trial to end, and no earlier model in production to return to")
         else:
-            ValuationPipeline.load(
-                registry / ledger.find(ledger.promoted[-2], registry).folder
-            )  # refuses a damaged one
+            load_model(registry / ledger.find(ledger.promoted[-2], registry).folder)  # refuses a damaged one
             ledger.note("rolled back from production", ledger.promoted.pop(), signature)
     return ledger
 
@@ -138,7 +134,7 @@ def erase(registry: Path, listing_id: str, config: Config) -> bool:
                 model = model.without([listing_id])
             except InputError:
                 continue
-            entry.version, held = model.trained.version, True
+            entry.version, held = model.pipeline.version, True
             with atomic(registry / entry.folder) as scratch:
                 model.save(scratch)
                 entry.contents = Manifest.read(scratch).contents

@@ -7,15 +7,20 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from multimodal_avm.avm import AVM
 from multimodal_avm.config import Config, GatesConfig
-from multimodal_avm.model.pipeline import Manifest, digest
+from multimodal_avm.model.folder import Manifest
+from multimodal_avm.model.pipeline import digest
 from multimodal_avm.monitoring.outcomes import draws_of, sample_rows
-from multimodal_avm.registry.ledger import Ledger, Signature, Trial, resolve, split_reference
+from multimodal_avm.registry.gates import TO_ROLL_BACK, judge, paired
+from multimodal_avm.registry.ledger import Ledger, Signature, Trial, add_evidence, editing, resolve, split_reference
+
+T = TypeVar("T")
 
 WITNESSED = 2000  # ads of a batch
 
@@ -28,30 +33,26 @@ class Models:
     challenger: AVM | None = None
     trial: Trial | None = None
 
-    def split(self, listings: pd.DataFrame) -> list[tuple[AVM, np.ndarray]]:
-        """Which model answers for which rows. An ad's id decides, and a larger share keeps the ads of a smaller."""
-        if not (self.challenger and self.trial and self.trial.share):
-            return [(self.champion, np.arange(len(listings)))]
-        chosen = draws_of(listings, f"{self.trial.number} ") <= self.trial.share
-        parts = [(self.champion, np.flatnonzero(~chosen)), (self.challenger, np.flatnonzero(chosen))]
-        return [part for part in parts if len(part[1])] or parts[:1]
+    @property
+    def answering(self) -> list[AVM]:
+        """Those whose values are given out."""
+        return [self.champion, *([self.challenger] if self.challenger and self.trial and self.trial.share else [])]
 
-    def score(self, listings: pd.DataFrame, work: Callable[[AVM, pd.DataFrame], pd.DataFrame]) -> pd.DataFrame:
-        """`work` gives a row an ad. The champion reads them all, so that reposts keep one property id."""
-        table = work(self.champion, listings)
-        model, rows = self.split(listings)[-1]
-        if model is self.champion:
-            return table
-        tried = work(model, listings.iloc[rows]).set_axis(rows)
-        tried.update(table.filter(["property_id"]))
-        return pd.concat([table.drop(index=rows), tried]).sort_index()
+    def route(self, listings: pd.DataFrame, answer: Callable[[AVM, np.ndarray], list[T]]) -> list[T]:
+        """Each ad's answer, by the model that its id falls to. A larger share keeps the ads of a smaller.
+
+        `answer` is given a model and its rows, and gives one item for each.
+        """
+        models, chosen = self.answering, np.zeros(len(listings), int)
+        if self.trial and len(models) > 1:
+            chosen += draws_of(listings, f"{self.trial.number} ") <= self.trial.share
+        answers = {at: iter(answer(models[at], np.flatnonzero(chosen == at))) for at in np.unique(chosen).tolist()}
+        return [next(answers[at]) for at in chosen.tolist()]
 
     def witness(self, listings: pd.DataFrame, as_challenger_reads: pd.DataFrame | None = None) -> pd.DataFrame | None:
         """Both models' values of some of these ads, the priced ones first."""
         if self.challenger is None or listings.empty:
             return None
-        from multimodal_avm.registry.gates import paired
-
         rows = sample_rows(listings, WITNESSED, priced_first=True)
         other = listings if as_challenger_reads is None else as_challenger_reads
         return paired((self.champion, self.challenger), (listings.iloc[rows], other.iloc[rows]))
@@ -76,10 +77,6 @@ class Deployment:
         folder = resolve(reference)
         return cls(folder, Manifest.read(folder).contents)
 
-    @property
-    def share(self) -> float:
-        return self.trial.share if self.trial else 0
-
     def load(self, config: Config) -> Models:
         champion = AVM.load(self.folder, config)
         return Models(champion, AVM.load(self.challenger, config) if self.challenger else None, self.trial)
@@ -88,9 +85,6 @@ class Deployment:
         """Adds to the trial's evidence, and ends the trial if a gate is then broken. It says so if it did."""
         if pairs is None or self.registry is None or self.trial is None:
             return None
-        from multimodal_avm.registry.gates import TO_ROLL_BACK, judge
-        from multimodal_avm.registry.ledger import add_evidence, editing
-
         with editing(self.registry) as ledger:
             trial = ledger.trial
             if trial is None or trial.name != self.trial.name:

@@ -14,8 +14,9 @@ from multimodal_avm.config import GatesConfig
 from multimodal_avm.evaluate.figures import MIN_GROUP, TRAITS, subgroups
 from multimodal_avm.evaluate.ratios import RANGES, RATIOS, ratio_figures
 from multimodal_avm.evaluate.significance import resamples
+from multimodal_avm.features.featurizer import days_of
 from multimodal_avm.model.pipeline import ValuationPipeline
-from multimodal_avm.monitoring.outcomes import FAR_OFF, as_learned, prices_of
+from multimodal_avm.monitoring.outcomes import AS_PRICED, FAR_OFF, prices_of
 
 SIDES = ("champion", "challenger")
 OTHER_HOME = np.log(1.25)  # between the areas of two ads with one id: files often number their rows from 1
@@ -32,12 +33,12 @@ def paired(models: tuple[AVM, AVM], listings: tuple[pd.DataFrame, pd.DataFrame])
     """One row an ad. Each of SIDES gets the same ads, as it reads them."""
     ads = listings[0].reset_index(drop=True)
     pairs = ads[[name for name in ("listing_id", "date", *TRAITS) if name in ads]].assign(price=prices_of(ads))
-    pairs.attrs, pairs["learned"] = {}, False
+    pairs["learned"] = False
     for side, model, own in zip(SIDES, models, listings, strict=True):
-        values = as_learned(model).value(own)
+        values = model.appraise(own.reset_index(drop=True), **AS_PRICED).values
         pairs[[f"{side}_{name}" for name in ("value", "low", "high")]] = values[["value", "low", "high"]]
-        pairs[f"{side}_level"], pairs[f"{side}_home"] = model.config.score.level, values["property_id"]
-        pairs["learned"] |= values["seen_in_training"] | _named_in(model.trained, ads)
+        pairs[f"{side}_level"], pairs[f"{side}_home"] = model.settings.score.level, values["property_id"]
+        pairs["learned"] |= values["seen_in_training"] | _named_in(model.pipeline, ads)
     return pairs
 
 
@@ -52,17 +53,14 @@ def fair(pairs: pd.DataFrame) -> pd.DataFrame:
     return kept.drop_duplicates("champion_home", keep="last").reset_index(drop=True)
 
 
-def _named_in(trained: ValuationPipeline, ads: pd.DataFrame) -> np.ndarray:
+def _named_in(pipeline: ValuationPipeline, ads: pd.DataFrame) -> np.ndarray:
     """What the matcher can miss: a training ad that was rewritten under its id, and a recalibration's ads."""
-    rows = trained.positions[trained.ads["home"].to_numpy()]
-    taught = trained.ads[rows >= 0].assign(area_m2=trained.homes["area_m2"].to_numpy()[rows[rows >= 0]])
+    rows = pipeline.positions[pipeline.ads["home"].to_numpy()]
+    taught = pipeline.ads[rows >= 0].assign(area_m2=pipeline.homes["area_m2"].to_numpy()[rows[rows >= 0]])
     areas = taught.drop_duplicates("listing_id").set_index("listing_id")["area_m2"]
     apart = np.abs(np.log(ads["listing_id"].map(areas).astype(float) / ads.get("area_m2", np.nan))) > OTHER_HOME
-    named = (ads["listing_id"].isin(areas.index) & ~apart) | ads["listing_id"].isin(trained.record.recalibrated_on)
-    if trained.record.notes and not trained.record.recalibrated_on and "date" in ads:
-        # A recalibration of format 1 kept no ids, only its last date.
-        named |= ads["date"].dt.floor("D") <= pd.to_datetime(trained.scope.last_day, unit="D")
-    return named.to_numpy()
+    named = (ads["listing_id"].isin(areas.index) & ~apart) | ads["listing_id"].isin(pipeline.record.recalibrated_on)
+    return (named | (days_of(ads) <= pipeline.record.recalibrated_until)).to_numpy()
 
 
 @dataclass

@@ -7,10 +7,9 @@ import pandas as pd
 
 from multimodal_avm.evaluate.figures import MIN_GROUP, by_group, figures, subgroups
 from multimodal_avm.evaluate.ratios import RANGES
-from multimodal_avm.model.card import BASES
-from multimodal_avm.model.fold_model import MEMBERS
-from multimodal_avm.model.pipeline import SHEET, ValuationPipeline
-from multimodal_avm.model.portrait import training_homes
+from multimodal_avm.model.folder import SHEET
+from multimodal_avm.model.pipeline import ValuationPipeline
+from multimodal_avm.model.record import BASES
 
 MAX_PERIODS = 24
 NAMED_LEVELS, NAMED_FROM = 3, 10  # homes; a rarer label may be one home's address
@@ -64,10 +63,10 @@ def _plain(cell: object) -> str:
     return "".join(f"\\{char}" if char in "\\|<>[]*&`" else char for char in " ".join(str(cell).split()))
 
 
-def data_sheet(trained: ValuationPipeline) -> str:
-    record, homes = trained.record, training_homes(trained)
+def data_sheet(pipeline: ValuationPipeline) -> str:
+    record, homes = pipeline.record, pipeline.training_homes()
     changes = record.changes.assign(change=record.changes["change"].mask(record.changes["field"] == "cell", "emptied"))
-    headers = {name: header for header, name in trained.conventions.columns.items()}
+    headers = {name: header for header, name in pipeline.conventions.columns.items()}
     columns = [
         (name, headers.get(name, ""), f"{cells.notna().mean():.0%}", _spread(cells))
         for name, cells in homes.items()
@@ -75,7 +74,7 @@ def data_sheet(trained: ValuationPipeline) -> str:
     ]
     return document(
         "# Data sheet",
-        facts(_origin(trained, homes)),
+        facts(_origin(pipeline, homes)),
         "A run can't know who gathered these ads, under what licence or terms, or which homes they miss. "
         "Add that here: this page has no checksum.",
         "## Columns",
@@ -94,16 +93,16 @@ def data_sheet(trained: ValuationPipeline) -> str:
     )
 
 
-def _origin(trained: ValuationPipeline, homes: pd.DataFrame) -> dict[str, object]:
-    record, origin = trained.record, trained.record.provenance
+def _origin(pipeline: ValuationPipeline, homes: pd.DataFrame) -> dict[str, object]:
+    record, origin = pipeline.record, pipeline.record.provenance
     return {
         "File": origin and origin.sha256 and f"{origin.file}, SHA-256 {origin.sha256}",
         "Snapshot": f"{record.snapshot_id}, a digest of the homes and their prices",
-        "Prices": BASES[record.basis] + (f", in {trained.scope.currency}" if trained.scope.currency else ""),
-        "Ads": f"{record.ads:,} read, {len(trained.ads):,} kept",
+        "Prices": BASES[record.basis] + (f", in {pipeline.scope.currency}" if pipeline.scope.currency else ""),
+        "Ads": f"{record.ads:,} read, {len(pipeline.ads):,} kept",
         "Homes": f"{len(homes):,}, once reposts are merged and flagged homes set aside",
         "Dates": window(homes["date"]) + f"; {homes['date'].notna().mean():.0%} of the homes have one",
-        **{f"With {name}": f"{sketch.homes:,} homes" for name, sketch in trained.sketches.items()},
+        **{f"With {name}": f"{sketch.homes:,} homes" for name, sketch in pipeline.sketches.items()},
     }
 
 
@@ -128,20 +127,20 @@ def _periods(homes: pd.DataFrame) -> list[tuple[object, ...]]:
     return [(period, f"{size:,}", figure(shown[period], ",.0f")) for period, size in prices["size"].items()]
 
 
-def model_card(trained: ValuationPipeline) -> str:
-    record, homes = trained.record, training_homes(trained)
+def model_card(pipeline: ValuationPipeline) -> str:
+    record, homes = pipeline.record, pipeline.training_homes()
     tested = homes[:0] if record.held_out is None else homes.join(record.held_out.set_index("row"), how="inner")
     groups = {name: by_group(tested, labels) for name, labels in subgroups(tested).items()} if len(tested) else {}
-    members = zip(MEMBERS, trained.valuer.blend, strict=True)
-    energy = dict(trained.reader.energy.report)
+    members = pipeline.ensemble.weights.items()
+    energy = dict(pipeline.extractor.energy.report)
     curve = energy.pop("calibration", [])
     return document(
         "# Model card",
         f"It estimates the {BASES[record.basis]} of homes from their ads. `{SHEET}` describes what it learned from.",
-        facts(_about(trained, homes)),
+        facts(_about(pipeline, homes)),
         *record.notes,
         "## Validation",
-        f"{record.validation.capitalize()}, which also calibrate the {100 * trained.score.level:g}% intervals.",
+        f"{record.validation.capitalize()}, which also calibrate the {100 * pipeline.score.level:g}% intervals.",
         table(["Figure", ""], [*((FIGURES[name], f"{n:.2f}") for name, n in record.figures.items()), *_ratios(tested)]),
         table(["Member", "Weight", "Error"], [(m, f"{w:.2f}", f"{record.member_errors[m]:.2f}") for m, w in members]),
         *["## By subgroup"] * bool(groups),
@@ -151,24 +150,24 @@ def model_card(trained: ValuationPipeline) -> str:
         table(["Figure", ""], energy.items()),
         table(["Estimated chance of C or better", "Observed", "Homes"], [tuple(point.values()) for point in curve]),
         "## To train it again",
-        facts(_recipe(trained)),
+        facts(_recipe(pipeline)),
         "## Limits",
-        "\n".join(f"- {limit}" for limit in _limits(trained, homes)),
-        table(["Where the error is half as large again, or more", "Error"], _weak_groups(trained, groups)),
+        "\n".join(f"- {limit}" for limit in _limits(pipeline, homes)),
+        table(["Where the error is half as large again, or more", "Error"], _weak_groups(pipeline, groups)),
     )
 
 
-def _about(trained: ValuationPipeline, homes: pd.DataFrame) -> dict[str, object]:
-    record, scope, describer = trained.record, trained.scope, trained.describer
+def _about(pipeline: ValuationPipeline, homes: pd.DataFrame) -> dict[str, object]:
+    record, scope, featurizer = pipeline.record, pipeline.scope, pipeline.featurizer
     return {
         "Learned from": BASES[record.basis] + (f", in {scope.currency}" if scope.currency else ""),
         "Ads, homes": f"{record.ads:,}, {len(homes):,}",
         "Dates": window(homes["date"]),
         "Areas": f"{scope.areas[1]:.0f} to {scope.areas[2]:.0f} m²" if scope.areas else "none",
-        "Columns": ", ".join(describer.numeric + describer.categorical + ["lat", "lon"] * bool(describer.atlas)),
+        "Columns": ", ".join(featurizer.numeric + featurizer.categorical + ["lat", "lon"] * bool(featurizer.locator)),
         **{name.capitalize(): str(modality) for name, modality in record.modalities.items()},
-        "Discounts": ", ".join(f"{flag} {np.expm1(gaps[-1]):+.0%}" for flag, gaps in trained.discounts.gaps.items()),
-        "Versions": f"model {trained.version}, features {trained.feature_version}, snapshot {record.snapshot_id}",
+        "Discounts": ", ".join(f"{flag} {np.expm1(gaps[-1]):+.0%}" for flag, gaps in pipeline.discounts.gaps.items()),
+        "Versions": f"model {pipeline.version}, features {pipeline.feature_version}, snapshot {record.snapshot_id}",
     }
 
 
@@ -188,17 +187,17 @@ def _group_table(name: str, found: pd.DataFrame) -> str:
     return table([name, *(title for title, _ in BY_GROUP.values())], rows)
 
 
-def _weak_groups(trained: ValuationPipeline, groups: dict[str, pd.DataFrame]) -> list[tuple[str, str]]:
+def _weak_groups(pipeline: ValuationPipeline, groups: dict[str, pd.DataFrame]) -> list[tuple[str, str]]:
     return [
         (f"{name}: {group.group}", f"{group.error:.1f}")
         for name, found in groups.items()
         for group in found.itertuples()
-        if group.homes >= MIN_GROUP and group.error >= WEAK * trained.record.figures["error"]
+        if group.homes >= MIN_GROUP and group.error >= WEAK * pipeline.record.figures["error"]
     ]
 
 
-def _recipe(trained: ValuationPipeline) -> dict[str, object]:
-    record, specs = trained.record, filter(None, (trained.text_encoder, trained.photo_encoder))
+def _recipe(pipeline: ValuationPipeline) -> dict[str, object]:
+    record, specs = pipeline.record, filter(None, (pipeline.text_encoder, pipeline.photo_encoder))
     recipe: dict[str, object] = {
         "Trained": f"{record.trained_at}, seed {record.seed}, LightGBM on {record.trees_device}",
         "Encoders": ", ".join(f"{spec.name}@{spec.revision[:8]}" for spec in specs),
@@ -210,16 +209,16 @@ def _recipe(trained: ValuationPipeline) -> dict[str, object]:
     return recipe
 
 
-def _limits(trained: ValuationPipeline, homes: pd.DataFrame) -> list[str]:
+def _limits(pipeline: ValuationPipeline, homes: pd.DataFrame) -> list[str]:
+    record, is_placed = pipeline.record, bool(pipeline.featurizer.locator)
     limits = {
         "Values are statistical estimates from ads. They replace no inspection, appraisal or certificate.": True,
         "They hold for homes like those above, near them and soon after them. Other ads come back as `review` or "
         "`refused`, and `mavm drift` tells when the market has moved.": True,
-        "It learned what sellers ask, and homes often sell for less.": trained.record.basis == "asking",
+        "It learned what sellers ask, and homes often sell for less.": record.basis == "asking",
         "Its ads had no dates, so it knows nothing of how the market moves.": homes["date"].isna().all(),
-        "Its ads had no coordinates, so it can't tell when a home is far from them all.": not trained.describer.atlas,
-        "It was not tested on later ads, where errors are usually larger.": "out of time"
-        not in trained.record.validation,
+        "Its ads had no coordinates, so it can't tell when a home is far from them all.": not is_placed,
+        "It was not tested on later ads, where errors are usually larger.": not record.is_out_of_time,
         "Its intervals hold over the whole market, and may not in each part of it.": True,
         "It repeats any bias that the prices hold, such as between neighbourhoods.": True,
     }

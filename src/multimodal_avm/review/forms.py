@@ -95,33 +95,33 @@ class Refusals(InputError):
 
 @dataclass
 class Fields:
-    trained: ValuationPipeline
+    pipeline: ValuationPipeline
 
     @cached_property
     def used(self) -> set[str]:
         """The columns that the value model reads, itself or through the energy estimate."""
-        describer = self.trained.describer
-        names = {name.removesuffix(AS_WORDED) for name in (*describer.numeric, *describer.categorical)}
-        places = ("lat", "lon", *["address"] * bool(self.trained.city)) if describer.atlas else ()
+        featurizer = self.pipeline.featurizer
+        names = {name.removesuffix(AS_WORDED) for name in (*featurizer.numeric, *featurizer.categorical)}
+        places = ("lat", "lon", *["address"] * bool(self.pipeline.city)) if featurizer.locator else ()
         if ENERGY in names:
-            inputs = self.trained.reader.energy.inputs
+            inputs = self.pipeline.extractor.energy.inputs
             names.update((*inputs.knots, *inputs.levels) if inputs else ("year_built", *STEPS))
-        return {*names, *places, *self.trained.discounts.gaps}
+        return {*names, *places, *self.pipeline.discounts.gaps}
 
     @cached_property
     def names(self) -> list[str]:
         """Every fact, and those other columns of an ad that the model reads."""
-        conventions = self.trained.conventions
+        conventions = self.pipeline.conventions
         others = dict.fromkeys(
             name for name in (*conventions.columns.values(), *conventions.numeric) if name not in schema.COLUMNS
         )
         return [*schema.FACTS, *(name for name in (*schema.PLACE, *others) if name in self.used)]
 
     def is_number(self, field: str) -> bool:
-        return field in RANGES or field in self.trained.conventions.numeric
+        return field in RANGES or field in self.pipeline.conventions.numeric
 
     def choices(self, field: str) -> tuple[Value, ...]:
-        if field == "energy_class" and (greek := self.trained.reader.energy.greek) is not None:
+        if field == "energy_class" and (greek := self.pipeline.extractor.energy.greek) is not None:
             return schema.GREEK_ENERGY_SCALE if greek else schema.LATIN_ENERGY_SCALE
         if field == "property_type":
             return PROPERTY_TYPES
@@ -137,7 +137,7 @@ class Fields:
         if not (choices := self.choices(field)):
             return redact(typed)
         if field == "energy_class":
-            found: Value = energy_class(typed, bool(self.trained.reader.energy.greek))
+            found: Value = energy_class(typed, bool(self.pipeline.extractor.energy.greek))
         else:
             named = (choice for choice in choices if fold(typed) in _names_of(field, choice))
             found = next(named, read_wording(field, typed).get(field))

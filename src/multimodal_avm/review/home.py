@@ -11,13 +11,13 @@ import pandas as pd
 from PIL import Image
 
 from multimodal_avm import schema
+from multimodal_avm.appraisal import Appraisal
 from multimodal_avm.encoders.pixels import photo_bytes
-from multimodal_avm.explain.explanation import Explanation, explanation
+from multimodal_avm.explain.explanation import Explanation
 from multimodal_avm.explain.facts import Fact
 from multimodal_avm.explain.pictures import under_heat
 from multimodal_avm.explain.plain import plain
 from multimodal_avm.facts.corrections import Value
-from multimodal_avm.model.valuation import Subjects, value
 from multimodal_avm.photos.heads import OUTPUTS
 from multimodal_avm.photos.overlays import shown_photo
 from multimodal_avm.review.journal import Entry, Read, readings
@@ -66,8 +66,8 @@ class Home:
         # Taken first: were an entry to arrive meanwhile, the page must not claim to have shown it.
         journal, trail = session.journal, session.journal.entries.get(row, [])
         listings = session.corrected([row], tried)
-        subject = session.subjects(listings)
-        found = explanation(subject, session.model.trained, session.model.config, asking(session, row), COMPARABLES)
+        subject = session.model.appraise(listings, parsed=True)
+        found = subject.explanation(experiments=False, count=COMPARABLES)
         if schema.CORRECTED not in listings:
             session.as_read[row] = found.value
         elif row not in session.as_read:
@@ -91,19 +91,15 @@ class Home:
         )
 
 
-def asking(session: ReviewSession, row: int) -> float | None:
-    return plain(session.listings["price"].iat[row]) if "price" in session.listings else None
-
-
 def photos_of(session: ReviewSession, row: int) -> list[str]:
     return list(dict.fromkeys(session.listings["photos"].iat[row]))[:PHOTOS] if "photos" in session.listings else []
 
 
 def _worth(session: ReviewSession, listings: pd.DataFrame) -> float | None:
-    return plain(value(session.subjects(listings), session.model.trained, session.model.config)["value"][0])
+    return plain(session.model.appraise(listings, parsed=True).value[0])
 
 
-def _lines(session: ReviewSession, row: int, subject: Subjects, found: Explanation) -> list[Line]:
+def _lines(session: ReviewSession, row: int, subject: Appraisal, found: Explanation) -> list[Line]:
     """The doubts with the most at stake first; a verdict does not move a line from under the appraiser's hand."""
     facts, said = {fact.field: fact for fact in found.facts}, session.journal.facts(row)
     stakes = session.first_stakes(row)
@@ -123,7 +119,7 @@ def _lines(session: ReviewSession, row: int, subject: Subjects, found: Explanati
     return sorted(lines, key=lambda line: -line.stake)
 
 
-def _photos(session: ReviewSession, row: int, subject: Subjects) -> list[dict[str, Any]]:
+def _photos(session: ReviewSession, row: int, subject: Appraisal) -> list[dict[str, Any]]:
     columns = ["path", "room", "renovation_score"]
     verdicts = {photo["path"]: photo for photo in subject.reading.photo_results.photos[columns].to_dict("records")}
     return [
@@ -159,8 +155,11 @@ class PhotoViewer:
         self.session, self._blurring = session, threading.Lock()
         self._blurred = lru_cache(KEPT)(self._blur)
         self.picture = lru_cache(KEPT)(self._picture)
-        trained = session.model.trained
-        self.heats = [*["value"] * ("photos" in trained.describer.centrings), *(CUES if trained.reader.photos else ())]
+        pipeline = session.model.pipeline
+        self.heats = [
+            *["value"] * ("photos" in pipeline.featurizer.centrings),
+            *(CUES if pipeline.extractor.photos else ()),
+        ]
 
     def _picture(self, row: int, path: str, heat: str) -> bytes:
         """A JPEG. `heat` is one of `heats`, or nothing."""
@@ -172,15 +171,15 @@ class PhotoViewer:
         return _jpeg(under_heat(photo, photo_bytes(path), direction, self.session.model.encoders))
 
     def _blur(self, path: str) -> bytes:
-        return _jpeg(shown_photo(photo_bytes(path), self.session.model.config.read.detector))
+        return _jpeg(shown_photo(photo_bytes(path), self.session.model.settings.read.detector))
 
     def _direction(self, row: int, heat: str) -> np.ndarray:
-        trained = self.session.model.trained
+        pipeline = self.session.model.pipeline
         if heat == "value":
-            fold = self.session.subjects(self.session.corrected([row])).folds[0]
-            return trained.valuer.fits[fold].process.directions["photos"]
-        assert trained.reader.photos is not None
-        return trained.reader.photos.directions[OUTPUTS.index(heat)]
+            fold = self.session.appraise([row]).folds[0]
+            return pipeline.ensemble.fold_models[fold].process.directions["photos"]
+        assert pipeline.extractor.photos is not None
+        return pipeline.extractor.photos.directions[OUTPUTS.index(heat)]
 
 
 def _jpeg(image: Image.Image) -> bytes:

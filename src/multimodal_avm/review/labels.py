@@ -62,7 +62,7 @@ def _photo_labels(session: ReviewSession, rows: list[int]) -> pd.DataFrame:
 def _text_records(session: ReviewSession, rows: list[int]) -> Iterator[dict]:
     for start in range(0, len(rows), MOST_ROWS):
         batch = rows[start : start + MOST_ROWS]
-        reading = session.subjects(session.listings.take(batch).reset_index(drop=True)).reading
+        reading = session.model.appraise(session.listings.take(batch).reset_index(drop=True), parsed=True).reading
         spans = reading.facts.evidence[reading.facts.evidence["end"].notna()]
         claims_of = {at: claims.to_dict("records") for at, claims in spans.groupby("row")}
         for at, row in enumerate(batch):

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
+from multimodal_avm.appraisal import Appraisal
 from multimodal_avm.avm import AVM
 from multimodal_avm.link.links import said_of_pairs
 from multimodal_avm.link.records import Records
-from multimodal_avm.model.valuation import Subjects
 from multimodal_avm.reasons import unpacked
 from multimodal_avm.review.corrections import Words, pair_words, with_words
 from multimodal_avm.review.forms import Fields
@@ -34,12 +34,11 @@ log = logging.getLogger(__name__)
 
 class ReviewSession:
     def __init__(self, model: AVM, listings: pd.DataFrame, store_path: Path) -> None:
-        self.model, self.store_path, self.fields = model, store_path, Fields(model.trained)
+        self.model, self.store_path, self.fields = model, store_path, Fields(model.pipeline)
         self.listings = listings.reset_index(drop=True)
-        self.listings.attrs = {}  # pandas would copy them at every step
         self.journal = Journal(self.listings)
-        self.usual_price = float(model.trained.homes["price"].median())
-        self.currency = model.trained.scope.currency or model.config.read.currency
+        self.usual_price = float(model.pipeline.homes["price"].median())
+        self.currency = model.pipeline.scope.currency or model.settings.read.currency
         self.survey: Survey | None = None
         self.reposts: Reposts | None = None
         self.failure: str | None = None  # why the survey stopped
@@ -78,8 +77,9 @@ class ReviewSession:
             }
         return with_words(self.listings.take(rows).reset_index(drop=True), words)
 
-    def subjects(self, listings: pd.DataFrame) -> Subjects:
-        return Subjects.of(listings, self.model.trained, self.model.encoders)
+    def appraise(self, rows: np.ndarray | list[int], tried: dict | None = None) -> Appraisal:
+        """These rows as they now stand."""
+        return self.model.appraise(self.corrected(rows, tried), parsed=True)
 
     def progress(self) -> dict[str, int]:
         kept, read = ~self.is_erased, 0 if self.survey is None else len(self.survey.ads)

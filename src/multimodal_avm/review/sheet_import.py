@@ -11,7 +11,6 @@ from multimodal_avm.explain.plain import plain
 from multimodal_avm.facts.corrections import Value
 from multimodal_avm.ingest.headers import key_of
 from multimodal_avm.ingest.tables import read_table
-from multimodal_avm.model.valuation import value
 from multimodal_avm.review.forms import (
     MAX_REASON,
     YEARS,
@@ -42,9 +41,9 @@ def import_sheet(session: ReviewSession, path: Path, who: str) -> Imported:
     lines = _edited_lines(session, path, done)
     found: list[tuple[dict[str, Read], float | None]] = []
     for start in range(0, len(lines), MOST_ROWS):
-        subjects = session.subjects(session.corrected([line.row for line in lines[start : start + MOST_ROWS]]))
-        values = value(subjects, session.model.trained, session.model.config)["value"]
-        found += zip(readings(subjects.reading, session.fields.names), map(plain, values), strict=True)
+        appraisal = session.appraise([line.row for line in lines[start : start + MOST_ROWS]])
+        values = appraisal.value
+        found += zip(readings(appraisal.reading, session.fields.names), map(plain, values), strict=True)
     with session.writing() as store:
         for line, (read, worth) in zip(lines, found, strict=True):
             line.record(store, read, worth, who, f"from {path.name}")
@@ -123,7 +122,7 @@ class _Line:
 
 
 def _edited_lines(session: ReviewSession, path: Path, done: Imported) -> list[_Line]:
-    table = read_table(path, session.model.config.read.model_copy(update={"sheet": None}))
+    table = read_table(path, session.model.settings.read.model_copy(update={"sheet": None}))
     editable = [*session.fields.names, SIGNED, REVIEWED]
     ours = (*editable, "listing_id", SEAL, WHY, WHO)
     spelled = {key_of(header): header for header in table if header not in ours}

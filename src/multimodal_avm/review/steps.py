@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
+from multimodal_avm.appraisal import Appraisal
 from multimodal_avm.explain.comparables import most_alike
 from multimodal_avm.explain.plain import plain
 from multimodal_avm.facts.corrections import Value, wording_of
@@ -15,7 +16,6 @@ from multimodal_avm.link.hashing import components
 from multimodal_avm.link.linker import property_ids
 from multimodal_avm.model.comparables import COUNT
 from multimodal_avm.model.overrides import MOST_ADDED
-from multimodal_avm.model.valuation import Subjects, value
 from multimodal_avm.review.forms import MAX_REASON, YEARS, Refusal, check_years, date_in, money_in, text_in
 from multimodal_avm.review.journal import ON_FACTS, Entry, Read, check_seen, fact_entry, finishing, readings, undoing
 from multimodal_avm.review.session import ReviewSession
@@ -49,8 +49,8 @@ class _Step:
     other_row: int | None = None
 
     @cached_property
-    def subject(self) -> Subjects:
-        return self.session.subjects(self.session.corrected([self.row]))
+    def subject(self) -> Appraisal:
+        return self.session.appraise([self.row])
 
     @cached_property
     def read(self) -> dict[str, Read]:
@@ -58,7 +58,7 @@ class _Step:
 
     @cached_property
     def worth(self) -> float | None:
-        return plain(value(self.subject, self.session.model.trained, self.session.model.config)["value"][0])
+        return plain(self.subject.value[0])
 
     def on_fact(self, action: str) -> list[Entry]:
         if (field := self.typed.get("field", "")) not in self.read:
@@ -102,7 +102,7 @@ class _Step:
             raise Refusal("same_ad", "listing_id")
         sale, read = dict[str, Value](listing_id=name), self.read
         if is_listed := bool((session.listings["listing_id"] == name).any()):
-            other = session.subjects(session.corrected([row := self.row_named(name)]))
+            other = session.appraise([row := self.row_named(name)])
             read = readings(other.reading, session.fields.names)[0]
             sale |= {key: plain(session.listings[key].iat[row]) for key in ("price", "date") if key in session.listings}
         facts = {field: of.now for field, of in read.items() if field not in schema.FLAGS}
@@ -140,8 +140,8 @@ class _Step:
             bool(session.reposts.homes[self.row] == session.reposts.homes[other]),
             session.listings["listing_id"].iat[other],
         )
-        numbers = session.subjects(session.corrected([self.row, other])).numbers
-        trained = property_ids(session.model.trained.matcher.home_ids[numbers[numbers >= 0]]).tolist()
+        numbers = session.appraise([self.row, other]).numbers
+        trained = property_ids(session.model.pipeline.matcher.home_ids[numbers[numbers >= 0]]).tolist()
         return [Entry("join" if same else "split", "repost", same, was, "".join(trained[:same]), other_id=name)]
 
     def undo(self) -> list[Entry]:
@@ -151,11 +151,11 @@ class _Step:
         return undoing(undone)
 
     def comparables(self) -> pd.DataFrame:
-        return most_alike(self.subject, COUNT, self.session.model.trained, self.session.model.config)
+        return most_alike(self.subject, COUNT)
 
     def own_ids(self) -> set[str]:
         """Of this ad and its reposts, here and in training."""
-        session, ads = self.session, self.session.model.trained.ads
+        session, ads = self.session, self.session.model.pipeline.ads
         others = session.reposts.others(self.row) if session.reposts else pd.DataFrame({"same": []}, dtype=bool)
         here = session.listings["listing_id"].take([self.row, *others.index[others["same"]]])
         return {*here, *ads["listing_id"][ads["home"] == self.subject.numbers[0]]}

@@ -8,15 +8,13 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
+from multimodal_avm.appraisal import Appraisal
 from multimodal_avm.avm import AVM
-from multimodal_avm.encoders.runtime import thread_count
-from multimodal_avm.features.inputs import AS_WORDED, PROSE_AREA, Inputs
+from multimodal_avm.features.inputs import AS_WORDED, PROSE_AREA
 from multimodal_avm.link.linker import LEAST_REPORTED, Past, link_records
 from multimodal_avm.link.links import overruled
 from multimodal_avm.link.records import Records
 from multimodal_avm.link.weights import Weights
-from multimodal_avm.model.pipeline import ValuationPipeline
-from multimodal_avm.model.valuation import Subjects, value
 from multimodal_avm.text.cleaning import fold
 
 KINDS = ("conflict", "unsure", "missing", "price", "repost", "status")
@@ -29,27 +27,26 @@ SEARCHED = ("listing_id", "address", "district", "postcode", "source")
 Pairs = dict[tuple[int, int], bool]
 
 
-def doubts_of(
-    subjects: Subjects, values: pd.DataFrame, asking: np.ndarray, trained: ValuationPipeline, threads: int
-) -> pd.DataFrame:
+def doubts_of(appraisal: Appraisal) -> pd.DataFrame:
     """One row a doubt. For a fact, `money` is how far the value would move if the other reading were the right one."""
+    values, asking = appraisal.table, np.nan if appraisal.asking is None else appraisal.asking
     value, low, high = (values[name].to_numpy() for name in ("value", "low", "high"))
-    rivals = _rival_readings(subjects)
+    rivals = _rival_readings(appraisal)
     rivals = rivals[~np.isnan(value[rivals["row"]])]
-    rivals["money"] = value[rivals["row"]] * np.abs(np.expm1(_moves(subjects, rivals, trained, threads)))
+    rivals["money"] = value[rivals["row"]] * np.abs(np.expm1(_moves(appraisal, rivals)))
     found = [rivals]
-    for name, variances in trained.ignorance.of(subjects.inputs).items():
-        if (field := _MISSING_AS.get(name, name)) not in subjects.inputs.embeddings:
+    for name, variances in appraisal.missing.items():
+        if (field := _MISSING_AS.get(name, name)) not in appraisal.inputs.embeddings:
             found.append(_where("missing", value * np.expm1(np.sqrt(variances)), field=field))
     found.append(_where("price", np.maximum(low - asking, asking - high)))
     # A conflict of areas and a missing fact are reasons for review too, and are counted above.
-    reasons = values["reasons"].map(
+    reasons = pd.Series(appraisal.reasons).map(
         lambda all_of: [one for one in all_of if one.code not in ("area_conflict", "missing")]
     )
     is_flagged = (values["status"] == "review") & reasons.astype(bool)
     is_of_area = reasons.map(lambda some: any(reason.field == "area_m2" for reason in some))
     is_mendable = (values["status"] == "rejected") | ((values["status"] == "refused") & is_of_area)
-    money = np.where(is_flagged, value * values["fsd"], is_mendable * trained.homes["price"].median())
+    money = np.where(is_flagged, value * values["fsd"], is_mendable * appraisal.pipeline.homes["price"].median())
     found.append(_where("status", money).assign(now=reasons.to_numpy(object)[money > 0]))
     return pd.concat(found, ignore_index=True).reindex(columns=COLUMNS).astype({"now": object, "rival": object})
 
@@ -59,9 +56,9 @@ def _where(kind: str, money: np.ndarray, field: str = "") -> pd.DataFrame:
     return pd.DataFrame({"row": rows, "kind": kind, "field": field, "money": money[rows]})
 
 
-def _rival_readings(subjects: Subjects) -> pd.DataFrame:
+def _rival_readings(appraisal: Appraisal) -> pd.DataFrame:
     """Each conflict's strongest rival, and for a fact that is merely unsure, its absence."""
-    claims = subjects.reading.facts.evidence
+    claims = appraisal.reading.facts.evidence
     chosen = claims.loc[claims["chosen"], ["row", "field", "value", "confidence"]].rename(columns={"value": "now"})
     rivals = (
         claims[claims["conflict"]]
@@ -73,13 +70,13 @@ def _rival_readings(subjects: Subjects) -> pd.DataFrame:
     return both[both["rival"].notna() | (both["confidence"] < SURE_FROM)].drop(columns="confidence")
 
 
-def _moves(subjects: Subjects, rivals: pd.DataFrame, trained: ValuationPipeline, threads: int) -> np.ndarray:
+def _moves(appraisal: Appraisal, rivals: pd.DataFrame) -> np.ndarray:
     """In logs. The wording, the photos and the energy estimate are held as they are, so nothing is read again."""
     if rivals.empty:
         return np.zeros(0)
     doubted, which = np.unique(rivals["row"], return_inverse=True)
     rows = np.append(rivals["row"], doubted)
-    table = subjects.inputs.table.iloc[rows].reset_index(drop=True)
+    table = appraisal.inputs.table.iloc[rows].reset_index(drop=True)
     for field, at in rivals.groupby("field").indices.items():
         rival = rivals["rival"].iloc[at].astype(table[field].dtype)
         table.loc[at, field] = (rival.fillna(0) if field in schema.FLAGS else rival).to_numpy()
@@ -87,10 +84,7 @@ def _moves(subjects: Subjects, rivals: pd.DataFrame, trained: ValuationPipeline,
             table.loc[at, field + AS_WORDED] = None
         if field == "area_m2":
             table.loc[at, PROSE_AREA] = 0.0
-    fields_only = replace(trained.describer, ngrams=[], centrings={})
-    homes = replace(fields_only.apply(Inputs(table, [], {})), vectors=subjects.features[rows].vectors)
-    logs = trained.valuer.log_prices(homes, subjects.folds[rows], threads)[0]
-    logs += sum(trained.discounts.of(table, subjects.numbers[rows])[0].values())
+    logs = appraisal.log_values_if(rows, table)
     return logs[: len(rivals)] - logs[len(rivals) :][which]
 
 
@@ -104,10 +98,11 @@ class Survey:
     @classmethod
     def of(cls, listings: pd.DataFrame, rows: np.ndarray, fields: list[str], model: AVM) -> tuple[Self, Records]:
         """`listings` are the file's `rows`, with their corrections."""
-        trained, subjects = model.trained, Subjects.of(listings, model.trained, model.encoders)
-        reading, values = subjects.reading, value(subjects, trained, model.config)
-        asking = listings["price"].to_numpy() if "price" in listings else np.full(len(rows), np.nan)
-        doubts = doubts_of(subjects, values, asking, trained, thread_count(model.config))
+        appraisal = model.appraise(listings, parsed=True)
+        reading, doubts = appraisal.reading, doubts_of(appraisal)
+        values = appraisal.table[["value", "low", "high", "status", "reason"]].assign(
+            reasons=pd.Series(appraisal.reasons)
+        )
         facts = reading.cells.reindex(columns=fields).assign(**reading.facts.table)
         named = zip(
             *(listings[name].fillna("").tolist() for name in SEARCHED if name in listings),
@@ -116,7 +111,7 @@ class Survey:
         )
         ads = pd.concat([values.add_prefix("_"), facts], axis=1)
         ads["_words"] = pd.array([fold(" ".join(cells)) for cells in named], "str")
-        return cls(ads.set_axis(rows), doubts.assign(row=rows[doubts["row"]])), subjects.records
+        return cls(ads.set_axis(rows), doubts.assign(row=rows[doubts["row"]])), appraisal.records
 
     def updated(self, newer: Self) -> Self:
         rows = newer.ads.index
@@ -138,7 +133,7 @@ class Reposts:
 
     @classmethod
     def of(cls, rows: np.ndarray, records: Records, model: AVM) -> Self:
-        linkage = link_records(records, model.config.link.threshold, Past(weights=model.trained.matcher.weights))
+        linkage = link_records(records, model.settings.link.threshold, Past(weights=model.pipeline.matcher.weights))
         kept = linkage.chances >= LEAST_REPORTED
         one, other = (rows[linkage.leaders[side[kept]]] for side in (linkage.left, linkage.right))
         pairs = {

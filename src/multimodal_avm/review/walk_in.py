@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from multimodal_avm import schema
+from multimodal_avm.appraisal import Appraisal
 from multimodal_avm.encoders.pixels import decode_photo
 from multimodal_avm.errors import PhotoError
 from multimodal_avm.facts.corrections import Value
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.model.valuation import Subjects
 from multimodal_avm.report.home import Signed
 from multimodal_avm.review.corrections import with_words
 from multimodal_avm.review.forms import MAX_REASON, Refusal, Refusals, check_years, date_in, money_in, text_in
@@ -26,7 +26,9 @@ FACT = "fact."  # before a field's name, as a file's own column may be called an
 
 
 @contextmanager
-def typed_home(session: ReviewSession, typed: Mapping[str, str], photos: list[tuple[str, bytes]]) -> Iterator[Subjects]:
+def typed_home(
+    session: ReviewSession, typed: Mapping[str, str], photos: list[tuple[str, bytes]]
+) -> Iterator[Appraisal]:
     """Every box that is wrong is named at once."""
     refused, facts, cells = Refusals(), dict[str, Value](), dict[str, object]()
     for field in (field for field in session.fields.names if typed.get(FACT + field, "").strip()):
@@ -57,8 +59,8 @@ def typed_home(session: ReviewSession, typed: Mapping[str, str], photos: list[tu
         ad = parse_listings(pd.DataFrame([cells | {"photos": list(map(str, paths))}]))
         # As cells too, by which the model would know one of its training homes.
         ad = ad.assign(**{name: said for name, said in facts.items() if name not in schema.WORDED_FACTS})
-        yield session.subjects(
-            with_words(ad, {0: {name: said for name, said in facts.items() if name in schema.FACTS}})
+        yield session.model.appraise(
+            with_words(ad, {0: {name: said for name, said in facts.items() if name in schema.FACTS}}), parsed=True
         )
 
 

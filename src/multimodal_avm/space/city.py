@@ -16,6 +16,7 @@ from multimodal_avm.reasons import because
 from multimodal_avm.space.geocoder import NOWHERE, Geocoder, Spot
 from multimodal_avm.space.plane import Grid, Plane
 from multimodal_avm.space.tables import Series
+from multimodal_avm.stored import Stage
 
 if TYPE_CHECKING:
     from multimodal_avm.space.network import Network
@@ -30,6 +31,8 @@ _PARTS = _CITY, _NETWORK = "city", "network"
 
 @dataclass
 class City:
+    STAGE = Stage("city", 1)
+
     plane: Plane
     grid: Grid
     columns: list[str]

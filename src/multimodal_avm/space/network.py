@@ -14,6 +14,7 @@ from multimodal_avm.space.gtfs import Feed
 from multimodal_avm.space.plane import Plane
 from multimodal_avm.space.streets import StraightLines, Streets, short_walks
 from multimodal_avm.space.transit import check_service, patterns_of
+from multimodal_avm.stored import Stage
 
 Mode = Literal["walk", "drive", "transit"]
 
@@ -36,6 +37,8 @@ class Trip:
 
 @dataclass
 class Network:
+    STAGE = Stage("network", 1)
+
     plane: Plane
     footpaths: Streets | None
     roads: Streets | None

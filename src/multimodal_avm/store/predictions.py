@@ -18,7 +18,7 @@ from multimodal_avm.features.inputs import Inputs, extras_of
 from multimodal_avm.ingest import parse_listings
 from multimodal_avm.model.overrides import ComparableOverrides
 from multimodal_avm.model.pipeline import ValuationPipeline
-from multimodal_avm.model.valuation import Subjects, value
+from multimodal_avm.model.valuation import Valuation
 from multimodal_avm.store.database import Store
 
 Logged = tuple[str | None, bytes | None]
@@ -33,22 +33,22 @@ _TIMES = ("first_valued_at", "last_valued_at")
 _SHOWN = (*_OUTPUTS, "property_id", *_TIMES, *_VERSIONS, "code_version", "settings", "inputs")
 
 
-def logged_inputs(subjects: Subjects, trained: ValuationPipeline) -> list[Logged]:
+def logged_inputs(ads: Valuation) -> list[Logged]:
     """The prose is masked. A column of the file's own is left out unless the model uses it."""
-    inputs, describer, listings = subjects.inputs, trained.describer, subjects.reading.listings
-    unused = set(extras_of(listings)) - {*describer.numeric, *describer.categorical}
+    inputs, featurizer, listings = ads.inputs, ads.pipeline.featurizer, ads.reading.listings
+    unused = set(extras_of(listings)) - set(featurizer.columns)
     table = inputs.table.drop(columns=list(unused), errors="ignore").astype({"date": "str"})
     names, columns = list(table), (column.tolist() for _, column in table.items())
     corrections = listings[schema.CORRECTED].fillna("").tolist() if schema.CORRECTED in listings else [""] * len(table)
-    vectors = {name: inputs.embeddings[name] for name in describer.centrings if inputs.embeddings[name].size}
+    vectors = {name: inputs.embeddings[name] for name in featurizer.centrings if inputs.embeddings[name].size}
     logged: list[Logged] = []
     for row, cells in enumerate(zip(*columns, strict=True)):
         said = {
             "fields": {name: cell for name, cell in zip(names, cells, strict=True) if cell == cell},
-            "text": inputs.texts[row] if describer.ngrams else "",
+            "text": inputs.texts[row] if featurizer.ngrams else "",
             "corrections": corrections[row],
-            "corrections_shift": float(subjects.overruling.shifts[row]) if subjects.overruling else 0.0,
-            "training_home": int(subjects.numbers[row]),
+            "corrections_shift": float(ads.overrides.shifts[row]) if ads.overrides else 0.0,
+            "training_home": int(ads.numbers[row]),
         }
         own = {name: matrix[row] for name, matrix in vectors.items() if not np.isnan(matrix[row, 0])}
         text = json.dumps(said, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
@@ -103,30 +103,29 @@ def read_predictions(path: Path, listing_ids: list[str], model_version: str | No
         yield table.astype(dict.fromkeys(_SHOWN, "str") | dict.fromkeys(AMOUNTS, float))
 
 
-def reproduce(predictions: pd.DataFrame, trained: ValuationPipeline, config: Config) -> pd.DataFrame:
+def reproduce(predictions: pd.DataFrame, pipeline: ValuationPipeline, config: Config) -> pd.DataFrame:
     """The amounts again, from the logged inputs and settings alone. Empty where there was no value."""
     again = pd.DataFrame(np.nan, predictions.index, list(AMOUNTS))
     for settings, alike in predictions.dropna(subset=["value", "inputs"]).groupby("settings"):
-        then = config.model_copy(update={"score": ScoreConfig(**json.loads(str(settings))["score"])})
-        again.loc[alike.index] = value(_subjects(alike, trained, then), trained, then)[list(AMOUNTS)].to_numpy()
+        score = ScoreConfig(**json.loads(str(settings))["score"])
+        again.loc[alike.index] = _valuation(alike, pipeline, config, score).table[list(AMOUNTS)].to_numpy()
     return again
 
 
-def _subjects(predictions: pd.DataFrame, trained: ValuationPipeline, config: Config) -> Subjects:
+def _valuation(predictions: pd.DataFrame, pipeline: ValuationPipeline, config: Config, score: ScoreConfig) -> Valuation:
     """Blank ads, with what was read of the real ones put in."""
     said = [json.loads(text) for text in predictions["inputs"].tolist()]
     blank = parse_listings(pd.DataFrame({"listing_id": [f"ad {row}" for row in range(len(said))]}), config)
-    subjects = Subjects.of(blank, trained, Encoders(config))
+    ads = Valuation.of(blank, pipeline, Encoders(config), score)
     table = pd.DataFrame([one["fields"] for one in said])
-    table = table.join(subjects.inputs.table.iloc[:0].drop(columns=table.columns, errors="ignore"))
+    table = table.join(ads.inputs.table.iloc[:0].drop(columns=table.columns, errors="ignore"))
     table["date"] = pd.to_datetime(table["date"], format="ISO8601").astype("datetime64[us]")
     vectors = [load(held) if held else {} for held in predictions["embeddings"].tolist()]
-    embeddings = dict(subjects.inputs.embeddings)
-    for name, centring in trained.describer.centrings.items():
+    embeddings = dict(ads.inputs.embeddings)
+    for name, centring in pipeline.featurizer.centrings.items():
         none = np.full(len(centring.mean), np.nan, np.float32)
         embeddings[name] = np.stack([held.get(name, none) for held in vectors])
     inputs = Inputs(table, [one["text"] for one in said], embeddings)
     numbers, shifts = (np.array([one[name] for one in said]) for name in ("training_home", "corrections_shift"))
-    folds = trained.valuer.folds_of(np.where(numbers >= 0, trained.positions[numbers], -1))
-    features, overruling = trained.describer.apply(inputs), ComparableOverrides(shifts)
-    return replace(subjects, inputs=inputs, features=features, numbers=numbers, folds=folds, overruling=overruling)
+    features, overrides = pipeline.featurizer.transform(inputs), ComparableOverrides(shifts)
+    return replace(ads, inputs=inputs, features=features, numbers=numbers, overrides=overrides)

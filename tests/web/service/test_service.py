@@ -243,7 +243,7 @@ def test_a_new_model_is_taken_up_without_dropping_a_request(plain_model, dearer,
 
     def is_served(model):
         answers.append(http.post("/value", json=ADS[0]))
-        return answers[-1].json()["model_version"] == model.trained.version
+        return answers[-1].json()["model_version"] == model.pipeline.version
 
     with serving(tmp_path) as http, ThreadPoolExecutor(1) as pool:
         asking = pool.submit(wait_for, lambda: is_served(dearer))
@@ -268,7 +268,7 @@ def test_a_bad_canary_is_rolled_back_on_priced_requests(folder, plain_model, dea
         served = pd.DataFrame(http.post("/value", json=ADS).json())
         assert served["model_version"].tolist() == scored["model_version"].tolist()
         assert served["model_version"].nunique() == 2
-        wait_for(lambda: http.get("/health").json()["models"] == {"production": plain_model.trained.version})
+        wait_for(lambda: http.get("/health").json()["models"] == {"production": plain_model.pipeline.version})
     assert Ledger.read(registry).events[-1].action == "rolled back from canary"
 
 

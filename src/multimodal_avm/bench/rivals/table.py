@@ -31,38 +31,38 @@ _VECTOR = re.compile(r"(text|photos|ngrams):\d+")
 class Layout:
     """Learned from the training homes alone, and from no price."""
 
-    describer: Featurizer
+    featurizer: Featurizer
     ngram_axes: np.ndarray | None
     dated: bool
 
     @classmethod
     def fit(cls, inputs: Inputs) -> "Layout":
-        describer, axes = Featurizer.fit(inputs), None
-        if describer.ngrams:
-            ngrams = _ngrams(describer, describer.apply(inputs))
+        featurizer, axes = Featurizer.fit(inputs), None
+        if featurizer.ngrams:
+            ngrams = _ngrams(featurizer, featurizer.transform(inputs))
             axes = randomized_svd(ngrams, min(NGRAM_COMPONENTS, *ngrams.shape), random_state=0)[2].T
         dates = inputs.table.get(DATE, pd.Series())
-        return cls(describer, axes, dates.count() >= MIN_ADS and dates.nunique() > 1)
+        return cls(featurizer, axes, dates.count() >= MIN_ADS and dates.nunique() > 1)
 
     def table(self, inputs: Inputs) -> pd.DataFrame:
-        describer = self.describer
-        features, cells = describer.apply(inputs), inputs.table.reset_index(drop=True)
-        numeric = describer.numeric + DEGREES * (describer.atlas is not None)
+        featurizer = self.featurizer
+        features, cells = featurizer.transform(inputs), inputs.table.reset_index(drop=True)
+        numeric = featurizer.numeric + DEGREES * (featurizer.locator is not None)
         table = cells.reindex(columns=numeric).apply(pd.to_numeric, errors="coerce").astype(float)
         table = table.where(np.isfinite(table))
         if AREA in table:
             table[AREA] = table[AREA].mask(features.odd_area)
         columns = {
             levels.column: pd.Categorical.from_codes(codes, levels.names)
-            for levels, codes in zip(describer.levels, features.categories.T, strict=True)
+            for levels, codes in zip(featurizer.levels, features.categories.T, strict=True)
         }
-        if describer.atlas:
+        if featurizer.locator:
             columns |= dict(zip(PLACE, np.where(np.isnan(features.vagueness), np.nan, features.place.T), strict=True))
         if self.dated:
             columns[DATE] = features.day
-        vectors = {name: features.vectors[name] for name in describer.centrings}
+        vectors = {name: features.vectors[name] for name in featurizer.centrings}
         if self.ngram_axes is not None:
-            vectors["ngrams"] = _ngrams(describer, features) @ self.ngram_axes
+            vectors["ngrams"] = _ngrams(featurizer, features) @ self.ngram_axes
         blocks = [pd.DataFrame(matrix, dtype=np.float32).add_prefix(f"{name}:") for name, matrix in vectors.items()]
         return pd.concat([table, pd.DataFrame(columns, table.index), *blocks], axis=1)
 
@@ -109,5 +109,5 @@ def ages_of(X: pd.DataFrame, undated_year: float) -> pd.Series:
     return (years - X["year_built"]).clip(lower=0)
 
 
-def _ngrams(describer: Featurizer, features: Features) -> sparse.csr_array:
-    return sparse.hstack([features.vectors[grams.kind] for grams in describer.ngrams], format="csr", dtype=float)
+def _ngrams(featurizer: Featurizer, features: Features) -> sparse.csr_array:
+    return sparse.hstack([features.vectors[grams.kind] for grams in featurizer.ngrams], format="csr", dtype=float)

@@ -6,12 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from multimodal_avm.bench.single import SingleFit, Task
-from multimodal_avm.bench.trial import FoldData, Job, Tables
+from multimodal_avm.bench.trial import FoldData, Job, Tables, Task
 from multimodal_avm.features.featurizer import Featurizer
 from multimodal_avm.features.inputs import Inputs
-from multimodal_avm.model.fold_model import PROCESS_HOMES, Baseline, at_most
-from multimodal_avm.model.gaussian_process import Covariances, market_kernel
+from multimodal_avm.model.fold_model import fit_process
 
 STUDY, FIELDS = "ablation", "fields"
 STEPS = {"text": "plus text", "photos": "plus photos", "space": "plus space", "energy": "plus energy proxy"}
@@ -39,7 +37,7 @@ def jobs(channels: list[str]) -> list[Job]:
 
 def _step(name: str, channels: list[str], against: str, trial: FoldData) -> Tables:
     is_whole = channels == trial.sample.channels
-    fit = trial.whole if is_whole else SingleFit.train(trial.task_with(channels), trial.config)
+    fit = trial.whole if is_whole else trial.variant(trial.task_with(channels))
     return {"values": trial.valued(name, fit.values(), against=against, seconds=fit.seconds)}
 
 
@@ -51,22 +49,17 @@ def _with_score(whole_name: str, placeless: list[str], placeless_name: str, tria
     tried = (SCORE_ADDED, trial.task, whole_name), (SCORE_INSTEAD, trial.task_with(placeless), placeless_name)
     for name, task, against in tried:
         train, test = map(_scored, (task.train, task.test), scores)
-        fit = SingleFit.train(replace(task, train=train, test=test), trial.config)
+        fit = trial.variant(replace(task, train=train, test=test))
         tables[f"values|{name}"] = trial.valued(name, fit.values(), against=against, seconds=spent + fit.seconds)
     return tables
 
 
 def _location_scores(task: Task, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """What the Gaussian process says that each place adds to the log price. A training home's is without its own."""
-    describer, random = Featurizer.fit(task.train), np.random.default_rng(seed)
-    market, some = describer.apply(task.train), at_most(PROCESS_HOMES, len(task.weights), random)
-    homes, log_prices, weights = market[some], task.log_prices[some], task.weights[some] / task.weights.mean()
-    targets = Baseline.rough(homes, log_prices, weights).targets(homes, log_prices)
-    covariances = Covariances(market_kernel(homes, targets, weights, random), homes, random)
-    process, left_out = covariances.weighted(weights * covariances.weighted(weights).trust(targets)).solve(targets)
-    scores = process.parts(market)["place"]
-    scores[some] = left_out["place"]
-    return scores, process.parts(describer.apply(task.test))["place"]
+    featurizer, market = Featurizer.fit_transform(task.train)
+    weights = task.weights / task.weights.mean()
+    _, _, process, left_out = fit_process(market, task.log_prices, weights, np.random.default_rng(seed))
+    return left_out["place"], process.parts(featurizer.transform(task.test))["place"]
 
 
 def _scored(inputs: Inputs, scores: np.ndarray) -> Inputs:

@@ -22,8 +22,6 @@ from multimodal_avm.errors import InputError
 from multimodal_avm.evaluate.figures import pit_and_crps
 from multimodal_avm.model.intervals import homes_needed
 from multimodal_avm.model.pipeline import digest
-from multimodal_avm.model.training import train
-from multimodal_avm.model.valuation import Subjects, value
 
 STUDY, OURS = "comparison", "mavm"
 ENOUGH_SCORES = 100
@@ -61,12 +59,11 @@ def cause_of(error: BaseException) -> str:
 
 
 def _product(trial: FoldData) -> Tables:
-    start, config = time.process_time(), trial.config
-    trained = train(trial.train_ads, config, (trial.training_set, trial.encoders))
-    table = value(Subjects.of(trial.test_ads, trained, trial.encoders), trained, config)
+    start, model = time.process_time(), trial.model
+    table = model.appraise(trial.test_ads, parsed=True).table
     kept = {name: table[name].to_numpy() for name in ("low", "high", "status")}
     values = trial.valued(OURS, table["value"].to_numpy(), **kept, seconds=time.process_time() - start)
-    return {"values": _judged(values, trained.valuer.intervals.scores, trial)}
+    return {"values": _judged(values, model.pipeline.ensemble.intervals.scores, trial)}
 
 
 def _guarded(name: str, model: Rival, with_findings: bool, trial: FoldData) -> Tables:

@@ -21,7 +21,7 @@ def jobs() -> list[Job]:
 def _costs(trial: FoldData) -> Tables:
     """The encoders are timed past the cache, on a few ads. On a GPU the time is the wall's, and else the cores'."""
     encoders, channels, city = replace(trial.encoders, cache_use="ignore"), trial.sample.channels, trial.sample.city
-    reader, reading, every = trial.training_set.reader, trial.test_reading, len(trial.fold.test)
+    reader, reading, every = trial.training_set.extractor, trial.test_reading, len(trial.fold.test)
     few = reading.listings.iloc[:: -(-every // ENCODED_ADS)].reset_index(drop=True)
     if "text" in channels:
         encoders.text.load()

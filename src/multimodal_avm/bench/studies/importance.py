@@ -20,9 +20,9 @@ def jobs() -> list[Job]:
 def _shuffles(trial: FoldData) -> Tables:
     fit, random = trial.whole, np.random.default_rng(trial.config.seed)
     rows = at_most(HOMES, len(trial.fold.test), random)
-    homes, describer = trial.task.test.take(rows), fit.describer
-    groups = {group_of(name) for name in (*describer.numeric, *describer.categorical)}
-    groups |= {_EMBEDDINGS[name] for name in describer.centrings} | ({"location"} if describer.atlas else set())
+    homes, featurizer = trial.task.test.take(rows), fit.pipeline.featurizer
+    groups = {group_of(name) for name in (*featurizer.numeric, *featurizer.categorical)}
+    groups |= {_EMBEDDINGS[name] for name in featurizer.centrings} | ({"location"} if featurizer.locator else set())
     groups |= {"market_date"} if "date" in homes.table and homes.table["date"].nunique() > 1 else set()
     others = [homes.take(random.permutation(len(rows))) for _ in range(REPEATS)]
     shuffled = [

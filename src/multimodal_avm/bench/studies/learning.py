@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from multimodal_avm.bench.single import SingleFit
 from multimodal_avm.bench.trial import FoldData, Job, Tables
 from multimodal_avm.model.training_set import MIN_HOMES
 
@@ -20,5 +19,5 @@ def _on_a_part(part: int, trial: FoldData) -> Tables:
     """Each sample lies within the next larger."""
     shuffled = np.random.default_rng(trial.config.seed).permutation(len(trial.task.weights))
     rows = np.sort(shuffled[: max(len(shuffled) // part, MIN_HOMES)])
-    fit = trial.whole if part == 1 else SingleFit.train(trial.task.on(rows), trial.config)
+    fit = trial.whole if part == 1 else trial.variant(trial.task.on(rows))
     return {"values": trial.valued(f"1/{part}", fit.values(), trained_on=len(rows))}

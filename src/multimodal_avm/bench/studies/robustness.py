@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.bench.single import SingleFit, Task
-from multimodal_avm.bench.trial import FoldData, Job, Tables
+from multimodal_avm.bench.trial import FoldData, Job, Tables, Task, Variant, WithoutSize
 from multimodal_avm.features.encodings import KM_A_DEGREE
 from multimodal_avm.features.featurizer import AREA, Features
 from multimodal_avm.features.inputs import Inputs
-from multimodal_avm.model.fusion import bearings
+from multimodal_avm.model.ensemble import NEW
 from multimodal_avm.model.kernel import spread_of
+from multimodal_avm.model.members import bearings
 from multimodal_avm.model.trees import Trees
 
 STUDY, AS_IT_IS, LARGER = "robustness", "as it is", "10% more area"
@@ -47,26 +47,29 @@ def _as_it_is(trial: FoldData) -> Tables:
 
 
 def _reseeded(step: int, trial: FoldData) -> Tables:
-    return _with_shap(f"seed + {step}", SingleFit.train(trial.task, trial.config, seed_step=step), trial)
+    return _with_shap(f"seed + {step}", trial.variant(trial.task, seed_step=step), trial)
 
 
 def _bootstrapped(trial: FoldData) -> Tables:
     """By Rubin's random weights: a home that was drawn twice would be its own comparable."""
     drawn = np.random.default_rng(trial.config.seed).exponential(size=len(trial.task.weights))
-    fit = SingleFit.train(replace(trial.task, weights=trial.task.weights * drawn), trial.config)
+    fit = trial.variant(replace(trial.task, weights=trial.task.weights * drawn))
     return _with_shap("training homes bootstrapped", fit, trial)
 
 
-def _with_shap(name: str, fit: SingleFit, trial: FoldData, against: str = AS_IT_IS) -> Tables:
-    homes = fit.describer.apply(fit.task.test.take(np.arange(min(SHAP_HOMES, len(trial.fold.test)))))
-    sizes = np.abs(fit.fit.fusion.afresh.shap(fit.fit.estimate(fit.market, homes).matrix)).mean(axis=0)
+def _with_shap(name: str, fit: Variant, trial: FoldData, against: str = AS_IT_IS) -> Tables:
+    homes = fit.pipeline.featurizer.transform(fit.task.test.take(np.arange(min(SHAP_HOMES, len(trial.fold.test)))))
+    model = fit.pipeline.ensemble.fold_models[NEW]
+    sizes = np.abs(model.members["trees"].contributions(model.predict(fit.pipeline.ensemble.market, homes).table)).mean(
+        axis=0
+    )
     shap = pd.DataFrame({"model": name, "column": np.arange(len(sizes)), "size": sizes})
     return {"values": trial.valued(name, fit.values(), against=against), "shap": shap}
 
 
 def _cleaned(name: str, cleaning: Cleaning, trial: FoldData) -> Tables:
-    task = cleaning(trial.task, trial.task.log_prices - trial.whole.market.log_area)
-    return {"values": trial.valued(name, SingleFit.train(task, trial.config).values(), against=AS_IT_IS)}
+    task = cleaning(trial.task, trial.task.log_prices - trial.whole.pipeline.ensemble.market.log_area)
+    return {"values": trial.valued(name, trial.variant(task).values(), against=AS_IT_IS)}
 
 
 def _trimmed(task: Task, per_m2: np.ndarray) -> Task:
@@ -89,9 +92,9 @@ def _winsorised(task: Task, per_m2: np.ndarray) -> Task:
 
 
 def _plain_target(trial: FoldData) -> Tables:
-    if AREA not in trial.whole.describer.numeric:
+    if AREA not in trial.whole.pipeline.featurizer.numeric:
         return {}
-    fit = SingleFit.train(trial.task, trial.config, by_area=False)
+    fit = trial.variant(trial.task, kind=WithoutSize)
     return {"values": trial.valued("log price as the target", fit.values(), against=AS_IT_IS)}
 
 
@@ -100,10 +103,10 @@ def _noisy(trial: FoldData) -> Tables:
     fit, homes = trial.whole, trial.task.test
     table, noise = homes.table, np.random.default_rng(trial.config.seed).normal(size=(3, len(homes.table)))
     changes: dict[str, dict[str, pd.Series]] = {}
-    if AREA in fit.describer.numeric:
+    if AREA in fit.pipeline.featurizer.numeric:
         changes[f"areas off by {AREA_NOISE:.0%}"] = {AREA: table[AREA] * np.exp(AREA_NOISE * noise[0])}
         changes[LARGER] = {AREA: table[AREA] * 1.1}
-    if fit.describer.atlas:
+    if fit.pipeline.featurizer.locator:
         north, east = noise[1:] * PLACE_NOISE_KM / KM_A_DEGREE
         moved = {"lat": table["lat"] + north, "lon": table["lon"] + east / np.cos(np.radians(table["lat"]))}
         changes[f"places off by {1000 * PLACE_NOISE_KM:.0f} m"] = moved
@@ -117,12 +120,16 @@ def _noisy(trial: FoldData) -> Tables:
 def _monotone(trial: FoldData) -> Tables:
     """A Gaussian process takes no such constraint, so its cost is measured on two plain boosters."""
     fit, task = trial.whole, trial.task
-    if AREA not in fit.describer.numeric:
+    if AREA not in fit.pipeline.featurizer.numeric:
         return {}
-    level, test, matrix = fit.fit.baseline.level, fit.describer.apply(task.test), _matrix(fit.market)
+    level, test, matrix = (
+        fit.pipeline.ensemble.fold_models[NEW].baseline.level,
+        fit.pipeline.featurizer.transform(task.test),
+        _matrix(fit.pipeline.ensemble.market),
+    )
     targets, rising = (
-        task.log_prices - level(fit.market),
-        np.arange(matrix.shape[1]) == fit.describer.numeric.index(AREA),
+        task.log_prices - level(fit.pipeline.ensemble.market),
+        np.arange(matrix.shape[1]) == fit.pipeline.featurizer.numeric.index(AREA),
     )
     tables = {}
     for name, against, constraints in ((FREE, "", 0 * rising), (MONOTONE, FREE, 1 * rising)):

@@ -10,6 +10,7 @@ import numpy as np
 from multimodal_avm import stored
 from multimodal_avm.encoders.spec import TEXT_PRESETS, EncoderSpec
 from multimodal_avm.encoders.text import EncodedText
+from multimodal_avm.stored import Stage
 from multimodal_avm.text.mentions import Mention, is_possible, typed_value
 from multimodal_avm.text.tokens import Tokens
 
@@ -29,6 +30,8 @@ HEAD_FOLDER = "head"
 @dataclass
 class Head:
     """One sigmoid a label. `area_m2` marks a number as that fact; `lift=true` or `floor=0` marks a word."""
+
+    STAGE = Stage("entity_head", 1)
 
     labels: list[str]
     weights: np.ndarray  # (offsets, features, labels)

@@ -8,13 +8,12 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Depends, HTTPException, Response
 
 from multimodal_avm.errors import MavmError, PhotoError
-from multimodal_avm.explain.explanation import full_dossier
 from multimodal_avm.explain.what_if import what_ifs
 from multimodal_avm.facts.corrections import Value
 from multimodal_avm.report.home import comparables_map, home_report, lines_of
 from multimodal_avm.review.corrections import signature_of
 from multimodal_avm.review.forms import Refusal
-from multimodal_avm.review.home import SIDE_BY_SIDE, Home, asking, photos_of
+from multimodal_avm.review.home import SIDE_BY_SIDE, Home, photos_of
 from multimodal_avm.review.steps import ACTIONS, OF_A_COMPARABLE, take_step
 from multimodal_avm.web.audit.visit import Typed, Visit, Visiting
 
@@ -78,14 +77,12 @@ def photo(visit: Visiting, at: Row, number: int, heat: str = "") -> Response:
 
 @router.get("/what-ifs")
 def scenarios(visit: Visiting, at: Row) -> Response:
-    model, subject = visit.session.model, visit.session.subjects(visit.session.corrected([at]))
-    return visit.page("home/what_ifs.html", what_ifs=what_ifs(subject, model.trained, model.encoders))
+    return visit.page("home/what_ifs.html", what_ifs=what_ifs(visit.session.appraise([at])))
 
 
 @router.get("/report")
 def report(visit: Visiting, at: Row) -> Response:
-    session, model = visit.session, visit.session.model
-    found = full_dossier(session.subjects(session.corrected([at])), model.trained, model.encoders, asking(session, at))
+    session, found = visit.session, visit.session.appraise([at]).explanation()
     return visit.report(home_report(found, visit.language, signature_of(session.journal.latest(at, "sign"))))
 
 

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from multimodal_avm.explain.explanation import explanation, full_dossier
 from multimodal_avm.report.home import comparables_map, home_report
 from multimodal_avm.review.forms import Refusals
 from multimodal_avm.review.walk_in import signature, typed_home
@@ -29,14 +28,13 @@ def blank(visit: Visiting) -> Response:
 
 @router.post("")
 def valued(visit: Visiting, posted: Annotated[Posted, Depends(_posted)]) -> Response:
-    (typed, photos), model = posted, visit.session.model
+    typed, photos = posted
     try:
         with typed_home(visit.session, typed, photos) as subject:
-            found = explanation(subject, model.trained, model.config)
+            found = subject.explanation(experiments=False)
             signed = signature(typed, visit.who, found.value or visit.session.usual_price)
             if typed.get("action") == "report":
-                found = full_dossier(subject, model.trained, model.encoders)
-                return visit.report(home_report(found, visit.language, signed))
+                return visit.report(home_report(subject.explanation(), visit.language, signed))
     except Refusals as refused:
         errors = {box: said for refusal in refused.found for box, said in visit.explain(refusal).items()}
         return visit.page("new.html", 422, d=None, form="new", typed=typed, errors=errors)

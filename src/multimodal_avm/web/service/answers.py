@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,16 +13,11 @@ import pandas as pd
 
 from multimodal_avm.avm import AVM
 from multimodal_avm.config import Config
-from multimodal_avm.explain.comparables import comparables
-from multimodal_avm.explain.effects import effects
 from multimodal_avm.facts.extractor import extraction_of
 from multimodal_avm.frames import Columns
-from multimodal_avm.model.valuation import Subjects, unlinked_columns, unlinked_table
 from multimodal_avm.registry.deployment import Deployment, Models
 from multimodal_avm.web.service.bodies import Ad
 from multimodal_avm.web.service.reading import ParsedAds, RequestParser, save_uploads
-
-COMPARABLES = 5
 
 Answer = dict[str, Any]
 
@@ -41,11 +36,11 @@ class Answerer:
         models = deployment.load(config)
         readers = {model: RequestParser(model) for model in (models.champion, models.challenger) if model}
         for model, reader in readers.items():
-            prose = {"description": "A flat of 80 m² on the 2nd floor."} if model.trained.text_encoder else {}
+            prose = {"description": "A flat of 80 m² on the 2nd floor."} if model.pipeline.text_encoder else {}
             listings = reader.read([Ad({"area_m2": 80} | prose)], None).listings
             for work in (_values, _explanations, _extractions):
                 work(model, listings)
-            if model.trained.photo_encoder:
+            if model.pipeline.photo_encoder:
                 model.encoders.photo.load()
         return cls(deployment, models, readers)
 
@@ -66,20 +61,20 @@ class Answerer:
         return [] if pairs is None else pairs.to_dict("records")
 
     def _answers(self, ads: list[Ad], work: Callable[[AVM, pd.DataFrame], list[Answer]]) -> list[Answer]:
-        def read(model: AVM, rows: np.ndarray) -> ParsedAds:
-            wanted = model.trained.photo_encoder or work is _extractions
+        def read(model: AVM, rows: Sequence[int]) -> ParsedAds:
+            wanted = model.pipeline.photo_encoder or work is _extractions
             return self.readers[model].read(
                 [ads[row] for row in rows], [uploads[row] for row in rows] if wanted else None
             )
 
-        answers: list[Answer] = [{}] * len(ads)
+        def answer(model: AVM, rows: np.ndarray) -> list[Answer]:
+            part = whole if model is self.models.champion and len(rows) == len(ads) else read(model, rows.tolist())
+            answers = zip(rows, work(model, part.listings), part.ignored, strict=True)
+            return [_with_own_names(one, ads[row], uploads[row]) | {"ignored": keys} for row, one, keys in answers]
+
         with _uploaded(ads) as uploads:
-            whole = read(self.models.champion, np.arange(len(ads)))
-            for model, rows in self.models.split(whole.listings):
-                part = whole if model is self.models.champion and len(rows) == len(ads) else read(model, rows)
-                for row, answer, ignored in zip(rows, work(model, part.listings), part.ignored, strict=True):
-                    answers[row] = _with_own_names(answer, ads[row], uploads[row]) | {"ignored": ignored}
-        return answers
+            whole = read(self.models.champion, range(len(ads)))
+            return self.models.route(whole.listings, answer)
 
 
 @contextmanager
@@ -103,24 +98,20 @@ def _with_own_names(answer: Answer, ad: Ad, paths: list[str]) -> Answer:
 
 
 def _values(model: AVM, listings: pd.DataFrame) -> list[Answer]:
-    subjects = Subjects.of(listings, model.trained, model.encoders)
-    return _records(unlinked_columns(subjects, model.trained, model.config))
+    return _records(model.appraise(listings, parsed=True).columns)
 
 
 def _explanations(model: AVM, listings: pd.DataFrame) -> list[Answer]:
-    trained, config = model.trained, model.config
-    subjects = Subjects.of(listings, trained, model.encoders)
-    table = unlinked_table(subjects, trained, config)
-    answers = _records(table.join(effects(subjects, table["value"].to_numpy(), trained, config)))
-    alike = comparables(subjects, COMPARABLES, trained, config)
-    alike = alike[table["value"].notna().to_numpy()[alike["row"]]]
-    return _nested(answers, "comparables", alike.assign(date=pd.to_datetime(alike["date"]).dt.strftime("%Y-%m-%d")))
+    ads = model.appraise(listings, parsed=True)
+    alike = ads.comparables().drop(columns="subject_id").reset_index(names="row")
+    alike = alike.assign(date=pd.to_datetime(alike["date"]).dt.strftime("%Y-%m-%d"))
+    return _nested(_records(ads.table.join(ads.effects)), "comparables", alike)
 
 
 def _extractions(model: AVM, listings: pd.DataFrame) -> list[Answer]:
-    reading = model.trained.reader.read(listings, model.encoders)
+    reading = model.pipeline.extractor.transform(listings, model.encoders)
     found = extraction_of(reading)
-    answers = _records(found.facts.assign(model_version=model.trained.version))
+    answers = _records(found.facts.assign(model_version=model.pipeline.version))
     for row, reason in reading.photo_results.reasons:
         answers[row]["reason"] = "; ".join(filter(None, (answers[row]["reason"], str(reason))))
     return _nested(answers, "evidence", found.evidence.drop(columns="listing_id"))

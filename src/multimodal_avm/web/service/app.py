@@ -1,7 +1,6 @@
 """The routes, and the limit on how much waits."""
 
 import asyncio
-import importlib.metadata
 import json
 import logging
 from collections import Counter
@@ -16,6 +15,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
+from multimodal_avm import __version__
 from multimodal_avm.report.page import render
 from multimodal_avm.web.guards import NO_TELEMETRY, Guard
 from multimodal_avm.web.service import contract
@@ -72,11 +72,10 @@ def service_app(reloader: ModelReloader, token: str | None) -> ASGIApp:
             task.cancel()
 
     # FastAPI's own pages load their scripts from the internet.
-    version = importlib.metadata.version("multimodal-avm")
     app = FastAPI(
         telemetry=NO_TELEMETRY,
         title="multimodal-avm",
-        version=version,
+        version=__version__,
         docs_url=None,
         redoc_url=None,
         lifespan=lifespan,
@@ -135,7 +134,7 @@ def _add_operation(app: FastAPI, operation: str, reloader: ModelReloader, queue:
         body = json.dumps(answers if is_list else answers[0], ensure_ascii=False).encode(errors="replace")
         return Response(body, media_type="application/json")
 
-    body = contract.request_body(reloader.answerer.models.champion.trained.conventions, max_batch)
+    body = contract.request_body(reloader.answerer.models.champion.pipeline.conventions, max_batch)
     app.post(
         f"/{operation}",
         summary=summary,

@@ -47,7 +47,7 @@ class RequestParser:
         rows, groups = [self._row(ad.fields) for ad in ads], defaultdict(list)
         for position, (row, _) in enumerate(rows):
             # Training's own headers mean the same whichever of them an ad leaves out.
-            others = frozenset(row.keys() - self.model.trained.conventions.columns.keys())
+            others = frozenset(row.keys() - self.model.pipeline.conventions.columns.keys())
             groups[others if len(ads) > 1 and self._is_plain(row) else position].append(position)
         parts, ignored = [], [unused for _, unused in rows]
         for positions in groups.values():
@@ -65,7 +65,7 @@ class RequestParser:
 
     def as_parsed(self, listings: pd.DataFrame) -> pd.DataFrame:
         """Marked so that the AVM's own methods take it as it is."""
-        listings.attrs = {"conventions": asdict(replace(self.model.trained.conventions, from_price=[]))}
+        listings.attrs = {"conventions": asdict(replace(self.model.pipeline.conventions, from_price=[]))}
         return listings
 
     def has_price(self, ad: Ad) -> bool:
@@ -77,9 +77,9 @@ class RequestParser:
     @cached_property
     def _names(self) -> dict[str, str]:
         """The column that each key surely means."""
-        known = self.model.trained.conventions
+        known = self.model.pipeline.conventions
         own = {name: name for name in (*schema.COLUMNS, *known.columns.values(), *known.numeric)}
-        names = own | known.columns | self.model.config.read.columns
+        names = own | known.columns | self.model.settings.read.columns
         return {key: name for key, name in names.items() if name != schema.CORRECTED}
 
     @cached_property
@@ -114,7 +114,7 @@ class RequestParser:
         )
 
     def _is_plain_cell(self, name: str, cell: Any) -> bool:
-        known = self.model.trained.conventions
+        known = self.model.pipeline.conventions
         if name in schema.NUMBERS or name in known.numeric:
             plain = _DEGREES if name in ("lat", "lon") else _PLAIN_NUMBER
             return type(cell) in (int, float, bool) or bool(plain.fullmatch(str(cell)))
@@ -125,7 +125,7 @@ class RequestParser:
 
     def _typed(self, table: pd.DataFrame) -> pd.DataFrame:
         """JSON's numbers are kept as numbers: spelling them out and reading them again is slow."""
-        numeric = {*schema.NUMBERS, *self.model.trained.conventions.numeric}
+        numeric = {*schema.NUMBERS, *self.model.pipeline.conventions.numeric}
         columns = dict(zip(table.columns.tolist(), table.to_numpy(object).T, strict=True))
         for key, cells in columns.items():
             if self._names.get(key) in numeric and all(
@@ -135,7 +135,7 @@ class RequestParser:
         return table_from(columns, len(table))
 
     def _parse(self, rows: list[dict[str, Any]], wants_photos: bool) -> tuple[pd.DataFrame, list[str]]:
-        config, known = self.model.config, self.model.trained.conventions
+        config, known = self.model.settings, self.model.pipeline.conventions
         try:
             listings = parse_table(self._typed(table_of(rows)), config, known)
         except InputError as error:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from multimodal_avm.config import Config
+from multimodal_avm.config import Config, as_config
 from multimodal_avm.errors import MavmError
 from multimodal_avm.registry.deployment import WITNESSED, Deployment
 from multimodal_avm.web.service.answers import Answerer
@@ -39,7 +39,7 @@ class ModelReloader:
     @classmethod
     def of(cls, reference: Path, config: Config) -> "ModelReloader":
         # No request may make the service fetch anything, whatever the config file says.
-        config = config.model_copy(update={"read": config.read.model_copy(update={"fetch_photos": False})})
+        config = as_config(config, read={"fetch_photos": False})
         reloader = cls(reference, config, Answerer.of(Deployment.of(reference), config), Metrics())
         reloader._settle()
         return reloader
@@ -48,8 +48,8 @@ class ModelReloader:
     def versions(self) -> dict[str, str]:
         """By stage."""
         models = self.answerer.models
-        tried = {models.trial.stage: models.challenger.trained.version} if models.trial and models.challenger else {}
-        return {"production": models.champion.trained.version} | tried
+        tried = {models.trial.stage: models.challenger.pipeline.version} if models.trial and models.challenger else {}
+        return {"production": models.champion.pipeline.version} | tried
 
     async def watch_model(self) -> None:
         """A new one is loaded beside the old, which answers until then. A request keeps the one that it began with."""

@@ -11,20 +11,17 @@ import pandas as pd
 from pydantic_core import from_json, to_json
 from safetensors.numpy import load, save
 
+from multimodal_avm.appraisal import Appraisal
+from multimodal_avm.avm import AVM
 from multimodal_avm.batch.summary import signs_of
-from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.cache import Valued
-from multimodal_avm.explain.comparables import comparables
-from multimodal_avm.explain.effects import effects
 from multimodal_avm.link import phrases
 from multimodal_avm.link.pictures import Photos
 from multimodal_avm.link.records import Records
-from multimodal_avm.model.pipeline import ValuationPipeline
-from multimodal_avm.model.valuation import Subjects, unlinked_table
+from multimodal_avm.registry.deployment import Models
 from multimodal_avm.store.linking import content_digests
 from multimodal_avm.store.predictions import Logged, logged_inputs
 
-COMPARABLES = 5
 # The fields of `Records` that only reading the prose and the photos can give.
 _MARKS = ("numerals", "text", "photos")
 _PHOTO_ARRAYS = [field.name for field in fields(Photos)]
@@ -36,65 +33,63 @@ class Wanted:
     comparables: bool = False
     log: bool = False
 
+    def tables(self, ads: Appraisal) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The values, and the comparables by their subject's row."""
+        values = ads.table.join(ads.effects) if self.effects else ads.table
+        return values, ads.comparables() if self.comparables else pd.DataFrame()
+
 
 @dataclass
-class Appraiser:
+class ScoringTask:
     """What a worker holds."""
 
-    trained: ValuationPipeline
-    encoders: Encoders
+    models: Models
     wanted: Wanted
+    columns: list[str]  # of the values: one model may have a group of effects that the other lacks
 
-    def tables(self, subjects: Subjects) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The values, and the comparables of each `row`."""
-        config = self.encoders.config
-        values = unlinked_table(subjects, self.trained, config)
-        if self.wanted.effects:
-            values = values.join(effects(subjects, values["value"].to_numpy(), self.trained, config))
-        if not self.wanted.comparables:
-            return values, pd.DataFrame({"row": np.zeros(0, int)})
-        return values, comparables(subjects, COMPARABLES, self.trained, config)
+    def __call__(self, listings: pd.DataFrame) -> tuple[list[Valued], list[int]]:
+        """An entry for each ad, and the rows with a photo that could not be read, which may be readable next time.
+
+        The champion reads every ad, so that alarms and property ids are the same with a canary as without.
+        """
+        ads, champion = self.models.champion.appraise(listings, parsed=True), self.models.champion
+
+        def answer(model: AVM, rows: np.ndarray) -> list[tuple[Any, ...]]:
+            if model is champion:
+                answers = self._answers(ads, ads.columns["property_id"])
+                return [answers[row] for row in rows.tolist()]
+            theirs = model.appraise(listings.take(rows).reset_index(drop=True))
+            return self._answers(theirs, ads.columns["property_id"].take(rows))
+
+        reading, (marks, arrays), entries = ads.reading, _marks(ads.records), []
+        digests = content_digests(reading.prose.texts, reading.photo_results) if self.wanted.log else [""] * len(ads)
+        parts = zip(self.models.route(listings, answer), signs_of(ads), marks, digests, strict=True)
+        for row, ((cells, comparables, (inputs, embeddings)), *read) in enumerate(parts):
+            if embeddings:
+                arrays.setdefault(row, {})["embeddings"] = np.frombuffer(embeddings, np.uint8)
+            entries.append((to_json((cells, comparables, inputs, *read)), save(arrays[row]) if row in arrays else None))
+        return entries, reading.photo_results.skipped["row"].unique().tolist()
+
+    def _answers(self, ads: Appraisal, property_ids: Any) -> list[tuple[Any, ...]]:
+        values, alike = self.wanted.tables(ads)
+        lacking = dict.fromkeys(set(self.columns) - set(values), 0 * values["value"])
+        by_subject: list[list[Any]] = [[] for _ in range(len(ads))]
+        for row, cells in zip(alike.index.tolist(), _rows(alike), strict=True):
+            by_subject[row].append(cells)
+        inputs = logged_inputs(ads) if self.wanted.log else [(None, None)] * len(ads)
+        values = values.assign(**lacking, property_id=property_ids)[self.columns]
+        return list(zip(_rows(values), by_subject, inputs, strict=True))
 
 
 class Said(NamedTuple):
     """What is said of one ad, as JSON holds it."""
 
     cells: list[Any]
+    comparables: list[list[Any]]
+    inputs: str | None
     signs: list[str]
     marks: list[float] | None
-    comparables: list[list[Any]]
     digests: str
-    inputs: str | None
-
-
-@dataclass
-class Appraised:
-    entries: list[Valued]
-    doubtful: list[int]  # rows with a photo that could not be read, which may be readable next time
-
-
-def appraise(appraiser: Appraiser, listings: pd.DataFrame) -> Appraised:
-    trained, count = appraiser.trained, len(listings)
-    subjects = Subjects.of(listings, trained, appraiser.encoders)
-    reading, (values, alike) = subjects.reading, appraiser.tables(subjects)
-    alike = alike[values["value"].notna().to_numpy()[alike["row"]]]
-    by_subject: list[list[Any]] = [[] for _ in range(count)]
-    for row, cells in zip(alike["row"].tolist(), _rows(alike.drop(columns="row")), strict=True):
-        by_subject[row].append(cells)
-    marks, arrays = _marks(subjects.records)
-    digests = [""] * count
-    inputs: list[Logged] = [(None, None)] * count
-    if appraiser.wanted.log:
-        digests, inputs = content_digests(reading.prose.texts, reading.photo_results), logged_inputs(subjects, trained)
-    for row, (_, embeddings) in enumerate(inputs):
-        if embeddings:
-            arrays.setdefault(row, {})["embeddings"] = np.frombuffer(embeddings, np.uint8)
-    parts = _rows(values), signs_of(subjects, trained), marks, by_subject, digests, (text for text, _ in inputs)
-    entries = [
-        (to_json(said), save(arrays[row]) if row in arrays else None)
-        for row, said in enumerate(zip(*parts, strict=True))
-    ]
-    return Appraised(entries, reading.photo_results.skipped["row"].unique().tolist())
 
 
 def is_about(entry: Valued | None, listing_id: str) -> bool:
@@ -103,14 +98,14 @@ def is_about(entry: Valued | None, listing_id: str) -> bool:
 
 
 @dataclass
-class Appraisals:
-    """Entries, from the cache or from workers, opened."""
+class Entries:
+    """From the cache or from workers, opened."""
 
     said: list[Said]
     arrays: dict[int, dict[str, np.ndarray]]
 
     @classmethod
-    def of(cls, entries: list[Valued]) -> "Appraisals":
+    def of(cls, entries: list[Valued]) -> "Entries":
         with _uncollected():
             said = list(map(Said._make, from_json(b"[%b]" % b",".join(text for text, _ in entries))))
         return cls(said, {row: load(arrays) for row, (_, arrays) in enumerate(entries) if arrays})
@@ -119,27 +114,26 @@ class Appraisals:
         return _table([said.cells for said in self.said], like)
 
     def comparables(self, like: pd.DataFrame) -> pd.DataFrame:
-        table = _table([cells for said in self.said for cells in said.comparables], like.drop(columns="row"))
-        return table.assign(row=np.arange(len(self.said)).repeat([len(said.comparables) for said in self.said]))
+        return _table([cells for said in self.said for cells in said.comparables], like)
 
     def logged(self) -> list[Logged]:
         held = {row: arrays["embeddings"].tobytes() for row, arrays in self.arrays.items() if "embeddings" in arrays}
         return [(said.inputs, held.get(row)) for row, said in enumerate(self.said)]
 
     def records(self, listings: pd.DataFrame) -> Records:
-        """As `Records.of` gives them with the ads' texts and album, neither of which is needed again."""
+        """As `Records.of` gives them with the ads' texts and photos, neither of which is needed again."""
         records = Records.of(listings, None, None)
         if not (rows := [row for row, said in enumerate(self.said) if said.marks]):
             return records
         marks = pd.DataFrame([self.said[row].marks for row in rows], rows, _MARKS, float).dropna(axis=1, how="all")
         sketches = np.zeros((len(listings), phrases.SLOTS * ("text" in marks)), np.uint32)
-        albums = [vars(records.photos)]
+        photo_sets = [vars(records.photos)]
         for row, arrays in self.arrays.items():
             if "phrases" in arrays:
                 sketches[row] = arrays["phrases"]
             if "row" in arrays:
-                albums.append(arrays | {"row": np.full(len(arrays["row"]), row)})
-        photos = Photos(*(np.concatenate([photo_results[name] for photo_results in albums]) for name in _PHOTO_ARRAYS))
+                photo_sets.append(arrays | {"row": np.full(len(arrays["row"]), row)})
+        photos = Photos(*(np.concatenate([some[name] for some in photo_sets]) for name in _PHOTO_ARRAYS))
         return replace(records, fields=records.fields.join(marks), phrases=sketches, photos=photos)
 
 
