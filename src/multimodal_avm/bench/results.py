@@ -9,7 +9,7 @@ from multimodal_avm.bench.running import Outcomes
 from multimodal_avm.bench.sample import Sample
 from multimodal_avm.bench.splits import Split
 from multimodal_avm.bench.studies import ablation, comparison, importance, learning, robustness
-from multimodal_avm.bench.tables import accuracy, bias, contrasts, profile
+from multimodal_avm.bench.tables import accuracy, bias, profile
 from multimodal_avm.config import Config
 
 PER_HOME = ("predictions", "single_fits", "folds")
@@ -85,21 +85,21 @@ def gather(
         found.predictions = compared[[*_VALUED, "low", "high", "status", "pit", "crps"]]
         found.accuracy, found.by_fold = accuracy.accuracy(compared, level, seed), accuracy.by_fold(compared, level)
         found.ratios, found.calibration = accuracy.ratios(compared, seed), accuracy.calibration(compared)
-        found.rivals = contrasts.rivals(compared, splits, config)
+        found.rivals = accuracy.rivals(compared, splits, config)
         found.groups = bias.groups(compared[compared["split"] == splits[0].name], sample, named, config)
         found.tuned = outcomes.table("tuned").reindex(columns=["split", "fold", "model", "settings"])
     if studies:
         found.single_fits = pd.concat(studies.values(), ignore_index=True)[["study", *_VALUED]]
     if ablation.STUDY in studies:
-        found.ablation = contrasts.ablation(studies[ablation.STUDY], outcomes.table("costs"), splits, config)
-    if importance.STUDY in studies and len(shuffled := contrasts.changes(studies[importance.STUDY], splits, seed)):
+        found.ablation = accuracy.ablation(studies[ablation.STUDY], outcomes.table("costs"), splits, config)
+    if importance.STUDY in studies and len(shuffled := accuracy.changes(studies[importance.STUDY], splits, seed)):
         shuffled = shuffled.drop(columns="against").rename(columns={"model": "group"})
         found.importance = shuffled.sort_values("change", ascending=False, ignore_index=True)
     if learning.STUDY in studies:
-        found.learning = contrasts.learning(studies[learning.STUDY], seed)
+        found.learning = accuracy.learning(studies[learning.STUDY], seed)
     if robustness.STUDY in studies:
-        found.robustness = contrasts.changes(studies[robustness.STUDY], splits, seed)
-        found.stability = contrasts.stability(studies[robustness.STUDY], outcomes.table("shap"))
+        found.robustness = accuracy.changes(studies[robustness.STUDY], splits, seed)
+        found.stability = accuracy.stability(studies[robustness.STUDY], outcomes.table("shap"))
     return found
 
 

@@ -9,11 +9,7 @@ POINT = ("error", "mae", "rmse", "mape", "median_error", "r2", "within10", "bias
 INTERVAL = ("coverage", "width", "interval_score")
 OTHERS, UNKNOWN = "others", "unknown"
 MAX_GROUPS, MIN_GROUP = 12, 20
-
-
 QUANTILES = 100  # on each side of the value
-
-
 TRAITS = ("district", "postcode", "lat", "lon", "property_type", "area_m2", "year_built", "source")
 _SECTORS = np.array(["south-west", "south-east", "north-west", "north-east"])
 
@@ -48,44 +44,10 @@ def by_group(table: pd.DataFrame, groups: pd.Series, level: float = 0.95) -> pd.
     return pd.DataFrame([{"group": label, **figures(part, level)} for label, part in parts])
 
 
-def groups_of(cells: pd.Series, bands: int = 5, most: int = MAX_GROUPS) -> pd.Series:
-    """Ordered labels: bands of about equal size for numbers, else the commonest levels, `others` and `unknown`."""
-    if cells.dtype.kind in "iuf" and cells.nunique() > bands + 1:
-        numbers = pd.qcut(cells, bands, labels=False, duplicates="drop")
-        ends = cells.groupby(numbers).agg(["min", "max"])
-        names = {number: f"{_short(low)} to {_short(high)}" for number, low, high in ends.itertuples()}
-        labels, order = numbers.map(names), list(names.values())
-    else:
-        texts = cells.map(_short if cells.dtype.kind in "iuf" else str, na_action="ignore")
-        counts = texts.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        order = sorted(counts[counts >= MIN_GROUP].index[:most])
-        labels = texts.where(texts.isin(order) | texts.isna(), OTHERS)
-    categories = list(dict.fromkeys([*order, OTHERS, UNKNOWN]))
-    return pd.Series(pd.Categorical(labels.astype(object).fillna(UNKNOWN), categories), cells.index)
-
-
 def interval_scores(price: np.ndarray, low: np.ndarray, high: np.ndarray, level: float) -> np.ndarray:
     """Winkler's score on the logs, times 100: the width, and a penalty for a miss."""
     missed = np.maximum(np.log(low / price), np.log(price / high)).clip(min=0)
     return 100 * (np.log(high / low) + 2 / (1 - level) * missed)
-
-
-def _point(value: np.ndarray, price: np.ndarray) -> dict[str, float]:
-    logs, off = np.log(value / price), value / price - 1
-    return {
-        "error": 100 * np.abs(logs).mean(),
-        "mae": np.abs(value - price).mean(),
-        "rmse": np.sqrt(np.mean((value - price) ** 2)),
-        "mape": 100 * np.abs(off).mean(),
-        "median_error": 100 * np.median(np.abs(off)),
-        "r2": 1 - np.mean(logs**2) / np.log(price).var() if np.ptp(price) else np.nan,
-        "within10": 100 * np.mean(np.abs(value - price) <= 0.1 * price),
-        "bias": 100 * np.median(off),
-    }
-
-
-def _short(number: float) -> str:
-    return f"{number:,.0f}" if abs(number) >= 10_000 else f"{number:.4g}"
 
 
 def pit_and_crps(table: pd.DataFrame, scores: np.ndarray, level: float) -> pd.DataFrame:
@@ -105,6 +67,22 @@ def pit_and_crps(table: pd.DataFrame, scores: np.ndarray, level: float) -> pd.Da
     return pd.DataFrame({"pit": 0.5 + np.sign(error) * inside / 2, "crps": 100 * pinball / QUANTILES}, table.index)
 
 
+def groups_of(cells: pd.Series, bands: int = 5, most: int = MAX_GROUPS) -> pd.Series:
+    """Ordered labels: bands of about equal size for numbers, else the commonest levels, `others` and `unknown`."""
+    if cells.dtype.kind in "iuf" and cells.nunique() > bands + 1:
+        numbers = pd.qcut(cells, bands, labels=False, duplicates="drop")
+        ends = cells.groupby(numbers).agg(["min", "max"])
+        names = {number: f"{short_number(low)} to {short_number(high)}" for number, low, high in ends.itertuples()}
+        labels, order = numbers.map(names), list(names.values())
+    else:
+        texts = cells.map(short_number if cells.dtype.kind in "iuf" else str, na_action="ignore")
+        counts = texts.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        order = sorted(counts[counts >= MIN_GROUP].index[:most])
+        labels = texts.where(texts.isin(order) | texts.isna(), OTHERS)
+    categories = list(dict.fromkeys([*order, OTHERS, UNKNOWN]))
+    return pd.Series(pd.Categorical(labels.astype(object).fillna(UNKNOWN), categories), cells.index)
+
+
 def subgroups(homes: pd.DataFrame) -> dict[str, pd.Series]:
     """Each way that splits these homes, with its labels. It takes `price`, `value` and whichever TRAITS are there."""
     ways = {"zone": zones_of(homes)}
@@ -120,6 +98,24 @@ def zones_of(homes: pd.DataFrame) -> pd.Series:
     candidates = [labels for labels in (*named, groups_of(_sectors(homes))) if _splits(labels)]
     telling = [labels for labels in candidates if labels.isin([OTHERS, UNKNOWN]).mean() < 0.5]
     return next(iter(telling + candidates), groups_of(pd.Series(None, homes.index, "str")))
+
+
+def short_number(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 10_000 else f"{number:.4g}"
+
+
+def _point(value: np.ndarray, price: np.ndarray) -> dict[str, float]:
+    logs, off = np.log(value / price), value / price - 1
+    return {
+        "error": 100 * np.abs(logs).mean(),
+        "mae": np.abs(value - price).mean(),
+        "rmse": np.sqrt(np.mean((value - price) ** 2)),
+        "mape": 100 * np.abs(off).mean(),
+        "median_error": 100 * np.median(np.abs(off)),
+        "r2": 1 - np.mean(logs**2) / np.log(price).var() if np.ptp(price) else np.nan,
+        "within10": 100 * np.mean(np.abs(value - price) <= 0.1 * price),
+        "bias": 100 * np.median(off),
+    }
 
 
 def _sectors(homes: pd.DataFrame) -> pd.Series:

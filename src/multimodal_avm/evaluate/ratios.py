@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from multimodal_avm.errors import InputError
-from multimodal_avm.evaluate.significance import interval
+from multimodal_avm.evaluate.significance import RESAMPLES, interval
 
 RATIOS = ("median_ratio", "cod", "prd", "prb")
 # Of the Standard on Ratio Studies. COD's is that for older or more varied homes.
@@ -28,11 +28,7 @@ def ratio_study(values: ArrayLike, prices: ArrayLike, intervals: bool = False) -
     if len(value) < 2:
         raise InputError("a ratio study needs at least two homes with both a value and a price")
     study = dict(zip(RATIOS, ratio_figures(value, price), strict=True))
-    if intervals:
-        low, high = interval(lambda rows: ratio_figures(value[rows], price[rows]), np.arange(len(value)))
-        for name, *ends in zip(RATIOS, low, high, strict=True):
-            study[f"{name}_low"], study[f"{name}_high"] = ends
-    return pd.Series(study)
+    return pd.Series(study | (ratio_intervals(value, price, np.arange(len(value))) if intervals else {}))
 
 
 def ratio_figures(value: np.ndarray, price: np.ndarray) -> np.ndarray:
@@ -44,6 +40,14 @@ def ratio_figures(value: np.ndarray, price: np.ndarray) -> np.ndarray:
     prb = centred @ (ratios / median - 1) / (centred @ centred) if np.ptp(worth) else np.nan
     cod = 100 * np.abs(ratios - median).mean() / median
     return np.array([median, cod, ratios.mean() / (value.sum() / price.sum()), prb])
+
+
+def ratio_intervals(
+    value: np.ndarray, price: np.ndarray, blocks: np.ndarray, count: int = RESAMPLES, seed: int = 0
+) -> dict[str, float]:
+    """The bootstrap intervals of RATIOS, as `cod_low` and `cod_high`."""
+    ends = interval(lambda rows: ratio_figures(value[rows], price[rows]), blocks, count, seed)
+    return dict(zip((f"{name}_{end}" for name in RATIOS for end in ("low", "high")), ends.T.ravel(), strict=True))
 
 
 def verdict(name: str, figure: float, low: float, high: float) -> str:

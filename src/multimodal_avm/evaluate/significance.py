@@ -7,17 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 from scipy.spatial import KDTree
-from scipy.special import ndtr
 
 RESAMPLES = 1000
 CONFIDENCE = 0.95
-
-
 ALPHA = 0.05
-
-
-NEIGHBOURS = 8
-MIN_HOMES = 10
+NEIGHBOURS, MIN_HOMES = 8, 10  # for Moran's I
 
 
 def resamples(blocks: np.ndarray, count: int = RESAMPLES, seed: int = 0) -> Iterator[np.ndarray]:
@@ -79,20 +73,6 @@ def benjamini_hochberg(p: pd.Series) -> pd.Series:
     return pd.Series(stats.false_discovery_control(made) if len(made) else [], made.index, float).reindex(p.index)
 
 
-def _test(
-    estimate: float, influence: np.ndarray, blocks: np.ndarray, in_time: bool, count: int | None = None
-) -> tuple[float, float]:
-    sums = np.bincount(np.unique(blocks, return_inverse=True)[1], influence)
-    count = count or len(sums)
-    if count < 2:
-        return np.nan, np.nan
-    lags = int(count ** (1 / 3)) - 1 if in_time else 0
-    lagged = sum(2 * (1 - lag / (lags + 1)) * sums[lag:] @ sums[:-lag] for lag in range(1, lags + 1))
-    variance = (sums @ sums + lagged) * count**2 / ((count - lags) * (count - lags - 1))
-    statistic = estimate / np.sqrt(max(variance, 1e-24))
-    return float(statistic), float(2 * stats.t.sf(abs(statistic), count - 1))
-
-
 def nearest_weights(points: np.ndarray, count: int = NEIGHBOURS) -> sparse.csr_array:
     """1 for each point's nearest others, on a flat map."""
     size, count = len(points), min(count, len(points) - 1)
@@ -115,7 +95,7 @@ def morans_i(values: np.ndarray, weights: sparse.sparray) -> pd.Series:
     kurtosis = n * np.sum(centred**4) / (centred @ centred) ** 2
     moment = n * ((n**2 - 3 * n + 3) * s1 - n * s2 + 3 * s0**2) - kurtosis * ((n**2 - n) * s1 - 2 * n * s2 + 6 * s0**2)
     z = (i - expected) / np.sqrt(moment / ((n - 1) * (n - 2) * (n - 3) * s0**2) - expected**2)
-    return pd.Series({"i": i, "expected": expected, "z": z, "p": 2 * ndtr(-abs(z))})
+    return pd.Series({"i": i, "expected": expected, "z": z, "p": 2 * stats.norm.sf(abs(z))})
 
 
 def moran_of(values: np.ndarray, points: np.ndarray) -> pd.Series:
@@ -123,3 +103,17 @@ def moran_of(values: np.ndarray, points: np.ndarray) -> pd.Series:
     known = np.isfinite(values + points.sum(axis=1))
     weights = nearest_weights(points[known]) if known.sum() >= MIN_HOMES else sparse.csr_array((0, 0))
     return morans_i(values[known], weights)
+
+
+def _test(
+    estimate: float, influence: np.ndarray, blocks: np.ndarray, in_time: bool, count: int | None = None
+) -> tuple[float, float]:
+    sums = np.bincount(np.unique(blocks, return_inverse=True)[1], influence)
+    count = count or len(sums)
+    if count < 2:
+        return np.nan, np.nan
+    lags = int(count ** (1 / 3)) - 1 if in_time else 0
+    lagged = sum(2 * (1 - lag / (lags + 1)) * sums[lag:] @ sums[:-lag] for lag in range(1, lags + 1))
+    variance = (sums @ sums + lagged) * count**2 / ((count - lags) * (count - lags - 1))
+    statistic = estimate / np.sqrt(max(variance, 1e-24))
+    return float(statistic), float(2 * stats.t.sf(abs(statistic), count - 1))

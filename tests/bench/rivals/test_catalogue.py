@@ -36,7 +36,7 @@ def test_each_paper_has_a_recipe_and_together_they_run_every_rival():
 def test_the_base_install_runs_the_defaults_and_names_the_extra_for_the_rest():
     program = """
 import sys
-sys.modules.update(dict.fromkeys(["xgboost", "catboost", "ngboost", "pytorch_tabnet", "statsmodels", "spreg"]))
+sys.modules.update(dict.fromkeys(["xgboost", "catboost", "ngboost", "pytorch_tabnet", "spreg"]))
 import numpy, pandas
 from multimodal_avm.bench.rivals import DEFAULT, CannotRun, rival
 X = pandas.DataFrame({"area_m2": numpy.arange(30.0, 90)})

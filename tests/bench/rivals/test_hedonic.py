@@ -8,9 +8,9 @@ from sklearn.metrics.pairwise import haversine_distances
 from statsmodels.stats.diagnostic import het_breuschpagan, linear_reset
 
 from multimodal_avm.bench.rivals import inference, rival
-from multimodal_avm.bench.rivals.design import Within, natural_spline
+from multimodal_avm.bench.rivals.design import natural_spline
+from multimodal_avm.bench.rivals.fixed_effects import Periods, WithinEstimator, Zones
 from multimodal_avm.bench.rivals.table import DEGREES, PLACE
-from multimodal_avm.bench.rivals.zones import Periods, Zones
 from multimodal_avm.datasets import generate_homes
 
 
@@ -20,7 +20,7 @@ def twins():
     random = np.random.default_rng(0)
     matrix, zones = random.normal(size=(300, 3)), random.integers(12, size=300)
     y = matrix @ [1, 2, 3] + zones / 4 + matrix[:, 0] ** 2 / 9 + random.normal(size=300) * np.exp(matrix[:, 1] / 4)
-    fit = Within.of(np.column_stack([matrix, matrix[:, 0] - matrix[:, 1], zones]), zones)
+    fit = WithinEstimator.of(np.column_stack([matrix, matrix[:, 0] - matrix[:, 1], zones]), zones)
     dummies = pd.get_dummies(zones, drop_first=True, dtype=float)
     return fit, y, fit.solve(y)[2], sm.OLS(y, np.column_stack([matrix, np.ones(300), dummies]))
 
@@ -35,15 +35,28 @@ def test_slopes_and_tests_are_those_of_statsmodels(twins):
     np.testing.assert_allclose(inference.reset(fit, y, residuals), [reset.fvalue, reset.pvalue], rtol=1e-6)
 
 
-def test_robust_and_clustered_errors_are_those_of_statsmodels(twins):
+def test_errors_match_how_far_the_slope_really_strays():
+    """Zones of four homes cost a quarter of the degrees of freedom. In the second case, buildings err together."""
+    random, zones, buildings = np.random.default_rng(0), 1 + np.arange(400) // 4, np.arange(400) // 2
+    homes = pd.DataFrame({"building_id": buildings.astype(str)})
+    for kind, sharing in (("robust", np.arange(400)), ("zone", buildings)):
+        fit = WithinEstimator.of(random.normal(size=(400, 1))[sharing], zones)
+        slopes = [fit.solve(random.normal(size=400)[sharing])[0] for _ in range(1500)]
+        draws = [inference.covariances(fit, fit.solve(random.normal(size=400)[sharing])[2], homes) for _ in range(40)]
+        assert np.mean([draw[kind] for draw in draws]) == pytest.approx(np.var(slopes), rel=0.12)
+    assert np.mean([draw["robust"] for draw in draws]) < 0.5 * np.var(slopes)
+
+
+def test_absorbed_zones_give_the_errors_of_a_dummy_for_each(twins):
     fit, _, residuals, theirs = twins
-    homes, clusters = np.arange(300), np.arange(300) % 40
-    for groups, results in (
-        (homes, theirs.fit(cov_type="HC1")),
-        (clusters, theirs.fit(cov_type="cluster", cov_kwds={"groups": clusters})),
+    buildings = np.where(np.arange(300) < 20, np.nan, np.arange(300) % 40)  # a home without one is its own cluster
+    clusters = pd.factorize(np.where(np.isnan(buildings), 100 + np.arange(300), buildings))[0]
+    found = inference.covariances(fit, residuals, pd.DataFrame({"building_id": buildings}))
+    for kind, results in (
+        ("robust", theirs.fit(cov_type="HC1")),
+        ("building", theirs.fit(cov_type="cluster", cov_kwds={"groups": clusters})),
     ):
-        ours = inference.clustered(fit.matrix, residuals, fit.freedom, groups)
-        np.testing.assert_allclose(ours, results.cov_params()[:3, :3])
+        np.testing.assert_allclose(found[kind], results.cov_params()[:3, :3])
 
 
 @pytest.mark.parametrize("tapered", [False, True])

@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import GridSearchCV
 
 from multimodal_avm.bench.rivals import CannotRun, Layout, rival
-from multimodal_avm.bench.rivals.encoding import Encoding
+from multimodal_avm.bench.rivals.encoding import TableEncoder
 from multimodal_avm.bench.rivals.table import vectors_in
 from multimodal_avm.config import Config
 from multimodal_avm.datasets import generate_homes, generate_town
@@ -33,15 +34,23 @@ def test_new_levels_and_missing_columns_become_gaps():
 def test_a_levels_mean_price_leaves_out_the_home_itself():
     X = pd.DataFrame({"address": pd.Categorical(np.arange(400) // 2)})
     y = np.random.default_rng(0).normal(size=400)
-    encoding, matrix = Encoding.learn(X, y, seed=0)
+    encoder = TableEncoder()
+    matrix = encoder.fit_transform(X, y)
     assert abs(np.corrcoef(matrix[:, 0], y)[0, 1]) < 0.15
-    assert np.corrcoef(encoding.apply(X)[:, 0], y)[0, 1] > 0.6
+    assert np.corrcoef(encoder.transform(X)[:, 0], y)[0, 1] > 0.6
 
 
 def test_only_learners_that_take_gaps_get_them(market):
     X, y, new, _ = market
-    assert np.isfinite(Encoding.learn(X, y, 0)[0].apply(new)).all()
-    assert np.isnan(Encoding.learn(X, y, 0, keep_gaps=True)[0].apply(new)).any()
+    assert np.isfinite(TableEncoder().fit(X, y).transform(new)).all()
+    assert np.isnan(TableEncoder(keep_gaps=True).fit(X, y).transform(new)).any()
+
+
+def test_a_rival_can_be_searched_by_scikit_learn(market):
+    X, y, *_ = market
+    assert GridSearchCV(rival("comparative"), {"comparables": [1, 8]}, cv=2).fit(X, y).best_params_ == {
+        "comparables": 8
+    }
 
 
 def test_homes_that_are_all_alike_teach_nothing():

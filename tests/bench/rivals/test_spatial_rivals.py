@@ -82,7 +82,7 @@ def test_the_location_score_replaces_the_place_and_holds_no_homes_own_price(mark
         rival("location-score").set_params(model__regressor__n_estimators=5).fit(X, prices)
         for prices in (y, y + 0.5 * (X.index == 7))
     )
-    assert not {"place:east", "district", "postcode", "distance_to_port"} & set(model.model_.encoding_.sources)
+    assert not {"place:east", "district", "postcode", "distance_to_port"} & set(model.model_.encoder_.sources_)
     (points,) = model.findings().maps.values()
     assert points["value"].corr(X["distance_to_port"]) < -0.8
     scores, others = model.scores_.logs, dearer.scores_.logs

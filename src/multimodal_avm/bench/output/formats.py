@@ -6,6 +6,8 @@ from importlib.resources import files
 
 import pandas as pd
 
+from multimodal_avm.evaluate.figures import short_number
+
 _LOOK = tomllib.loads(files(__package__).joinpath("columns.toml").read_text(encoding="utf-8"))
 # What pdfLaTeX would stop at or misprint, besides what pandas escapes.
 _TEX = {
@@ -15,8 +17,9 @@ _TEX = {
     "ρ": r"$\rho$",
     "Δ": r"$\Delta$",
     "λ": r"$\lambda$",
+    "[": "{[}",
+    "]": "{]}",
 }
-_TEX |= {"[": "{[}", "]": "{]}"}
 
 
 @dataclass
@@ -54,7 +57,7 @@ def number(figure: float, form: str = "") -> str:
         return f"{figure:,.0f}" if figure >= 100 else f"{figure:.3g}"
     if form:
         return format(figure, form.replace("+", "+z"))
-    return f"{figure:,.0f}" if abs(figure) >= 10_000 else f"{figure:.4g}"
+    return short_number(figure)
 
 
 def _cells(table: pd.DataFrame, name: str) -> list[str]:

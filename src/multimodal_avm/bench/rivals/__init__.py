@@ -1,8 +1,8 @@
 """The models that the bench sets against ours: those of five papers, and the user's own."""
 
+from multimodal_avm.bench.rivals.base import Findings, Rival
 from multimodal_avm.bench.rivals.catalogue import DEFAULT, NAMES, PAPERS, expand, rival
-from multimodal_avm.bench.rivals.contract import CannotRun, Findings, Rival
-from multimodal_avm.bench.rivals.table import Layout
+from multimodal_avm.bench.rivals.table import CannotRun, Layout
 from multimodal_avm.bench.rivals.tuning import tuned
 
 __all__ = ["DEFAULT", "NAMES", "PAPERS", "CannotRun", "Findings", "Layout", "Rival", "expand", "rival", "tuned"]

@@ -1,4 +1,7 @@
-"""The spatial lag (SAR) and spatial error (SEM) models, by maximum likelihood on sparse weights."""
+"""The spatial lag (SAR) and spatial error (SEM) models, by maximum likelihood on sparse weights.
+
+spreg's estimators invert a matrix of all pairs of homes: 25 times slower at 2,000 homes, and 80 GB at 100,000.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,13 +13,12 @@ from scipy import optimize, sparse, stats
 from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
-from multimodal_avm.bench.rivals.contract import Findings, Rival, Space, check_size, placed_rows
-from multimodal_avm.bench.rivals.contrasts import contrasts_of
-from multimodal_avm.bench.rivals.design import Design, Within
-from multimodal_avm.bench.rivals.table import places_of
+from multimodal_avm.bench.rivals.base import Findings, Rival, Space
+from multimodal_avm.bench.rivals.design import Design, contrasts_of
+from multimodal_avm.bench.rivals.fixed_effects import WithinEstimator
+from multimodal_avm.bench.rivals.table import placed_rows, places_of
 from multimodal_avm.evaluate.significance import nearest_weights
 
-MOST_HOMES = 100_000
 STRONGEST = 0.995
 
 
@@ -72,15 +74,15 @@ class SpatialLag(Rival):
     """
 
     neighbours: int = 10
+    most_homes: int | None = 100_000
     symbol: ClassVar = "ρ"
     estimator: ClassVar = staticmethod(spatial_lag)
 
     def learn(self, X: pd.DataFrame, y: np.ndarray) -> None:
-        check_size(X, MOST_HOMES)
         placed = placed_rows(X)
         X, y = X[placed], y[placed]
         places, self.design_ = places_of(X)[0], Design.fit(X, knots=4)
-        self.used_ = Within.of(self.design_.matrix(X), np.zeros(len(X), int)).used
+        self.used_ = WithinEstimator.of(self.design_.transform(X), np.zeros(len(X), int)).used
         matrix, weights = self._matrix(X), nearest_weights(places, self.neighbours)
         self.estimate_ = self.estimator(matrix, y, weights / weights.sum(axis=1).max())
         self.homes_ = X
@@ -123,7 +125,7 @@ class SpatialLag(Rival):
         return {"effect_percent": 100 * np.expm1(logs), "everywhere_percent": 100 * np.expm1(everywhere)}
 
     def _matrix(self, X: pd.DataFrame) -> np.ndarray:
-        return np.column_stack([np.ones(len(X)), self.design_.matrix(X)[:, self.used_]])
+        return np.column_stack([np.ones(len(X)), self.design_.transform(X)[:, self.used_]])
 
 
 class SpatialError(SpatialLag):

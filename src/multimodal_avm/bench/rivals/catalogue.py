@@ -10,47 +10,47 @@ from typing import Any
 
 from sklearn.base import clone
 
-from multimodal_avm.bench.rivals.contract import CannotRun, Rival
-from multimodal_avm.bench.rivals.learner import Learner
+from multimodal_avm.bench.rivals.base import Learner, Rival
+from multimodal_avm.bench.rivals.table import CannotRun
 from multimodal_avm.config import Config
 from multimodal_avm.encoders.runtime import has_cuda, thread_count
 from multimodal_avm.errors import InputError, MissingExtraError, needs_extra
 
 DEFAULT = ("ols", "comparative")
 
-# Each name's maker, as module:name in this package, and what the maker is given.
+# Each name's maker, as module:name in this package, and the settings that it then gets.
 _MAKERS: dict[str, tuple[str, dict[str, Any]]] = {
     "ols": ("hedonic:Hedonic", {}),
     "ols-box-cox": ("hedonic:Hedonic", {"scale": "box-cox"}),
     "ols-yeo-johnson": ("hedonic:Hedonic", {"scale": "yeo-johnson"}),
-    "comparative": ("comparative:Comparative", {}),
+    "comparative": ("hedonic:Comparative", {}),
     "sar": ("autoregression:SpatialLag", {}),
     "sem": ("autoregression:SpatialError", {}),
-    "lightgbm": ("classics:lightgbm", {}),
-    "xgboost": ("xgboost:xgboost", {}),
-    "catboost": ("catboost:CatBoost", {}),
-    "ngboost": ("ngboost:NgBoost", {}),
-    "tabnet": ("tabnet:TabNet", {}),
-    "stack": ("stack:Stack", {}),
-    "attention": ("attention:Attention", {}),
-    "m0": ("sintra:Global", {}),
-    "m1": ("sintra:Global", {"zones": "coarse"}),
-    "m2": ("sintra:Global", {"zones": "fine"}),
-    "m3": ("sintra:Global", {"territory": True}),
-    "m4": ("sintra:Local", {}),
-    "m5": ("sintra:Local", {"territory": True}),
-    "gwr": ("sintra:Local", {"timed": False}),
-    "ols-plain": ("plain:PlainHedonic", {}),
-    "random-forest": ("classics:random_forest", {}),
-    "extra-trees": ("classics:extra_trees", {}),
-    "knn": ("classics:nearest_neighbours", {}),
-    "adaboost": ("classics:adaboost", {}),
-    "mlp": ("classics:perceptron", {}),
-    "xgboost-no-open-data": ("xgboost:xgboost", {"open_data": False}),
-    "adaboost-no-open-data": ("classics:adaboost", {"open_data": False}),
-    "mlp-no-open-data": ("classics:perceptron", {"open_data": False}),
-    "xgboost-rfe": ("xgboost:Eliminating", {}),
-    "location-score": ("location_score:LocationScore", {}),
+    "lightgbm": ("learners:lightgbm", {}),
+    "xgboost": ("boosters:xgboost", {}),
+    "catboost": ("boosters:CatBoost", {}),
+    "ngboost": ("boosters:NgBoost", {}),
+    "tabnet": ("networks:TabNet", {}),
+    "stack": ("boosters:Stack", {}),
+    "attention": ("networks:Attention", {}),
+    "m0": ("sintra:GlobalSintra", {}),
+    "m1": ("sintra:GlobalSintra", {"zones": "coarse"}),
+    "m2": ("sintra:GlobalSintra", {"zones": "fine"}),
+    "m3": ("sintra:GlobalSintra", {"territory": True}),
+    "m4": ("sintra:LocalSintra", {}),
+    "m5": ("sintra:LocalSintra", {"territory": True}),
+    "gwr": ("sintra:LocalSintra", {"timed": False}),
+    "ols-plain": ("hedonic:PlainHedonic", {}),
+    "random-forest": ("learners:random_forest", {}),
+    "extra-trees": ("learners:extra_trees", {}),
+    "knn": ("learners:nearest_neighbours", {}),
+    "adaboost": ("learners:adaboost", {}),
+    "mlp": ("learners:perceptron", {}),
+    "xgboost-no-open-data": ("boosters:xgboost", {"open_data": False}),
+    "adaboost-no-open-data": ("learners:adaboost", {"open_data": False}),
+    "mlp-no-open-data": ("learners:perceptron", {"open_data": False}),
+    "xgboost-rfe": ("boosters:XgBoostRfe", {}),
+    "location-score": ("learners:LocationScore", {}),
 }
 NAMES = tuple(_MAKERS)
 PAPERS = {
@@ -98,12 +98,14 @@ def rival(source: Any, config: Config | None = None) -> Rival:
 
 def _ours(name: str) -> Rival:
     maker, settings = _MAKERS[name]
-    module, attribute = maker.split(":")
     try:
         with needs_extra("baselines"):
-            return getattr(importlib.import_module(f"{__package__}.{module}"), attribute)(**settings)
+            made = pkgutil.resolve_name(f"{__package__}.{maker}")()
+            for library in made.requires:
+                importlib.import_module(library)
     except MissingExtraError as error:
         raise CannotRun(str(error)) from error
+    return made.set_params(**settings)
 
 
 def _users(source: Any) -> Any:

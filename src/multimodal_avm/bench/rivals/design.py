@@ -1,32 +1,35 @@
-"""The regressors of the hedonic models, and least squares with a fixed effect for each zone."""
+"""The regressors of the hedonic models, and the contrasts by which their effects are reported."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, stats
+from scipy import stats
 
-from multimodal_avm.bench.rivals.encoding import Dummies, Scaled
-from multimodal_avm.bench.rivals.table import AREA, DATE, categories_in, is_location, numbers_in
-from multimodal_avm.bench.rivals.zones import Periods
+from multimodal_avm.bench.rivals.encoding import DummyEncoder, ImputingScaler
+from multimodal_avm.bench.rivals.fixed_effects import Periods
+from multimodal_avm.bench.rivals.table import AREA, DATE, is_location, numbers_in, traits_in
 from multimodal_avm.explain.groups import group_of
-from multimodal_avm.features.featurizer import MIN_ADS
 from multimodal_avm.features.inputs import AS_WORDED, ENERGY
+from multimodal_avm.text.masking.contacts import redact
 
 MOST_LEVELS = 12
 HOMES_A_KNOT = 40
-HELD_BY_ZONES = 0.02  # with less of its variance within zones, a column's slope would rest on a few slips in it
-ALIASED = 1e-6  # a column goes if the earlier ones leave less than this share of its variance
+
+
+QUARTILES = (25, 50, 75)
 
 
 @dataclass
 class Design:
     """Numbers, natural cubic splines in area, age and access, dummies for categories, and dummies for periods."""
 
-    scaled: Scaled
+    scaled: ImputingScaler
     powers: dict[int, float]  # Yeo–Johnson's, by column of the scaled numbers
     knots: dict[int, np.ndarray]
-    dummies: Dummies
+    dummies: DummyEncoder
     periods: Periods
 
     @classmethod
@@ -35,17 +38,17 @@ class Design:
         is_guess = [name for name in X if group_of(name) == "energy"] == [ENERGY]
         columns = [name for name in numbers_in(X) if name != ENERGY or not is_guess]
         # A few homes bear only the first regressors, so the area leads.
-        scaled = Scaled.fit(X, sorted(columns, key=lambda name: name != AREA))
+        scaled = ImputingScaler().fit(X[sorted(columns, key=lambda name: name != AREA)])
         spare = {_spare_of(X, name, name + AS_WORDED) for name in X if name + AS_WORDED in X}
-        categories = [name for name in categories_in(X) if not is_location(name) and name not in spare]
-        design = cls(scaled, {}, {}, Dummies.fit(X, categories, MOST_LEVELS), Periods.fit(X))
-        continuous = [column for column, name in enumerate(scaled.columns) if X[name].nunique() > MOST_LEVELS]
+        categories = [name for name in traits_in(X) if name not in spare]
+        design = cls(scaled, {}, {}, DummyEncoder(MOST_LEVELS).fit(X[categories]), Periods.fit(X))
+        continuous = [column for column, name in enumerate(scaled.columns_) if X[name].nunique() > MOST_LEVELS]
         if yeo_johnson:
-            numbers = scaled.apply(X)
+            numbers = scaled.transform(X)
             design.powers = {column: float(stats.yeojohnson_normmax(numbers[:, column])) for column in continuous}
         numbers = design._numbers(X)
         for column in continuous:
-            name = scaled.columns[column]
+            name = scaled.columns_[column]
             stated = numbers[X[name].notna(), column]
             shares = np.linspace(0.05, 0.95, min(knots, len(stated) // HOMES_A_KNOT))
             at = np.unique(np.quantile(stated, shares))
@@ -56,52 +59,19 @@ class Design:
     @property
     def sources(self) -> list[str]:
         """The table's column behind each regressor."""
-        bends = [self.scaled.columns[column] for column, at in self.knots.items() for _ in at[2:]]
-        return [*[DATE] * len(self.periods.starts), *self.scaled.sources, *self.dummies.sources, *bends]
+        bends = [self.scaled.columns_[column] for column, at in self.knots.items() for _ in at[2:]]
+        return [*[DATE] * len(self.periods.starts), *self.scaled.sources_, *self.dummies.sources_, *bends]
 
-    def matrix(self, X: pd.DataFrame) -> np.ndarray:
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
         numbers = self._numbers(X)
         bends = [natural_spline(numbers[:, column], at) for column, at in self.knots.items()]
-        return np.hstack([self.periods.dummies(X), numbers, self.dummies.apply(X), *bends])
+        return np.hstack([self.periods.dummies(X), numbers, self.dummies.transform(X), *bends])
 
     def _numbers(self, X: pd.DataFrame) -> np.ndarray:
-        numbers = self.scaled.apply(X)
+        numbers = self.scaled.transform(X)
         for column, power in self.powers.items():
             numbers[:, column] = stats.yeojohnson(numbers[:, column], power)
         return numbers
-
-
-@dataclass
-class Within:
-    """Least squares on what differs within zones, which takes any number of them at no cost."""
-
-    zones: np.ndarray  # 0 is for homes of no zone; where it has few, its intercept is the average home's
-    used: np.ndarray  # the regressors that the zones and the earlier regressors don't already hold
-    means: np.ndarray  # of those, by zone
-    matrix: np.ndarray  # those, less their means
-    inverse: np.ndarray  # of the matrix's cross-product
-
-    @classmethod
-    def of(cls, matrix: np.ndarray, zones: np.ndarray) -> "Within":
-        means = _means(matrix, zones)
-        centred = matrix - means[zones]
-        products, sizes = centred.T @ centred, len(matrix) * matrix.var(axis=0)
-        own = products.diagonal() > HELD_BY_ZONES * sizes
-        used = independent(products * np.outer(own, own), sizes, (len(matrix) - len(means)) // 3)
-        return cls(zones, used, means[:, used], centred[:, used], linalg.inv(products[np.ix_(used, used)]))
-
-    @property
-    def freedom(self) -> int:
-        return len(self.zones) - len(np.unique(self.zones)) - len(self.used)
-
-    def solve(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The slopes, each zone's intercept, and the residuals."""
-        levels, counts = _means(y[:, None], self.zones)[:, 0], np.bincount(self.zones)
-        slopes = self.inverse @ (self.matrix.T @ y)
-        intercepts = levels - self.means @ slopes
-        if counts[0] < MIN_ADS:
-            intercepts[0] = np.average(intercepts, weights=counts)
-        return slopes, intercepts, y - levels[self.zones] - self.matrix @ slopes
 
 
 def natural_spline(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
@@ -111,21 +81,43 @@ def natural_spline(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
     return (steps[:, :-1] - steps[:, -1:]) / (knots[-1] - knots[0])
 
 
-def independent(products: np.ndarray, sizes: np.ndarray, most: int) -> np.ndarray:
-    """From their cross-product, the first columns that each add something to those before."""
-    left = products.copy()
-    used: list[int] = []
-    for column in range(len(left)):
-        if len(used) < most and left[column, column] > ALIASED * sizes[column] + 1e-9:
-            used.append(column)
-            left -= np.outer(left[column], left[column] / left[column, column])
-    return np.array(used, int)
-
-
 def _spare_of(X: pd.DataFrame, fact: str, worded: str) -> str:
     """A fact and a portal's wording of it would split one effect. The wording is finer, if as many homes have it."""
     return fact if X[fact].dtype == "category" and X[worded].count() >= 0.95 * X[fact].count() else worded
 
 
-def _means(matrix: np.ndarray, zones: np.ndarray) -> np.ndarray:
-    return pd.DataFrame(matrix).groupby(zones).mean().reindex(range(zones.max() + 1), fill_value=0).to_numpy(float)
+def contrasts_of(design: Design, used: np.ndarray, homes: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """Steps that a person can picture, such as 10% more area, and what they do to a median home's `used` regressors."""
+    steps = list(_steps(design, homes))
+    usual = homes.iloc[[0] * (2 * len(steps))].reset_index(drop=True)
+    usual[design.scaled.columns_] = homes[design.scaled.columns_].median().to_numpy()
+    for row, (name, _, before, after) in enumerate(steps):
+        usual.loc[[2 * row, 2 * row + 1], name] = [before, after]
+    regressors = design.transform(usual)[:, used] if steps else np.zeros((0, len(used)))
+    contrasts = regressors[1::2] - regressors[::2]
+    # A column that the zones or other columns already hold has no effect of its own.
+    felt = contrasts.any(axis=1)
+    names = pd.DataFrame([step[:2] for step in steps], columns=["column", "change"])
+    return names[felt].reset_index(drop=True), contrasts[felt]
+
+
+def _steps(design: Design, homes: pd.DataFrame) -> Iterator[tuple[str, str, Any, Any]]:
+    """Each column, a change in it in words, and its values before and after."""
+    for column, name in enumerate(design.scaled.columns_):
+        stated = homes[name].dropna()
+        if stated.nunique() == 2:
+            low, high = stated.min(), stated.max()
+            yield name, "yes against no" if (low, high) == (0, 1) else f"{high:g} against {low:g}", low, high
+            continue
+        is_logged = name == AREA or not np.isnan(design.scaled.scaler_.shifts[column])
+        is_whole = bool((stated % 0.25 == 0).all())
+        step = 10 if name == "year_built" else 1 if is_whole and stated.std() < 5 else float(f"{stated.std():.1g}")
+        for at in np.unique(np.percentile(stated, QUARTILES if column in design.knots else [50], method="lower")):
+            if is_logged and at > 0 and (name == AREA or step != 1):
+                yield name, f"10% more than {at:.4g}", at, 1.1 * at
+            elif at + step <= stated.max():
+                yield name, f"{at + step:.4g} against {at:.4g}", at, at + step
+            else:
+                yield name, f"{at:.4g} against {max(at - step, stated.min()):.4g}", max(at - step, stated.min()), at
+    for name, (base, *others) in design.dummies.levels_.items():
+        yield from ((name, redact(f"{level} against {base}"), base, level) for level in others)

@@ -1,27 +1,71 @@
-"""Standard errors and tests for least squares. They are written out so that the default study needs no extra."""
+"""Standard errors and tests for least squares with fixed effects. statsmodels is given what differs within zones."""
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 from scipy.spatial import KDTree
+from statsmodels.regression.linear_model import OLS
+from statsmodels.stats.sandwich_covariance import cov_cluster
 
-from multimodal_avm.bench.rivals.design import Within
+from multimodal_avm.bench.rivals.fixed_effects import WithinEstimator
+from multimodal_avm.bench.rivals.table import DEGREES, places_of
 
+MIN_CLUSTERS = 10
+CONLEY_NEIGHBOURS, CONLEY_SHARE = 200, 0.05
 EARTH_KM = 6371.0
 PAIRS_AT_A_TIME = 2_000_000
 
 
-def clustered(matrix: np.ndarray, residuals: np.ndarray, freedom: int, clusters: np.ndarray) -> np.ndarray:
-    """The slopes' covariance where errors go together within clusters. With a cluster a home, it is White's."""
-    sums = pd.DataFrame(matrix * residuals[:, None]).groupby(clusters).sum().to_numpy()
-    homes, count = len(residuals), len(sums)
-    return _sandwich(matrix, sums.T @ sums) * count / (count - 1) * (homes - 1) / freedom
+def covariances(fit: WithinEstimator, residuals: np.ndarray, homes: pd.DataFrame) -> dict[str, np.ndarray]:
+    """The slopes' covariance, in each way that the homes allow. The last is the most cautious."""
+    results = OLS(residuals, fit.matrix, hasconst=False).fit(method="qr")
+    # statsmodels has not seen the zones' effects, which cost degrees of freedom too.
+    absorbed = results.df_resid / fit.freedom
+    found = {"robust": results.cov_HC1 * absorbed}
+    if "building_id" in homes:
+        codes = pd.factorize(homes["building_id"])[0]
+        buildings = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+        if buildings.max() + 1 >= MIN_CLUSTERS:
+            found["building"] = cov_cluster(results, buildings) * absorbed
+    if fit.zones.max() >= MIN_CLUSTERS:
+        # Where the zones are the clusters, they cost only what a constant would.
+        found["zone"] = cov_cluster(results, fit.zones) * results.df_resid / (results.df_resid - 1)
+    if km := conley_km(homes):
+        found["conley"] = conley(fit.matrix, residuals, fit.freedom, homes[DEGREES].to_numpy(float), km, tapered=True)
+    return found
+
+
+def percentage_effects(effects: np.ndarray, contrasts: np.ndarray, found: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Of effects on the log price, with an error by each of the `covariances`, and a 95% interval by the last."""
+    variances = {kind: ((contrasts @ matrix) * contrasts).sum(axis=1).clip(0) for kind, matrix in found.items()}
+    variance = list(variances.values())[-1]
+    reach = stats.norm.ppf(0.975) * np.sqrt(variance)
+    table = {
+        "effect_percent": kennedy(effects, variance),
+        "low_percent": 100 * np.expm1(effects - reach),
+        "high_percent": 100 * np.expm1(effects + reach),
+        "log_effect": effects,
+    }
+    return pd.DataFrame(table | {f"{kind}_error": np.sqrt(variance) for kind, variance in variances.items()})
+
+
+def conley_km(homes: pd.DataFrame) -> float:
+    """The distance within which the average home has 200 others, or a twentieth of the market.
+
+    It is taken from all homes' pairs together, so that a dense centre can't make their number grow with the square.
+    """
+    places, placed = places_of(homes)
+    count = min(CONLEY_NEIGHBOURS, int(CONLEY_SHARE * placed.sum()))
+    if count < 2 or homes[DEGREES].dropna().empty:
+        return 0
+    distances = KDTree(places[placed]).query(places[placed][:: placed.sum() // 300 + 1], 10 * count)[0]
+    return max(float(f"{np.quantile(distances, 0.1):.2g}"), 0.05)
 
 
 def conley(
     matrix: np.ndarray, residuals: np.ndarray, freedom: int, degrees: np.ndarray, km: float, tapered: bool
 ) -> np.ndarray:
-    """The same where errors go together within a distance, evenly or less and less (Bartlett's kernel).
+    """The slopes' covariance where errors go together within a distance, evenly or less and less (Bartlett's kernel).
 
     `degrees` holds longitudes and latitudes. A home without them goes with no other.
     """
@@ -39,17 +83,19 @@ def conley(
         weights = 1 - pairs["v"] / chord if tapered else np.ones(len(pairs))
         near = sparse.csr_array((weights, (pairs["i"], pairs["j"])), (len(rows), len(points)))
         meat += sums[rows].T @ (near @ sums)
-    return _sandwich(matrix, meat) * len(residuals) / freedom
+    bread = np.linalg.inv(matrix.T @ matrix)
+    return bread @ meat @ bread * len(residuals) / freedom
 
 
-def breusch_pagan(fit: Within, residuals: np.ndarray) -> tuple[float, float]:
+# statsmodels' own Breusch–Pagan and RESET tests refit the model, and so would need a dummy for each zone.
+def breusch_pagan(fit: WithinEstimator, residuals: np.ndarray) -> tuple[float, float]:
     """Koenker's statistic, and its p-value, for a variance that changes with the regressors or the zone."""
     squares = residuals**2
     statistic = len(squares) * (1 - np.mean(fit.solve(squares)[2] ** 2) / squares.var())
     return float(statistic), float(stats.chi2.sf(statistic, len(squares) - fit.freedom - 1))
 
 
-def reset(fit: Within, y: np.ndarray, residuals: np.ndarray) -> tuple[float, float]:
+def reset(fit: WithinEstimator, y: np.ndarray, residuals: np.ndarray) -> tuple[float, float]:
     """Ramsey's F, and its p-value, for adding the square and cube of the fitted values."""
     fitted = y - residuals - y.mean()
     powers = np.column_stack([fit.solve(fitted**power)[2] for power in (2, 3)])
@@ -61,8 +107,3 @@ def reset(fit: Within, y: np.ndarray, residuals: np.ndarray) -> tuple[float, flo
 def kennedy(coefficient: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """The percentage effect of a step in a model of log prices, less the bias that taking the exponent brings."""
     return 100 * np.expm1(coefficient - variance / 2)
-
-
-def _sandwich(matrix: np.ndarray, meat: np.ndarray) -> np.ndarray:
-    bread = np.linalg.inv(matrix.T @ matrix)
-    return bread @ meat @ bread

@@ -5,25 +5,121 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from sklearn.decomposition import PCA
 
-from multimodal_avm.bench.rivals.contract import (
-    CannotRun,
-    Findings,
-    Rival,
-    Space,
-    check_size,
-    map_of,
-    placed_rows,
-)
-from multimodal_avm.bench.rivals.design import Within
+from multimodal_avm.bench.rivals.base import Findings, Rival, Space
+from multimodal_avm.bench.rivals.encoding import DummyEncoder, ImputingScaler
+from multimodal_avm.bench.rivals.fixed_effects import Periods, WithinEstimator, Zones
 from multimodal_avm.bench.rivals.gtwr import Gtwr, aicc
-from multimodal_avm.bench.rivals.sintra_variables import Territory, Traits
-from multimodal_avm.bench.rivals.table import DATE, places_of, varies
-from multimodal_avm.bench.rivals.zones import Periods, Zones
+from multimodal_avm.bench.rivals.table import (
+    AREA,
+    DATE,
+    CannotRun,
+    ages_of,
+    is_location,
+    map_of,
+    numbers_in,
+    placed_rows,
+    places_of,
+    territorial_in,
+    traits_in,
+    varies,
+)
 from multimodal_avm.evaluate.ratios import ratio_study
+from multimodal_avm.text.masking.contacts import redact
 
-MOST_LOCAL_HOMES = 200_000
+AGE = "year_built"
+TRAITS, HOMES_A_TRAIT = 8, 8  # a local regression has few homes, so it can bear few regressors
+MOST_COMPONENTS = 4
 UNIT = "as the change in log price for one standard deviation, or for a level"
+
+
+@dataclass
+class Traits:
+    """The paper's log area, log age, lot and type where the market has them, and then the most telling of the rest."""
+
+    newest: float
+    scaled: ImputingScaler
+    dummies: DummyEncoder
+    chosen: list[int]
+
+    @classmethod
+    def fit(cls, X: pd.DataFrame, y: np.ndarray) -> "Traits":
+        newest = X[AGE].max() if AGE in X else np.nan
+        numbers = [name for name in numbers_in(_aged(X, newest)) if not is_location(name)]
+        categories = traits_in(X)
+        traits = cls(newest, ImputingScaler().fit(_aged(X, newest)[numbers]), DummyEncoder().fit(X[categories]), [])
+        left = traits._every(X)
+        left, errors, sources = left - left.mean(axis=0), y - y.mean(), traits.scaled.sources_ + traits.dummies.sources_
+        wanted = [name for name in (AREA, AGE, "lot_m2", "property_type") if name in sources]
+        for turn in range(min(TRAITS, len(X) // HOMES_A_TRAIT)):
+            sizes = (left**2).sum(axis=0)
+            gains = np.where(sizes > 1e-4 * len(X), (errors @ left) ** 2 / (sizes + 1e-12), 0)
+            asked = gains * [name in wanted[turn : turn + 1] for name in sources]
+            if not gains.any():
+                break
+            traits.chosen.append(best := int((asked if asked.any() else gains).argmax()))
+            left = left - np.outer(left[:, best], left[:, best] @ left / sizes[best])
+        return traits
+
+    @property
+    def names(self) -> list[str]:
+        numbers = ["log age" if name == AGE else name for name in self.scaled.columns_]
+        marks = [f"{name} unknown" for name in self.scaled.sources_[len(numbers) :]]
+        levels = [f"{name}: {one}" for name, some in self.dummies.levels_.items() for one in ("other", *some[1:])]
+        return [redact([*numbers, *marks, *levels][column]) for column in self.chosen]
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        return self._every(X)[:, self.chosen]
+
+    def _every(self, X: pd.DataFrame) -> np.ndarray:
+        return np.hstack([self.scaled.transform(_aged(X, self.newest)), self.dummies.transform(X)])
+
+
+@dataclass
+class Territory:
+    """As in the paper, access and the other territorial columns are reduced apart. Kaiser's rule keeps components."""
+
+    parts: dict[str, tuple[ImputingScaler, PCA]]
+
+    @classmethod
+    def fit(cls, X: pd.DataFrame) -> "Territory":
+        if not (columns := territorial_in(X)):
+            raise CannotRun("these homes have no territorial columns; `model.space` adds them")
+        parts, access = {}, [name for name in columns if name.startswith("space_")]
+        for theme, names in (("access", access), ("territory", [name for name in columns if name not in access])):
+            if names:
+                scaled = ImputingScaler().fit(X[names])
+                numbers = scaled.transform(X)[:, : len(names)]
+                count = np.clip((PCA().fit(numbers).explained_variance_ >= 1).sum(), 1, MOST_COMPONENTS)
+                parts[theme] = scaled, PCA(count, whiten=True, svd_solver="full").fit(numbers)
+        return cls(parts)
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{theme} {one + 1}" for theme, (_, pca) in self.parts.items() for one in range(pca.n_components_)]
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        scores = [pca.transform(scaled.transform(X)[:, : len(scaled.columns_)]) for scaled, pca in self.parts.values()]
+        return np.hstack([np.zeros((len(X), 0)), *scores])
+
+    def loadings(self) -> pd.DataFrame:
+        """Each component's share of its theme's variance, and the three columns that load on it most."""
+        rows = []
+        for scaled, pca in self.parts.values():
+            for axis, variance, share in zip(
+                pca.components_, pca.explained_variance_, pca.explained_variance_ratio_, strict=True
+            ):
+                most = np.argsort(-np.abs(axis))[:3]
+                rows.append(
+                    (100 * share, ", ".join(f"{scaled.columns_[i]} {axis[i] * variance**0.5:+.2f}" for i in most))
+                )
+        table = pd.DataFrame(rows, self.names, ["variance_percent", "loadings"])
+        return table.reset_index(names="component")
+
+
+def _aged(X: pd.DataFrame, newest: float) -> pd.DataFrame:
+    return X if np.isnan(newest) else X.assign(**{AGE: np.log1p(ages_of(X, newest))})
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -39,7 +135,7 @@ class _Sintra(Rival):
         return [*self.traits_.names, *self.territory_.names]
 
     def variables(self, X: pd.DataFrame) -> np.ndarray:
-        return np.hstack([self.traits_.apply(X), self.territory_.apply(X)])
+        return np.hstack([self.traits_.transform(X), self.territory_.transform(X)])
 
     def tables(self, y: np.ndarray, fitted: np.ndarray, parameters: float, more: dict) -> dict[str, pd.DataFrame]:
         """The paper's indicators. It takes them on the homes that were fitted, so they flatter a flexible model."""
@@ -56,7 +152,7 @@ class _Sintra(Rival):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Global(_Sintra):
+class GlobalSintra(_Sintra):
     zones: Literal["coarse", "fine"] | None = None  # the paper's parishes and localities
 
     def learn(self, X: pd.DataFrame, y: np.ndarray) -> None:
@@ -65,7 +161,7 @@ class Global(_Sintra):
             raise CannotRun("it needs zones: a district, a postcode, or coordinates for 50 homes")
         self.learn_variables(X, y)
         self.periods_ = Periods.fit(X)
-        fit = Within.of(self._matrix(X), self.zones_.codes(X) + 1)
+        fit = WithinEstimator.of(self._matrix(X), self.zones_.codes(X) + 1)
         self.slopes_, self.intercepts_, residuals = fit.solve(y)
         self.used_, self.outcome_ = fit.used, (y, y - residuals, len(y) - fit.freedom)
 
@@ -82,15 +178,15 @@ class Global(_Sintra):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Local(_Sintra):
+class LocalSintra(_Sintra):
     """A date outside training counts as the nearest in it. A home without a place gets the global coefficients."""
 
     timed: bool = True
     kernel: Literal["gaussian", "bisquare"] = "gaussian"
     shrinkage: float = 1.0
+    most_homes: int | None = 200_000
 
     def learn(self, X: pd.DataFrame, y: np.ndarray) -> None:
-        check_size(X, MOST_LOCAL_HOMES)
         placed = placed_rows(X)
         self.homes_, y = X[placed], y[placed]
         self.learn_variables(self.homes_, y)

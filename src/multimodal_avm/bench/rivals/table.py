@@ -17,14 +17,21 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
+from multimodal_avm.errors import MavmError
 from multimodal_avm.explain.location_score import category_of
 from multimodal_avm.features.featurizer import AREA, MIN_ADS, Features, Featurizer
 from multimodal_avm.features.inputs import Inputs
 
 PLACE, DEGREES, DATE = ["place:east", "place:north"], ["lon", "lat"], "date"
 NGRAM_COMPONENTS = 32
+MIN_HOMES = 20  # to learn from
+MAPPED_HOMES = 2000
 
 _VECTOR = re.compile(r"(text|photos|ngrams):\d+")
+
+
+class CannotRun(MavmError):
+    """This rival can't run on these homes, or on this install. The message says why, and the study goes on."""
 
 
 @dataclass
@@ -77,6 +84,11 @@ def categories_in(X: pd.DataFrame) -> list[str]:
     return [name for name, dtype in X.dtypes.items() if dtype == "category"]
 
 
+def traits_in(X: pd.DataFrame) -> list[str]:
+    """The categories that describe the home itself, and not where it is."""
+    return [name for name in categories_in(X) if not is_location(name)]
+
+
 def vectors_in(X: pd.DataFrame) -> dict[str, list[str]]:
     blocks: dict[str, list[str]] = {}
     for found in filter(None, map(_VECTOR.fullmatch, X)):
@@ -111,3 +123,16 @@ def ages_of(X: pd.DataFrame, undated_year: float) -> pd.Series:
 
 def _ngrams(describer: Featurizer, features: Features) -> sparse.csr_array:
     return sparse.hstack([features.vectors[grams.kind] for grams in describer.ngrams], format="csr", dtype=float)
+
+
+def placed_rows(X: pd.DataFrame) -> np.ndarray:
+    """For a rival that learns from homes with coordinates alone."""
+    placed = places_of(X)[1]
+    if placed.sum() < max(MIN_HOMES, len(X) / 2):
+        raise CannotRun(f"it needs coordinates for most homes, and {placed.sum():,} of {len(X):,} have them")
+    return placed
+
+
+def map_of(homes: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:
+    points = homes[DEGREES].assign(value=values).dropna()
+    return points.iloc[:: len(points) // MAPPED_HOMES + 1].reset_index(drop=True)

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
-from multimodal_avm.bench.rivals.contract import Rival
+from multimodal_avm.bench.rivals.base import Rival
 from multimodal_avm.bench.rivals.table import DATE
 
 Splits = list[tuple[np.ndarray, np.ndarray]]

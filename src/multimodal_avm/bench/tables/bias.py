@@ -7,10 +7,11 @@ import pandas as pd
 from scipy import stats
 
 from multimodal_avm.bench.sample import Sample
-from multimodal_avm.bench.tables.accuracy import judged, ratios_between
+from multimodal_avm.bench.tables.accuracy import judged
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
 from multimodal_avm.evaluate.figures import MIN_GROUP, groups_of, subgroups
+from multimodal_avm.evaluate.ratios import ratio_intervals
 from multimodal_avm.evaluate.significance import ALPHA, benjamini_hochberg, difference_of_means
 from multimodal_avm.ingest import conventions_of, source_of
 from multimodal_avm.text.masking.contacts import redact
@@ -61,8 +62,8 @@ def _group(homes: pd.DataFrame, is_in: np.ndarray, config: Config) -> dict[str, 
         inside = valued["price"].between(valued["low"], valued["high"])
         usual = min(config.score.level, inside.mean())  # a shortfall that all share is no group's own
         found["coverage_p"] = min(1, 2 * stats.binom.cdf(inside[is_in].sum(), is_in.sum(), usual))
-        for name, (_, low, high) in ratios_between(valued[is_in], config.seed, RESAMPLES).items():
-            found |= {f"{name}_low": low, f"{name}_high": high}
+        value, price, blocks = (valued[name].to_numpy()[is_in] for name in ("value", "price", "block"))
+        found |= ratio_intervals(value, price, blocks, RESAMPLES, config.seed)
     return found
 
 

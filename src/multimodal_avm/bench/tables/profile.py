@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 from scipy import stats
+from statsmodels.regression.linear_model import OLS
+from statsmodels.tools import add_constant
 
 from multimodal_avm import schema
 from multimodal_avm.bench.sample import Sample
@@ -77,11 +79,9 @@ def missingness(gaps: pd.DataFrame, sample: Sample) -> pd.DataFrame:
     rows = []
     for name, is_gap in gaps.items():
         causes = known.drop(columns=["lat", "lon"] if name == "lat" else [name], errors="ignore").to_numpy()
-        gap = is_gap.to_numpy() - is_gap.mean()
-        slopes, _, rank, _ = np.linalg.lstsq(causes, gap)
-        left, freedom = np.square(gap - causes @ slopes).sum(), len(gap) - rank - 1
-        can_tell = rank and is_gap.sum() >= MIN_ADS
-        p = stats.f.sf((gap @ gap - left) / rank / max(left / freedom, 1e-12), rank, freedom) if can_tell else np.nan
+        causes = causes[:, causes.any(axis=0)]
+        can_tell = causes.size and is_gap.sum() >= MIN_ADS
+        p = OLS(is_gap.to_numpy(float), add_constant(causes)).fit().f_pvalue if can_tell else np.nan
         rows.append(("coordinates" if name == "lat" else name, is_gap.sum(), 100 * is_gap.mean(), p))
     return pd.DataFrame(rows, columns=["column", "missing", "share", "p"])
 

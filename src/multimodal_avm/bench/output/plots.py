@@ -1,4 +1,4 @@
-"""The report's plots of models' errors."""
+"""The report's plots: of the data, of places, and of the models' errors."""
 
 from typing import Any
 
@@ -7,12 +7,80 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from multimodal_avm.report.page import DOWN, GREY, INK, PALE, UP, new_axes, svg
 
-MOST_DOTS = 3000
+MOST_ROWS, BARS, MOST_DOTS = 24, 30, 3000
+RESIDUAL = "Log of value over price, times 100"
+_DIVERGING = LinearSegmentedColormap.from_list("diverging", [DOWN, "#f2f2f2", INK])
 _COLOURS = (INK, DOWN, UP, GREY)
+
+
+def histogram(cells: pd.Series) -> Markup:
+    """Of the central 99%."""
+    axes, known = new_axes(str(cells.name)[:40], "Homes", size=(3, 2)), cells.dropna()
+    known = known[known.between(*known.quantile([0.005, 0.995], "nearest"))]
+    if 1 < len(counts := known.value_counts().sort_index()) <= BARS:
+        axes.bar(counts.index, counts, 0.8 * np.diff(counts.index).min(), color=INK, edgecolor=INK, linewidth=0.5)
+    else:
+        axes.hist(known, BARS, color=INK, edgecolor="white", linewidth=0.4)
+    axes.locator_params(nbins=4)
+    if known.max() >= 10_000:
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    return svg(axes, f"Histogram of {cells.name}")
+
+
+def heatmap(table: pd.DataFrame, reach: float, label: str) -> Markup:
+    table = table.iloc[:MOST_ROWS, :MOST_ROWS]
+    axes = new_axes(size=(6.5, 1.9 + 0.2 * len(table)))
+    cells = axes.pcolormesh(table.to_numpy(float), cmap=_DIVERGING, vmin=-reach, vmax=reach, edgecolor="white")
+    axes.set_xticks(np.arange(table.shape[1]) + 0.5, [name[:32] for name in table], rotation=45, ha="right")
+    axes.set_yticks(np.arange(len(table)) + 0.5, [name[:32] for name in table.index])
+    axes.invert_yaxis()
+    axes.tick_params(length=0, labelsize=8)
+    axes.spines[:].set_visible(False)
+    axes.figure.colorbar(cells, label=label, shrink=0.8).outline.set_visible(False)
+    return svg(axes, label)
+
+
+def hexagons(points: np.ndarray, numbers: np.ndarray, label: str, reach: float | None = None) -> Markup:
+    """The median in each hexagon, over the central 99% of places. With a `reach`, the colours part at zero."""
+    known = np.isfinite(points.sum(axis=1) + numbers)
+    points, numbers = points[known], numbers[known]
+    low, high = np.quantile(points, [0.005, 0.995], axis=0)
+    middle, half = (low + high) / 2, 0.52 * max((high - low).max(), 0.1)
+    axes, extent = new_axes("km east", "km north", size=(4.6, 3.8)), (middle[:, None] + [-half, half]).ravel()
+    least, most = np.quantile(numbers, [0.02, 0.98]) if reach is None else (-reach, reach)
+    cells = axes.hexbin(
+        points[:, 0],
+        points[:, 1],
+        numbers,
+        gridsize=int(np.clip(np.sqrt(len(points)) / 2, 10, 36)),
+        extent=tuple(extent),
+        reduce_C_function=np.median,
+        mincnt=3 if len(points) > 3000 else 1,  # lone homes at the edge would catch the eye
+        cmap="viridis" if reach is None else _DIVERGING,
+        vmin=least,
+        vmax=most,
+        linewidths=0.1,
+    )
+    return _map(axes, cells, 1, label)
+
+
+def point_map(table: pd.DataFrame, caption: str) -> Markup:
+    axes, table = new_axes("Longitude", "Latitude", size=(4.6, 3.8)), table.dropna()
+    least, most = table["value"].quantile([0.02, 0.98])
+    dots = axes.scatter(table["lon"], table["lat"], 8, table["value"], vmin=least, vmax=most, rasterized=True)
+    axes.locator_params(nbins=4)
+    return _map(axes, dots, 1 / np.cos(np.radians(table["lat"].median())), "", caption)
+
+
+def _map(axes: Axes, coloured: Any, aspect: float, label: str, description: str = "") -> Markup:
+    axes.set_aspect(aspect)
+    axes.figure.colorbar(coloured, label=label, shrink=0.8).outline.set_visible(False)
+    return svg(axes, description or f"Map: {label}")
 
 
 def forest(table: pd.DataFrame, labels: pd.Series, figure: str, across: str, marks: tuple[float, ...] = (0,)) -> Markup:
@@ -45,10 +113,8 @@ def values_against_prices(homes: pd.DataFrame) -> Markup:
 
 def residuals_against_worth(homes: pd.DataFrame) -> Markup:
     """Against the price alone, any model would seem regressive."""
-    axes = new_axes("Worth: the geometric mean of value and price", "Log of value over price, times 100")
-    homes = homes.assign(
-        worth=np.sqrt(homes["value"] * homes["price"]), residual=100 * np.log(homes["value"] / homes["price"])
-    )
+    axes = new_axes("Worth: the geometric mean of value and price", RESIDUAL)
+    homes = homes.assign(worth=np.sqrt(homes["value"] * homes["price"]))
     axes.set_xscale("log")
     _dots(axes, _some(homes)["worth"], _some(homes)["residual"])
     axes.axhline(0, color=GREY, linewidth=0.8)
@@ -64,9 +130,8 @@ def residuals_against_worth(homes: pd.DataFrame) -> Markup:
 
 
 def error_boxes(predictions: pd.DataFrame) -> Markup:
-    errors = 100 * np.log(predictions["value"] / predictions["price"]).dropna()
-    parts = errors.groupby(predictions["split"] + " " + predictions["fold"], sort=False)
-    axes = new_axes("", "Log of value over price, times 100", size=(9, 2.9))
+    parts = predictions["residual"].groupby(predictions["split"] + " " + predictions["fold"], sort=False)
+    axes = new_axes("", RESIDUAL, size=(9, 2.9))
     colours: dict[str, Any] = {"medianprops": {"color": DOWN}, "boxprops": {"facecolor": PALE, "edgecolor": INK}}
     axes.boxplot([part for _, part in parts], whis=(5, 95), showfliers=False, patch_artist=True, **colours)
     axes.set_xticks(range(1, len(parts) + 1), [name[:20] for name, _ in parts], rotation=45 * (len(parts) > 10))

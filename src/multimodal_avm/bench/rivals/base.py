@@ -1,31 +1,26 @@
-"""What the bench asks of a rival, and what a rival may hand back.
+"""What the bench asks of a rival, and the adapter that makes one of any regressor.
 
 A rival is a scikit-learn regressor. `fit(X, y)` takes the table that `table.Layout` makes and the log prices, and
 `predict(X)` gives log values, one for every row.
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 
-from multimodal_avm.bench.rivals.table import AREA, DEGREES, places_of
-from multimodal_avm.errors import MavmError
+from multimodal_avm.bench.rivals.encoding import TableEncoder
+from multimodal_avm.bench.rivals.table import AREA, MIN_HOMES, CannotRun, territorial_in
 
 # A setting's choices as a list, or its (low, high), which is searched on a log scale where low is above zero.
 Space: TypeAlias = dict[str, list[Any] | tuple[float, float]]
 
-MIN_HOMES = 20
-MAPPED_HOMES = 2000
 THREADS_PAY_FROM = 3000  # homes; with fewer, a booster's threads mostly wait for each other
 TAIL_DEVIATIONS = 3.5 * 1.4826  # Iglewicz and Hoaglin's modified z-score, in median absolute deviations
 LEAST_TAIL = np.log(3)
-
-
-class CannotRun(MavmError):
-    """This rival can't run on these homes, or on this install. The message says why, and the study goes on."""
+SHOWN_COLUMNS = 15
 
 
 @dataclass
@@ -47,10 +42,16 @@ class Rival(RegressorMixin, BaseEstimator):
     seed: int = 0
     threads: int = 1
     device: str = "cpu"
+    most_homes: int | None = None  # past which its method would take hours, or fill the memory
+
+    # Optional libraries that it imports only to fit. The catalogue checks them before any work is done.
+    requires: ClassVar[tuple[str, ...]] = ()
 
     def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
         if len(X) < MIN_HOMES:
             raise CannotRun(f"it needs {MIN_HOMES} homes to learn from, and there are {len(X)}")
+        if self.most_homes and len(X) > self.most_homes:
+            raise CannotRun(f"its method takes up to {self.most_homes:,} homes, and there are {len(X):,}")
         X = X.reset_index(drop=True)
         self.learn(X, winsorised(X, np.asarray(y, float)))
         return self
@@ -89,19 +90,48 @@ def winsorised(X: pd.DataFrame, y: np.ndarray) -> np.ndarray:
     return y
 
 
-def check_size(X: pd.DataFrame, most: int) -> None:
-    if len(X) > most:
-        raise CannotRun(f"its method takes up to {most:,} homes, and there are {len(X):,}")
+@dataclass(kw_only=True, eq=False, repr=False)
+class Learner(Rival):
+    """Makes a rival of any regressor that takes a matrix of numbers."""
+
+    regressor: Any
+    ranges: Space | None = None  # of the regressor's own settings
+    takes_gaps: bool = False
+    open_data: bool = True  # whether it sees the territorial columns
+
+    def learn(self, X: pd.DataFrame, y: np.ndarray) -> None:
+        if not self.open_data:
+            if not (territorial := territorial_in(X)):
+                raise CannotRun("these homes have no open data to leave out; `model.space` adds it")
+            X = X.drop(columns=territorial)
+        self.encoder_ = TableEncoder(self.seed, self.takes_gaps)
+        matrix = self.encoder_.fit_transform(X, y)
+        self.regressor_ = self._regressor(X)
+        self.regressor_.fit(matrix, y)
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return np.asarray(self.regressor_.predict(self.encoder_.transform(X)), float).reshape(len(X))
+
+    def space(self) -> Space:
+        return {f"regressor__{name}": choices for name, choices in (self.ranges or {}).items()}
+
+    def findings(self) -> Findings:
+        return importances(self.regressor_, self.encoder_.sources_)
+
+    def _regressor(self, X: pd.DataFrame) -> Any:
+        """A fresh copy. Seeds and thread counts that its maker left open are ours, in a pipeline's steps too."""
+        regressor, ours = clone(self.regressor, safe=False), {"random_state": self.seed, "n_jobs": self.threads_for(X)}
+        settings = regressor.get_params() if hasattr(regressor, "get_params") else {}
+        for path, value in settings.items():
+            if value is None and (name := path.rpartition("__")[2]) in ours:
+                regressor.set_params(**{path: ours[name]})
+        return regressor
 
 
-def placed_rows(X: pd.DataFrame) -> np.ndarray:
-    """For a rival that learns from homes with coordinates alone."""
-    placed = places_of(X)[1]
-    if placed.sum() < max(MIN_HOMES, len(X) / 2):
-        raise CannotRun(f"it needs coordinates for most homes, and {placed.sum():,} of {len(X):,} have them")
-    return placed
-
-
-def map_of(homes: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:
-    points = homes[DEGREES].assign(value=values).dropna()
-    return points.iloc[:: len(points) // MAPPED_HOMES + 1].reset_index(drop=True)
+def importances(regressor: Any, sources: list[str]) -> Findings:
+    gains = getattr(regressor, "feature_importances_", np.zeros(0))
+    if np.shape(gains) != (len(sources),) or not np.sum(gains):
+        return Findings()
+    shares = pd.Series(gains, sources, float).groupby(level=0).sum()
+    shares = (100 * shares / shares.sum()).nlargest(SHOWN_COLUMNS).rename_axis("column")
+    return Findings({"The columns that it leans on most": shares.reset_index(name="share_percent")})

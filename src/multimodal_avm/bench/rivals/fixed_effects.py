@@ -1,20 +1,22 @@
-"""The neighbourhoods and periods that fixed effects are given to."""
+"""Fixed effects: the neighbourhoods and periods that get them, and least squares that absorbs the zones'."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 from scipy.spatial import KDTree
 from sklearn.cluster import KMeans
 
-from multimodal_avm.bench.rivals.contract import CannotRun
-from multimodal_avm.bench.rivals.table import DATE, categories_in, is_location, places_of, varies
+from multimodal_avm.bench.rivals.table import DATE, CannotRun, categories_in, is_location, places_of, varies
 from multimodal_avm.features.featurizer import MIN_ADS
 
 MIN_IN_ZONE = 3
 FINE_FROM = 20  # zones; fewer named ones are too coarse for neighbourhoods, where coordinates can do better
 HOMES_A_CLUSTER, MOST_CLUSTERS, COARSE_CLUSTERS, CLUSTERED_HOMES = 25, 300, 11, 20_000
 HOMES_A_PERIOD, MOST_PERIODS = 40, 60
+HELD_BY_ZONES = 0.02  # with less of its variance within zones, a column's slope would rest on a few slips in it
+ALIASED = 1e-6  # a column goes if the earlier ones leave less than this share of its variance
 
 
 @dataclass
@@ -105,3 +107,51 @@ def _clusters(X: pd.DataFrame, count: int, seed: int) -> Zones:
     means = KMeans(min(count, len(np.unique(sample, axis=0))), n_init=1, max_iter=20, random_state=seed).fit(sample)
     centres = means.cluster_centers_[np.bincount(means.labels_, minlength=means.n_clusters) >= MIN_IN_ZONE]
     return Zones(None, [], KDTree(centres), np.arange(len(centres)))
+
+
+@dataclass
+class WithinEstimator:
+    """Least squares on what differs within zones. statsmodels would need a dummy for each of thousands of zones."""
+
+    zones: np.ndarray  # 0 is for homes of no zone; where it has few, its intercept is the average home's
+    used: np.ndarray  # the regressors that the zones and the earlier regressors don't already hold
+    means: np.ndarray  # of those, by zone
+    matrix: np.ndarray  # those, less their means
+    inverse: np.ndarray  # of the matrix's cross-product
+
+    @classmethod
+    def of(cls, matrix: np.ndarray, zones: np.ndarray) -> "WithinEstimator":
+        means = _means(matrix, zones)
+        centred = matrix - means[zones]
+        products, sizes = centred.T @ centred, len(matrix) * matrix.var(axis=0)
+        own = products.diagonal() > HELD_BY_ZONES * sizes
+        used = independent(products * np.outer(own, own), sizes, (len(matrix) - len(means)) // 3)
+        return cls(zones, used, means[:, used], centred[:, used], linalg.inv(products[np.ix_(used, used)]))
+
+    @property
+    def freedom(self) -> int:
+        return len(self.zones) - len(np.unique(self.zones)) - len(self.used)
+
+    def solve(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The slopes, each zone's intercept, and the residuals."""
+        levels, counts = _means(y[:, None], self.zones)[:, 0], np.bincount(self.zones)
+        slopes = self.inverse @ (self.matrix.T @ y)
+        intercepts = levels - self.means @ slopes
+        if counts[0] < MIN_ADS:
+            intercepts[0] = np.average(intercepts, weights=counts)
+        return slopes, intercepts, y - levels[self.zones] - self.matrix @ slopes
+
+
+def independent(products: np.ndarray, sizes: np.ndarray, most: int) -> np.ndarray:
+    """From their cross-product, the first columns that each add something to those before."""
+    left = products.copy()
+    used: list[int] = []
+    for column in range(len(left)):
+        if len(used) < most and left[column, column] > ALIASED * sizes[column] + 1e-9:
+            used.append(column)
+            left -= np.outer(left[column], left[column] / left[column, column])
+    return np.array(used, int)
+
+
+def _means(matrix: np.ndarray, zones: np.ndarray) -> np.ndarray:
+    return pd.DataFrame(matrix).groupby(zones).mean().reindex(range(zones.max() + 1), fill_value=0).to_numpy(float)
