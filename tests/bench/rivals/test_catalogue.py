@@ -54,6 +54,15 @@ for name in ("xgboost", "catboost", "ngboost", "stack", "tabnet"):
     )
 
 
+def test_a_booster_needs_only_its_own_library(monkeypatch, market):
+    for library in ("catboost", "ngboost"):
+        monkeypatch.setitem(sys.modules, library, None)
+    X, y, new, prices = market
+    assert np.abs(rival("xgboost").fit(X, y).predict(new) - prices)[:-1].mean() < 0.15
+    with pytest.raises(CannotRun, match="catboost is not installed"):
+        rival("stack")
+
+
 @pytest.mark.parametrize("path", ["sklearn.linear_model:Ridge", "sklearn.linear_model.Ridge"])
 def test_a_plain_regressor_works_as_it_is(path, market):
     X, y, new, prices = market

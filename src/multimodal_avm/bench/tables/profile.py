@@ -1,5 +1,7 @@
 """A profile of the data, with each home counted once: distributions, gaps, collinearity, and balance between splits."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -79,9 +81,10 @@ def missingness(gaps: pd.DataFrame, sample: Sample) -> pd.DataFrame:
     rows = []
     for name, is_gap in gaps.items():
         causes = known.drop(columns=["lat", "lon"] if name == "lat" else [name], errors="ignore").to_numpy()
-        causes = causes[:, causes.any(axis=0)]
-        can_tell = causes.size and is_gap.sum() >= MIN_ADS
-        p = OLS(is_gap.to_numpy(float), add_constant(causes)).fit().f_pvalue if can_tell else np.nan
+        p = np.nan
+        if causes.any() and is_gap.sum() >= MIN_ADS:
+            with warnings.catch_warnings(action="ignore"):  # of causes that repeat others; the test goes by their rank
+                p = OLS(is_gap.to_numpy(float), add_constant(causes)).fit().f_pvalue
         rows.append(("coordinates" if name == "lat" else name, is_gap.sum(), 100 * is_gap.mean(), p))
     return pd.DataFrame(rows, columns=["column", "missing", "share", "p"])
 
