@@ -36,7 +36,7 @@ def test_each_paper_has_a_recipe_and_together_they_run_every_rival():
 def test_the_base_install_runs_the_defaults_and_names_the_extra_for_the_rest():
     program = """
 import sys
-sys.modules.update(dict.fromkeys(["xgboost", "catboost", "ngboost", "pytorch_tabnet", "statsmodels", "spreg"]))
+sys.modules.update(dict.fromkeys(["xgboost", "catboost", "ngboost", "pytorch_tabnet", "spreg"]))
 import numpy, pandas
 from multimodal_avm.bench.rivals import DEFAULT, CannotRun, rival
 X = pandas.DataFrame({"area_m2": numpy.arange(30.0, 90)})
@@ -52,6 +52,15 @@ for name in ("xgboost", "catboost", "ngboost", "stack", "tabnet"):
     assert done.stdout.count('is not installed; in a clone of multimodal-avm, run: pip install ".[baselines]"') == 5, (
         done
     )
+
+
+def test_a_booster_needs_only_its_own_library(monkeypatch, market):
+    for library in ("catboost", "ngboost"):
+        monkeypatch.setitem(sys.modules, library, None)
+    X, y, new, prices = market
+    assert np.abs(rival("xgboost").fit(X, y).predict(new) - prices)[:-1].mean() < 0.15
+    with pytest.raises(CannotRun, match="catboost is not installed"):
+        rival("stack")
 
 
 @pytest.mark.parametrize("path", ["sklearn.linear_model:Ridge", "sklearn.linear_model.Ridge"])
