@@ -22,7 +22,7 @@ from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.explain.explanation import Explanation
 from multimodal_avm.facts.extractor import Extraction, extraction_of
 from multimodal_avm.frames import numbers_in, with_index_of
-from multimodal_avm.ingest import parse_listings
+from multimodal_avm.ingest import parse_listings, read_listings
 from multimodal_avm.model.ensemble import one_blas_thread
 from multimodal_avm.model.folder import load_model, save_model
 from multimodal_avm.model.pipeline import ValuationPipeline
@@ -178,7 +178,7 @@ class AVM(RegressorMixin, BaseEstimator):
 
     def read_ads(self, path: str | Path) -> pd.DataFrame:
         """A file of ads, read as the training file was wherever it is itself silent."""
-        return self.read_ads(path)
+        return read_listings(path, self.settings, self.pipeline.conventions)
 
     def recalibrate(self, listings: Ads) -> Self:
         """A new model whose index and intervals follow these newer, priced ads."""
