@@ -13,8 +13,8 @@ import pandas as pd
 
 from multimodal_avm.config import load_config
 from multimodal_avm.encoders import Encoders
-from multimodal_avm.encoders.photo import PhotoEncoder, encoder_input
-from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
+from multimodal_avm.encoders.photo import PhotoEncoder
+from multimodal_avm.encoders.pixels import decode_photo, encoder_input, photo_bytes
 from multimodal_avm.photos.cam import GradCam
 from multimodal_avm.photos.overlays import questions
 from multimodal_avm.photos.reading import find_photos, judge_photos, untrained_judge

@@ -6,7 +6,7 @@ from PIL import Image
 from gpu_checks.kit import Kit, Result, least_cosine, timed
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
-from multimodal_avm.encoders.photo import encoder_input
+from multimodal_avm.encoders.pixels import encoder_input
 from multimodal_avm.photos.cam import GradCam
 
 

@@ -11,7 +11,7 @@ import shapely
 from anyascii import anyascii
 
 from multimodal_avm.space import load_city
-from multimodal_avm.space.osm import read_map
+from multimodal_avm.space.osm import read_osm
 
 SHORT = {"Calle": ["C/", "c.", "Cl", ""], "Avenida": ["Avda.", "Av.", ""], "Plaza": ["Pza.", "Pl."], "Paseo": ["Pº"]}
 FORMS = ["{} {}", "{}, {}", "{} nº {}", "{}, {}, 2ºB", "{1} {0}", "{} {}, Las Palmas", "{}, {} Las Palmas de G.C."]
@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--misses", type=Path, help="a CSV file to list them in")
     arguments = parser.parse_args()
-    city, found, chance = load_city(arguments.city), read_map(arguments.osm, {}), random.Random(arguments.seed)
+    city, found, chance = load_city(arguments.city), read_osm(arguments.osm, {}), random.Random(arguments.seed)
     truth = pd.DataFrame([address for address in found.addresses if address.street and address.number])
     points = city.plane.metres(truth[["lon", "lat"]].to_numpy())
     streets = [respelled(street, chance) for street in truth["street"]]

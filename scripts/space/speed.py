@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from multimodal_avm.space.osm import read_map
+from multimodal_avm.space.osm import read_osm
 
 
 def timed(label: str, *arguments: object) -> None:
@@ -27,7 +27,7 @@ def main() -> None:
     parser.add_argument("--homes", type=int, default=100_000)
     parser.add_argument("--city", type=Path, help="keep the city here")
     arguments = parser.parse_args()
-    homes = pd.DataFrame(read_map(arguments.osm, {}).addresses).sample(arguments.homes, replace=True, random_state=0)
+    homes = pd.DataFrame(read_osm(arguments.osm, {}).addresses).sample(arguments.homes, replace=True, random_state=0)
     homes = homes.assign(listing_id=range(len(homes)), address=homes["street"] + " " + homes["number"])
     with tempfile.TemporaryDirectory() as scratch:
         city, ads = arguments.city or Path(scratch, "city"), Path(scratch, "ads.csv")

@@ -9,8 +9,9 @@ import transformers
 from multimodal_avm.config import Config
 from multimodal_avm.datasets import draw_room
 from multimodal_avm.encoders import Encoders
-from multimodal_avm.encoders.photo import PhotoEncoder, encoder_input
+from multimodal_avm.encoders.photo import PhotoEncoder
 from multimodal_avm.encoders.photo_network import PhotoNetwork
+from multimodal_avm.encoders.pixels import encoder_input
 from multimodal_avm.encoders.runtime import Runtime
 from multimodal_avm.encoders.spec import SIGLIP, EncoderSpec
 from multimodal_avm.photos.cam import GradCam

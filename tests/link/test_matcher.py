@@ -4,13 +4,13 @@ import pytest
 
 from multimodal_avm import stored
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.link import RepostMatcher
+from multimodal_avm.link import RepostMatcher, find_homes
 from multimodal_avm.link.linker import property_ids
 from multimodal_avm.link.records import Records
 
 
 def recognise(matcher, ads):
-    return matcher.recognise(Records.of(parse_listings(ads.reset_index(drop=True)), None, None))
+    return matcher.predict(Records.of(parse_listings(ads.reset_index(drop=True)), None, None))
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +45,18 @@ def test_a_training_row_finds_itself_however_little_it_says(link, town, columns)
     assert (recognise(links.matcher, ads.drop(columns="price"))[0] == links.homes).all()
 
 
+def test_learned_weights_find_homes_among_new_ads_and_a_lone_ad_keeps_its_id(trained, town, repost):
+    def homes(ads):
+        listings = parse_listings(ads.reset_index(drop=True))
+        return find_homes(listings, Records.of(listings, None, None), trained[1].matcher.weights, 0.5)
+
+    ads = town(20, seed=7)
+    found = homes(pd.concat([ads, repost(ads[:5], "new", 0.05, 0, 10)]))
+    assert len(set(found)) == 20
+    assert (found[20:] == found[:5]).all()
+    assert homes(ads[9:10]).tolist() == [found[9]]
+
+
 def test_a_forgotten_home_is_not_recognised(trained):
     ads, links = trained
     found, _ = recognise(links.matcher.without(links.homes[:2]), ads[:4])
@@ -55,4 +67,4 @@ def test_a_forgotten_home_is_not_recognised(trained):
 def test_ads_with_no_fields_or_no_rows_are_answered(trained):
     ads, links = trained
     assert recognise(links.matcher, pd.DataFrame({"listing_id": ["a"], "address": ["Mill Lane"]}))[0].tolist() == [-1]
-    assert len(links.matcher.recognise(Records.of(parse_listings(ads)[:0], [], None))[0]) == 0
+    assert len(links.matcher.predict(Records.of(parse_listings(ads)[:0], [], None))[0]) == 0

@@ -7,7 +7,7 @@ from multimodal_avm import stored
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.link import RepostMatcher, merge_homes, pictures, pixels
+from multimodal_avm.link import RepostMatcher, merge_homes, pictures
 from multimodal_avm.link.records import Records
 from multimodal_avm.photos import read_photos
 
@@ -37,29 +37,29 @@ EDITS = [
 
 
 def miniatures(images):
-    return pixels.miniatures(np.array([image.convert("L").resize((96, 96)) for image in images]))
+    return pictures.miniatures(np.array([image.convert("L").resize((96, 96)) for image in images]))
 
 
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edited_photo_aligns_with_its_original_and_with_no_other(edit):
     originals = [drawing(seed) for seed in range(12)]
     before, after = miniatures(originals), miniatures(map(edit, originals))
-    assert pixels.aligned_ssim(after, before).min() > pictures.LEAST_SSIM
-    assert pixels.aligned_ssim(after, np.roll(before, 1, axis=0)).max() < pictures.LEAST_SSIM
+    assert pictures.aligned_ssim(after, before).min() > pictures.LEAST_SSIM
+    assert pictures.aligned_ssim(after, np.roll(before, 1, axis=0)).max() < pictures.LEAST_SSIM
 
 
 def test_a_search_by_cells_finds_each_photo(monkeypatch):
     monkeypatch.setattr(pictures, "_PHOTOS_A_CELL", 10)
     rng = np.random.default_rng(0)
     small, numbers = miniatures(map(drawing, range(200))), np.arange(200, dtype=np.uint64)
-    direction = rng.integers(-40, 40, (200, pictures.DIMENSIONS + pixels.LAYOUT))
+    direction = rng.integers(-40, 40, (200, pictures.DIMENSIONS + pictures.LAYOUT))
 
     def photos(first, noise):
         moved = (direction + rng.integers(-noise, noise + 1, direction.shape)).astype(np.int8)
         hashes = rng.integers(1, 2**63, (200, 3), np.uint64)
         return pictures.Photos(np.arange(200), numbers + first, numbers + first, np.ones(200), hashes, moved, small)
 
-    gallery = pictures.Gallery.of(photos(0, 0))
+    gallery = pictures.PhotoIndex.of(photos(0, 0))
     assert len(gallery.landmarks) > 10
     assert (gallery.identify(photos(1000, 10)).picture == numbers).mean() > 0.97
 
@@ -101,5 +101,5 @@ def test_a_saved_matcher_recognises_edited_photos(link, shown, tmp_path):
     links = link(first, album_of(first))
     stored.dump(links.matcher, tmp_path)
     matcher = stored.restore(RepostMatcher, tmp_path)
-    assert (matcher.recognise(Records.of(again, None, album_of(again)))[0] == links.homes[:4]).all()
+    assert (matcher.predict(Records.of(again, None, album_of(again)))[0] == links.homes[:4]).all()
     assert len(matcher.without(links.homes[:1]).gallery.cell) == len(matcher.gallery.cell) - 3

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from multimodal_avm.photos.heads import OUTPUTS, SCENES, PhotoHeads, chances, verdicts
+from multimodal_avm.photos.heads import OUTPUTS, SCENES, PhotoHeads, probabilities, verdicts
 from multimodal_avm.photos.summary import copy_shares, photo_evidence, summarise
 
 
@@ -13,7 +13,7 @@ def photo(scene, **cues):
 def summary_of(*photos, embeddings=None):
     rows = np.zeros(len(photos), int)
     shares = copy_shares(rows, np.eye(len(photos)) if embeddings is None else embeddings)
-    return summarise(rows, shares, chances(np.array(photos)), 1)
+    return summarise(rows, shares, probabilities(np.array(photos)), 1)
 
 
 def claims_of(*photos, **refined):

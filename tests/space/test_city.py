@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from multimodal_avm.errors import InputError
-from multimodal_avm.space import load_city, reach
+from multimodal_avm.space import features, load_city
 from multimodal_avm.space.build import build_city
 from multimodal_avm.space.city import save_city
 from multimodal_avm.space.layers import RINGS, Surroundings, mix_entropy
@@ -70,8 +70,8 @@ def test_mix_runs_from_none_to_even():
 
 def test_catchments_share_out_all_the_supply():
     minutes, supply, people = np.array([[5, 50], [5, 5], [np.inf, 5]]), np.array([6, 10]), np.array([1, 2, 3])
-    assert reach.floating_catchment(minutes, supply, people, 30) == pytest.approx([2, 4, 2])
-    assert reach.least_cost(minutes, np.array([0, 1])).tolist() == [50, 5, 5]
+    assert features.floating_catchment(minutes, supply, people, 30) == pytest.approx([2, 4, 2])
+    assert features.least_cost(minutes, np.array([0, 1])).tolist() == [50, 5, 5]
 
 
 def test_published_accessibility_of_belo_horizonte(shared_data):
@@ -84,9 +84,9 @@ def test_published_accessibility_of_belo_horizonte(shared_data):
     jobs, schools, people = land[["jobs", "schools", "population"]].to_numpy().T
     first = land.index.get_indexer(["89a881a5a2bffff", "89a881a5a2fffff"])
     second = land.index.get_indexer(["89a88cdb57bffff", "89a88cdb597ffff"])
-    assert reach.cumulative(minutes, jobs, 30)[first].tolist() == [14561, 29452]
-    assert reach.gravity(minutes, schools, 0.2)[second] == pytest.approx([0.03041853, 1.15549493])
-    shares = reach.floating_catchment(minutes, jobs, people, 50)
+    assert features.cumulative(minutes, jobs, 30)[first].tolist() == [14561, 29452]
+    assert features.gravity(minutes, schools, 0.2)[second] == pytest.approx([0.03041853, 1.15549493])
+    shares = features.floating_catchment(minutes, jobs, people, 50)
     assert shares[second] == pytest.approx([0.4278111, 0.3863614])
 
 

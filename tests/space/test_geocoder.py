@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import unquote
@@ -31,6 +34,21 @@ def test_addresses_as_typed(town, address, level, point):
     table = town.city.describe(pd.DataFrame({"address": [address]}))
     assert table["geocode_level"][0] == level
     assert town.where(table)[0] == pytest.approx(point, abs=2)
+
+
+def test_a_language_from_outside_adds_its_address_words(tmp_path):
+    (tmp_path / "languages/pl").mkdir(parents=True)
+    (tmp_path / "languages/pl/addresses.toml").write_text(
+        '[reposts]\nunits = ["lokal"]\n[geocoding.street_types]\navenue = ["aleja", "rua"]\n'
+    )
+    code = (
+        "import pandas; from multimodal_avm.link.records import read_addresses;"
+        "from multimodal_avm.space.spelling import name_of;"
+        "streets = read_addresses(pandas.Series(['Lokal 3, Polna 12', 'Polna 12']))[1]['street'];"
+        "print(streets[0] == streets[1], name_of('Aleja Polna').kind, name_of('Rua Nova').kind)"
+    )
+    said = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"MAVM_EXTENSIONS": str(tmp_path)})
+    assert said.split() == [b"True", b"avenue", b"street"]
 
 
 def test_falling_back_widens_the_error(town):

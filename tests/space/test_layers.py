@@ -11,7 +11,7 @@ from multimodal_avm import stored
 from multimodal_avm.config import Config, load_config
 from multimodal_avm.errors import InputError
 from multimodal_avm.space.build import build_city
-from multimodal_avm.space.tables import Series
+from multimodal_avm.space.tables import TimeSeries
 
 UTM = pyproj.Transformer.from_crs(4326, 25830, always_xy=True)
 
@@ -81,7 +81,7 @@ def test_an_ad_sees_only_what_was_published(town, tmp_path):
 def test_a_bad_series_is_explained(tmp_path, text, cause):
     (tmp_path / "rates.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
-        Series.read(tmp_path / "rates.csv", Config())
+        TimeSeries.read(tmp_path / "rates.csv", Config())
 
 
 def test_a_geopackage_of_several_tables_needs_a_choice(town, tmp_path):

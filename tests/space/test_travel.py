@@ -10,9 +10,8 @@ from multimodal_avm.config import ReadConfig
 from multimodal_avm.errors import InputError
 from multimodal_avm.space.build import build_city
 from multimodal_avm.space.gtfs import read_feed
-from multimodal_avm.space.network import Trip
+from multimodal_avm.space.network import Trip, read_points
 from multimodal_avm.space.transit import usual_weekday
-from multimodal_avm.space.travel import read_points
 
 
 def minutes(town, start, end, mode, leave="2024-03-06T08:00", network=None, **options):
@@ -103,7 +102,7 @@ def test_the_commands(town, mavm, tmp_path):
 
 
 def test_porto_alegre_is_within_three_minutes_of_r5(shared_data, monkeypatch):
-    monkeypatch.setattr("multimodal_avm.space.reach.MAX_ZONES", 10)
+    monkeypatch.setattr("multimodal_avm.space.features.MAX_ZONES", 10)
     folder = shared_data / "space/porto-alegre"
     network = build_city(folder / "city.osm.pbf", sorted(folder.glob("*.zip")), day=dt.date(2019, 5, 13))[1]
     places = network.plane.metres(read_points(folder / "points.csv", ReadConfig())[["lon", "lat"]].to_numpy())

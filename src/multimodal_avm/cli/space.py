@@ -83,7 +83,7 @@ def times(
 ) -> None:
     """Write the minutes, door to door, between every two points."""
     from multimodal_avm.ingest import check_output, write_table
-    from multimodal_avm.space.travel import travel_times
+    from multimodal_avm.space.network import travel_times
 
     _check_apart(out, points)
     check_output(out)
@@ -104,7 +104,7 @@ def isochrone(
 ) -> None:
     """Write the area that can be reached from each point."""
     from multimodal_avm.files import atomic
-    from multimodal_avm.space.travel import isochrones
+    from multimodal_avm.space.network import isochrones
 
     _check_apart(out, points)
     areas = isochrones(*_journeys(city, points, mode, leave, window, walk_kmh, config), minutes or [15])
@@ -130,7 +130,7 @@ def score(
     from multimodal_avm.ingest import check_output, read_listings, write_table
     from multimodal_avm.report.location_map import location_map
     from multimodal_avm.space.city import load_network
-    from multimodal_avm.space.travel import read_points
+    from multimodal_avm.space.network import read_points
 
     for target in filter(None, (out, page)):
         _check_apart(target, ads, places, page if target is out else None)
@@ -157,8 +157,7 @@ def _journeys(
 ) -> tuple["Network", "Grid", "pd.DataFrame", "Trip"]:
     from multimodal_avm.config import load_config
     from multimodal_avm.space.city import load_city, load_network
-    from multimodal_avm.space.network import Trip
-    from multimodal_avm.space.travel import read_points
+    from multimodal_avm.space.network import Trip, read_points
 
     settings, network = load_config(config, space={"walk_kmh": walk_kmh}), load_network(city)
     try:

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from multimodal_avm.config import Config
+from multimodal_avm.encoders.base import CacheUse
 from multimodal_avm.encoders.photo import PhotoEncoder
-from multimodal_avm.encoders.runtime import CacheUse, Runtime
+from multimodal_avm.encoders.runtime import Runtime
 from multimodal_avm.encoders.spec import PHOTO_PRESETS, TEXT_PRESETS, EncoderSpec
 from multimodal_avm.encoders.text import TextEncoder
 

@@ -9,10 +9,10 @@ import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from PIL import Image
 
-from multimodal_avm.encoders.photo import encoder_input
 from multimodal_avm.encoders.photo_network import PhotoNetwork
-from multimodal_avm.encoders.spec import GRAPH, WORDS, EncoderSpec
-from multimodal_avm.encoders.text_network import TextLayers, TextNetwork
+from multimodal_avm.encoders.pixels import encoder_input
+from multimodal_avm.encoders.spec import EncoderSpec
+from multimodal_avm.encoders.text_network import TextNetwork
 
 
 class BalancedLinear(torch.nn.Module):
@@ -52,12 +52,23 @@ def balance(network: torch.nn.Module, samples: torch.Tensor) -> None:
                 setattr(parent, name, BalancedLinear(child, peaks[child]))
 
 
-def export_text(spec: EncoderSpec, target: Path) -> None:
+class TextLayers(torch.nn.Module):
+    """Word vectors to token states: a text encoder without its word table, which is most of its size."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, words: torch.Tensor) -> torch.Tensor:
+        return self.model(inputs_embeds=words).last_hidden_state
+
+
+def export_text(spec: EncoderSpec, target: Path, word_table: Path) -> None:
     network = TextNetwork(spec.folder(), attention="eager")
     words = network.model.get_input_embeddings().weight.detach()
-    np.save(target / WORDS, words.half().numpy())
+    np.save(word_table, words.half().numpy())
     samples = words[np.random.default_rng(0).integers(len(words), size=(4, 48))]
-    _export(TextLayers(network), samples, target, {"input": {1: "tokens"}, "output": {1: "tokens"}})
+    _export(TextLayers(network.model), samples, target, {"input": {1: "tokens"}, "output": {1: "tokens"}})
 
 
 def export_photo(spec: EncoderSpec, target: Path) -> None:
@@ -69,7 +80,7 @@ def export_photo(spec: EncoderSpec, target: Path) -> None:
 
 def _export(network: torch.nn.Module, samples: torch.Tensor, target: Path, dynamic_axes: dict | None) -> None:
     balance(network.eval(), samples)
-    exact = target / "float.onnx"
+    exact = target.with_name("float.onnx")
     logging.disable(logging.WARNING)  # the quantiser gives advice through the root logger
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -79,7 +90,7 @@ def _export(network: torch.nn.Module, samples: torch.Tensor, target: Path, dynam
             )
             # Without VNNI, full-range weights overflow the 16-bit sums; with it, they gain next to nothing.
             quantize_dynamic(
-                exact, target / GRAPH, ["MatMul"], per_channel=True, reduce_range=True, weight_type=QuantType.QInt8
+                exact, target, ["MatMul"], per_channel=True, reduce_range=True, weight_type=QuantType.QInt8
             )
     finally:
         logging.disable(logging.NOTSET)

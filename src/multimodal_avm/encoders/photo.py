@@ -7,10 +7,10 @@ from itertools import chain, islice
 import numpy as np
 from PIL import Image
 
+from multimodal_avm.encoders.base import Encoder
 from multimodal_avm.encoders.cache import Entry, digest_of
-from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
-from multimodal_avm.encoders.runtime import Encoder, map_ahead, run_ahead
-from multimodal_avm.encoders.spec import PHOTO_RECIPE
+from multimodal_avm.encoders.pixels import decode_photo, encoder_input, photo_bytes
+from multimodal_avm.encoders.runtime import map_ahead, run_ahead
 from multimodal_avm.errors import PhotoError
 from multimodal_avm.progress import track
 
@@ -33,7 +33,7 @@ class _Opened:
 
 
 class PhotoEncoder(Encoder):
-    kind, recipe = "photo", PHOTO_RECIPE
+    kind = "photo"
 
     def encode(self, paths: Sequence[str]) -> Iterator[EncodedPhoto | PhotoError]:
         """Start to encode photos, in order. One that can't be read gives its error in its place."""
@@ -58,14 +58,14 @@ class PhotoEncoder(Encoder):
         if new:
             for digest, embedding in zip(new, self.backend(list(new.values())), strict=True):
                 entries[digest]["embedding"] = embedding / max(np.linalg.norm(embedding), 1e-9)
-            self._keep({digest: entries[digest] for digest in new})
+            self._write_cache({digest: entries[digest] for digest in new})
         return entries
 
     def _open(self, path: str) -> _Opened | PhotoError:
         try:
             content = photo_bytes(path)
             digest = digest_of(content)
-            if cached := self._recall([digest]):
+            if cached := self._read_cache([digest]):
                 return _Opened(digest, cached[digest], None)
             image = decode_photo(content, self.spec.size)
         except PhotoError as error:
@@ -74,8 +74,3 @@ class PhotoEncoder(Encoder):
         thumbnail = square.convert("L").resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BICUBIC)
         entry = {"thumbnail": np.array(thumbnail), "aspect": np.array(image.width / image.height, np.float32)}
         return _Opened(digest, entry, np.array(square))
-
-
-def encoder_input(image: Image.Image, side: int) -> Image.Image:
-    """The whole picture, squeezed rather than cropped, as rooms' windows are often at the edge."""
-    return image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3)

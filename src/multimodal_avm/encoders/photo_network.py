@@ -15,7 +15,6 @@ from multimodal_avm.errors import InputError
 # rests on 139, and on a second such token that only arises at full size, so 139 is listed twice.
 REGISTERS = [41, 55, 139, 139, 153, 167]
 
-
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _PREPARATION = "preprocessor_config.json"
 

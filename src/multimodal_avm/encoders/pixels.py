@@ -53,6 +53,11 @@ def decode_photo(content: bytes, side: int) -> Image.Image:
         raise PhotoError(because("broken_image", detail=str(error).strip() or type(error).__name__)) from error
 
 
+def encoder_input(image: Image.Image, side: int) -> Image.Image:
+    """The whole picture, squeezed rather than cropped, as rooms' windows are often at the edge."""
+    return image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3)
+
+
 def _in_8_bits(image: Image.Image) -> Image.Image:
     """Pillow would clip deep greys at 255, to white."""
     if not image.mode.startswith(("I", "F")):

@@ -1,21 +1,19 @@
-"""Where encoders run (the device, the precision and the threads), and what all encoders share."""
+"""Where encoders run (the device, the precision and the threads), and how work is done ahead of its caller."""
 
 import ctypes
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
-from importlib import import_module
+from functools import cache
 from itertools import islice
-from typing import ClassVar, Literal, TypeVar
+from typing import Literal, TypeVar
 
+import joblib
 import numpy as np
 
 from multimodal_avm.config import Config
-from multimodal_avm.encoders.cache import Cache, Entry
-from multimodal_avm.encoders.spec import EncoderSpec
 from multimodal_avm.errors import InputError
 
 T = TypeVar("T")
@@ -23,9 +21,6 @@ R = TypeVar("R")
 
 # Token ids to token states, or pixels to embeddings, item by item.
 Backend = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
-
-
-CacheUse = Literal["keep", "read", "ignore"]
 
 
 @dataclass(frozen=True)
@@ -49,16 +44,8 @@ class Runtime:
         return 256 if self.device == "cuda" else 16 * self.threads
 
 
-@lru_cache(4)
-def load_backend(kind: Literal["text", "photo"], spec: EncoderSpec, runtime: Runtime) -> Backend:
-    """The latest few stay loaded, so that models with the same encoders share them."""
-    engine = "onnx" if runtime.precision == "int8" else "torch"
-    return getattr(import_module(f"multimodal_avm.encoders.{engine}_backend"), f"{kind}_backend")(spec, runtime)
-
-
 def thread_count(config: Config) -> int:
-    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return config.threads or available or 1
+    return config.threads or joblib.cpu_count()
 
 
 @cache
@@ -102,27 +89,3 @@ def map_ahead(work: Callable[[T], R], items: Iterable[T], threads: int, ahead: i
             yield waiting.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-class Encoder:
-    kind: ClassVar[Literal["text", "photo"]]
-    recipe: ClassVar[str]
-
-    def __init__(self, spec: EncoderSpec, runtime: Runtime, cache_use: CacheUse = "keep") -> None:
-        self.spec, self.runtime, self.cache_use = spec, runtime, cache_use
-        self.cache = Cache(f"{self.recipe}-{spec.key}-{runtime.device}-{runtime.precision}")
-
-    @cached_property
-    def backend(self) -> Backend:
-        return load_backend(self.kind, self.spec, self.runtime)
-
-    def load(self) -> None:
-        """Download, prepare and load now, rather than on first use."""
-        _ = self.backend
-
-    def _recall(self, digests: Iterable[str]) -> dict[str, Entry]:
-        return {} if self.cache_use == "ignore" else self.cache.get(digests)
-
-    def _keep(self, entries: Mapping[str, Entry]) -> None:
-        if entries and self.cache_use == "keep":
-            self.cache.put(entries)

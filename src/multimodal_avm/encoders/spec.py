@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from multimodal_avm.encoders.cache import cache_folder
 from multimodal_avm.errors import MavmError
@@ -24,14 +25,10 @@ CROPPED_SIDES = range(48, 160)
 _WEIGHTS = "*.safetensors"
 _SIGLIP_WEIGHTS = "4363e41cf52b6bc8a5ccc86c74647a49ce8c7bd95cac6d04868ea02a1d06949a"
 
-
-GRAPH = "int8.onnx"
-WORDS = "words.npy"
-TOKENIZER = "tokenizer.json"
-
 # Raise these when preprocessing or export changes what an encoder gives, so that nothing stale is reused.
-TEXT_RECIPE = "text1"
-PHOTO_RECIPE = "photo1"
+RECIPES = {"text": "text1", "photo": "photo1"}
+
+Kind = Literal["text", "photo"]
 
 log = logging.getLogger(__name__)
 _preparing = threading.RLock()  # torch loads and exports through state that all threads share
@@ -115,44 +112,9 @@ def _digest(folder: Path) -> str:
     return digest.hexdigest()
 
 
-def text_tokenizer(spec: EncoderSpec) -> Path:
-    def make(target: Path) -> None:
-        from multimodal_avm.encoders.text_network import write_tokenizer
-
-        write_tokenizer(spec.folder(), target / TOKENIZER)
-
-    return _prepared(spec, TEXT_RECIPE, "tokenizer", make) / TOKENIZER
-
-
-def text_vocabulary(spec: EncoderSpec) -> Path:
-    def make(target: Path) -> None:
-        from multimodal_avm.encoders.text import write_vocabulary
-
-        write_vocabulary(text_tokenizer(spec), target)
-
-    return _prepared(spec, TEXT_RECIPE, "vocabulary", make)
-
-
-def text_graph(spec: EncoderSpec) -> Path:
-    def make(target: Path) -> None:
-        from multimodal_avm.encoders.export import export_text
-
-        export_text(spec, target)
-
-    return _prepared(spec, TEXT_RECIPE, "int8", make)
-
-
-def photo_graph(spec: EncoderSpec) -> Path:
-    def make(target: Path) -> None:
-        from multimodal_avm.encoders.export import export_photo
-
-        export_photo(spec, target)
-
-    return _prepared(spec, PHOTO_RECIPE, "int8", make)
-
-
-def _prepared(spec: EncoderSpec, recipe: str, part: str, make: Callable[[Path], None]) -> Path:
-    folder = cache_folder() / "encoders" / f"{recipe}-{spec.key}-{part}"
+def prepared(spec: EncoderSpec, kind: Kind, part: str, make: Callable[[Path], None]) -> Path:
+    """A folder in the cache, which `make` fills the first time that any process asks for it."""
+    folder = cache_folder() / "encoders" / f"{RECIPES[kind]}-{spec.key}-{part}"
     if not folder.is_dir():
         from filelock import FileLock
 

@@ -11,65 +11,75 @@ import numpy as np
 from tokenizers import Tokenizer
 from tokenizers.models import Unigram
 
+from multimodal_avm.encoders.base import Encoder
 from multimodal_avm.encoders.cache import Entry, digest_of
-from multimodal_avm.encoders.runtime import Encoder, run_ahead
-from multimodal_avm.encoders.spec import TEXT_RECIPE, TOKENIZER, EncoderSpec, text_tokenizer, text_vocabulary
+from multimodal_avm.encoders.runtime import run_ahead
+from multimodal_avm.encoders.spec import EncoderSpec, prepared
 from multimodal_avm.progress import track
 
+OVERLAP = 32  # tokens that two windows share
 WHOLE_PAYS_FROM = 50_000  # characters
-
-_PIECES, _IDS, _SCORES = "pieces.npy", "ids.npy", "scores.npy"
-
-
-OVERLAP = 32
 _USUAL_CHARACTERS = 2000
+_TOKENIZER, _PIECES, _IDS, _SCORES = "tokenizer.json", "pieces.npy", "ids.npy", "scores.npy"
 
 
 @dataclass(frozen=True)
-class Pieces:
+class TokenizedText:
     ids: np.ndarray  # with the marker at each end
-    offsets: np.ndarray  # (pieces, 2), without the markers
+    offsets: np.ndarray  # (tokens, 2), without the markers
 
 
-class Cutter:
+class LazyTokenizer:
+    """Puts off loading the whole tokenizer, which adds 250 MB and 0.6 s to a command that reads one ad."""
+
     def __init__(self, spec: EncoderSpec) -> None:
         self.spec, self._characters = spec, 0
 
     @cached_property
     def whole(self) -> Tokenizer:
-        return _plain(Tokenizer.from_file(str(text_tokenizer(self.spec))))
+        tokenizer = Tokenizer.from_file(str(self._file()))
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        tokenizer.encode_special_tokens = True  # `<s>` in an ad is text
+        return tokenizer
 
     @cached_property
     def _vocabulary(self) -> "Vocabulary | None":
-        folder = text_vocabulary(self.spec)
-        return Vocabulary(folder) if (folder / TOKENIZER).exists() else None
+        folder = prepared(self.spec, "text", "vocabulary", lambda target: write_vocabulary(self._file(), target))
+        return Vocabulary(folder) if (folder / _TOKENIZER).exists() else None
 
     def load(self) -> None:
         _ = self._vocabulary, self.whole
 
-    def cut(self, texts: list[str]) -> list[Pieces]:
+    def tokenize(self, texts: list[str]) -> list[TokenizedText]:
         self._characters += sum(map(len, texts))
         if self._characters < WHOLE_PAYS_FROM and "whole" not in vars(self) and self._vocabulary:
-            return self._vocabulary.cut(texts)
-        return _cut(self.whole, texts)
+            return self._vocabulary.tokenize(texts)
+        return _tokenize(self.whole, texts)
+
+    def _file(self) -> Path:
+        def write(target: Path) -> None:
+            from transformers import AutoTokenizer
+
+            AutoTokenizer.from_pretrained(self.spec.folder()).backend_tokenizer.save(str(target / _TOKENIZER))
+
+        return prepared(self.spec, "text", "tokenizer", write) / _TOKENIZER
 
 
-@lru_cache(2)
-def cutter_of(spec: EncoderSpec) -> Cutter:
-    return Cutter(spec)
+_tokenizer_of = lru_cache(2)(LazyTokenizer)
 
 
 class Vocabulary:
-    """A unigram tokenizer's pieces, sorted and left on disk."""
+    """A unigram tokenizer's pieces, sorted and left on disk. Each call makes a tokenizer of those in its texts."""
 
     def __init__(self, folder: Path) -> None:
-        self._frame = Tokenizer.from_file(str(folder / TOKENIZER))
+        self._frame = Tokenizer.from_file(str(folder / _TOKENIZER))
         self._pieces, self._ids, self._scores = (np.load(folder / name, "r") for name in (_PIECES, _IDS, _SCORES))
         self._longest = self._pieces.itemsize // np.dtype("U1").itemsize
         # The unknown piece, and the rarest, from whose score that of an unknown character is reckoned.
         self._always = self._places([str(self._frame.id_to_token(number)) for number in (0, 1)])
 
-    def cut(self, texts: list[str]) -> list[Pieces]:
+    def tokenize(self, texts: list[str]) -> list[TokenizedText]:
         frame = self._frame
         normalised = map(frame.normalizer.normalize_str, texts) if frame.normalizer else texts
         words = {word for text in normalised for word, _ in frame.pre_tokenizer.pre_tokenize_str(text)}
@@ -81,7 +91,7 @@ class Vocabulary:
         )
         for step in ("normalizer", "pre_tokenizer", "post_processor"):
             setattr(small, step, getattr(frame, step))
-        found, real_ids = _cut(small, texts), self._ids[places]
+        found, real_ids = _tokenize(small, texts), self._ids[places]
         for pieces in found:
             pieces.ids[1:-1] = real_ids[pieces.ids[1:-1]]
         return found
@@ -108,19 +118,12 @@ def write_vocabulary(tokenizer: Path, target: Path) -> None:
         np.save(target / name, column)
     kept = {"unk_id": 0, "vocab": [model["vocab"][model["unk_id"]], model["vocab"][scores.argmin()]]}
     frame = stated | {"model": model | kept, "added_tokens": []}
-    (target / TOKENIZER).write_text(json.dumps(frame), encoding="utf-8")
+    (target / _TOKENIZER).write_text(json.dumps(frame), encoding="utf-8")
 
 
-def _plain(tokenizer: Tokenizer) -> Tokenizer:
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    tokenizer.encode_special_tokens = True  # `<s>` in an ad is text
-    return tokenizer
-
-
-def _cut(tokenizer: Tokenizer, texts: list[str]) -> list[Pieces]:
+def _tokenize(tokenizer: Tokenizer, texts: list[str]) -> list[TokenizedText]:
     return [
-        Pieces(np.array(encoding.ids), np.array(encoding.offsets[1:-1], np.int32).reshape(-1, 2))
+        TokenizedText(np.array(encoding.ids), np.array(encoding.offsets[1:-1], np.int32).reshape(-1, 2))
         for encoding in tokenizer.encode_batch(texts)
     ]
 
@@ -143,14 +146,14 @@ def text_digest(text: str) -> str:
 
 
 class TextEncoder(Encoder):
-    kind, recipe = "text", TEXT_RECIPE
+    kind = "text"
 
     @property
     def tokenizer(self) -> Tokenizer:
-        return cutter_of(self.spec).whole
+        return _tokenizer_of(self.spec).whole
 
     def load(self) -> None:
-        cutter_of(self.spec).load()
+        _tokenizer_of(self.spec).load()
         super().load()
 
     def encode(self, texts: Sequence[str]) -> Iterator[EncodedText]:
@@ -161,15 +164,15 @@ class TextEncoder(Encoder):
 
     def _encode_chunk(self, texts: list[str]) -> list[EncodedText]:
         digests = list(map(text_digest, texts))
-        entries = self._recall(digests)
+        entries = self._read_cache(digests)
         if new := {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in entries}:
             made = dict(zip(new, self._encode_new(list(new.values())), strict=True))
-            self._keep(made)
+            self._write_cache(made)
             entries |= made
         return [EncodedText(**entries[digest]) for digest in digests]
 
     def _encode_new(self, texts: list[str]) -> Iterator[Entry]:
-        pieces = cutter_of(self.spec).cut(texts)
+        pieces = _tokenizer_of(self.spec).tokenize(texts)
         # Less the two markers that frame every window, and one place for padding.
         cuts = [window_cuts(len(text.offsets), self.spec.size - 3) for text in pieces]
         windows = [

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import torch
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel
 from transformers.utils import logging as transformers_logging
 
 
@@ -18,18 +18,3 @@ class TextNetwork(torch.nn.Module):
 
     def forward(self, ids: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
         return self.model(input_ids=ids, attention_mask=mask).last_hidden_state
-
-
-class TextLayers(torch.nn.Module):
-    """Word vectors to token states: a `TextNetwork` without its word table, which is most of its size."""
-
-    def __init__(self, network: TextNetwork) -> None:
-        super().__init__()
-        self.model = network.model
-
-    def forward(self, words: torch.Tensor) -> torch.Tensor:
-        return self.model(inputs_embeds=words).last_hidden_state
-
-
-def write_tokenizer(folder: Path, target: Path) -> None:
-    AutoTokenizer.from_pretrained(folder).backend_tokenizer.save(str(target))

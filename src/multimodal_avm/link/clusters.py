@@ -9,14 +9,19 @@ import pandas as pd
 from multimodal_avm.link.hashing import components, counts, distinct_pairs, firsts, ranges
 
 # Two groups are judged on this many ads of each, so that the work stays linear.
-WITNESSES = 24
+MOST_COMPARED = 24
 
 # The probability that each pair is one home, or -1 where it can't be.
-Judge = Callable[[np.ndarray, np.ndarray], np.ndarray]
+PredictProba = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def cluster(
-    start: np.ndarray, settled: np.ndarray, left: np.ndarray, right: np.ndarray, judge: Judge, threshold: float
+    start: np.ndarray,
+    settled: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    predict_proba: PredictProba,
+    threshold: float,
 ) -> np.ndarray:
     """A group for each ad. Ads begin in the groups `start`, and two groups that hold `settled` ads never join.
 
@@ -30,23 +35,23 @@ def cluster(
     component = components(groups, left, right)
     ads = np.flatnonzero(counts(component)[start] > 1)
     one, other = _pairs_within(ads, component[start[ads]])
-    chances = judge(one, other)
+    chances = predict_proba(one, other)
     # Most components are small and agree throughout: those are homes as they stand.
     doubtful = np.bincount(component, fixed) > 1
     doubtful[component[start[one[chances < threshold]]]] = True
-    doubtful |= np.bincount(component[start]) > WITNESSES
+    doubtful |= np.bincount(component[start]) > MOST_COMPARED
     ads, wanted = ads[doubtful[component[start[ads]]]], doubtful[component[start[one]]]
     known = dict(zip(zip(one[wanted].tolist(), other[wanted].tolist(), strict=True), chances[wanted], strict=True))
     members = {group: ads[at].tolist() for group, at in pd.Series(ads).groupby(start[ads]).indices.items()}
     links = np.stack([left, right], axis=1)[doubtful[component[left]]]
     home = groups + component[start]
-    for group, joined in _agglomerate(members, fixed, links, _remembering(judge, known), threshold).items():
+    for group, joined in _agglomerate(members, fixed, links, _memoised(predict_proba, known), threshold).items():
         home[joined] = group
     return home
 
 
 def _pairs_within(ads: np.ndarray, component: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    small = counts(component) <= 4 * WITNESSES
+    small = counts(component) <= 4 * MOST_COMPARED
     order = np.argsort(component[small], kind="stable")
     ads, component = ads[small][order], component[small][order]
     begins = np.flatnonzero(firsts(component))[np.cumsum(firsts(component)) - 1]
@@ -54,11 +59,13 @@ def _pairs_within(ads: np.ndarray, component: np.ndarray) -> tuple[np.ndarray, n
     return distinct_pairs([(ads[earlier], ads[later])])
 
 
-def _remembering(judge: Judge, known: dict[tuple[int, int], float]) -> Callable[[list[int], list[int]], list[float]]:
+def _memoised(
+    predict_proba: PredictProba, known: dict[tuple[int, int], float]
+) -> Callable[[list[int], list[int]], list[float]]:
     def across(ones: list[int], others: list[int]) -> list[float]:
-        pairs = [(min(pair), max(pair)) for pair in product(ones[:WITNESSES], others[:WITNESSES])]
+        pairs = [(min(pair), max(pair)) for pair in product(ones[:MOST_COMPARED], others[:MOST_COMPARED])]
         if new := [pair for pair in pairs if pair not in known]:
-            known.update(zip(new, judge(*np.array(new).T), strict=True))
+            known.update(zip(new, predict_proba(*np.array(new).T), strict=True))
         return [known[pair] for pair in pairs]
 
     return across

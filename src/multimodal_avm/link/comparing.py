@@ -15,9 +15,6 @@ CLASSES = ("same home", "unit of one development", "like home nearby", "neighbou
 # For each ad, how many others of each class a file is expected to hold.
 PARTNERS = (0.15, 0.02, 0.1, 1.0, 1.0)
 
-Levels = tuple[float, ...]
-
-
 RARITIES = 32
 CELLS = 8 * RARITIES
 EMPTY = CELLS - 1
@@ -27,6 +24,8 @@ VETOES = ("", "floor", "deal", "door")
 _IN_LOG = ("price", "area_m2", "lot_m2")
 _PRIOR_ADS = 100
 _RENT_TO_SALE = 20
+
+Levels = tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -202,7 +201,7 @@ def _conflict(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class Comparer:
+class PairComparator:
     """`left` and `right` are positions in `records` and in `population`."""
 
     records: Records

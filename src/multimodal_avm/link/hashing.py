@@ -17,10 +17,8 @@ from multimodal_avm.encoders.cache import digest_of
 # Text or a photo that more kinds of home than this share says nothing about any one of them.
 MOST_KINDS = 3
 _AT_ONCE = 2048  # rows, which then fit in the processor's cache
-
-
 ORDER_BITS = 24
-WINDOW = 4
+WINDOW = 4  # how many ads of its block each ad meets, on either side
 
 Pairs = tuple[np.ndarray, np.ndarray]
 
@@ -100,7 +98,9 @@ def components(count: int, left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class Index:
+class BlockingIndex:
+    """Sorted-neighbourhood blocking."""
+
     keys: np.ndarray  # sorted, without 0, which is no key
     rows: np.ndarray
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.frames import text_column
-from multimodal_avm.link.clusters import WITNESSES, cluster
-from multimodal_avm.link.comparing import Comparer, Population, comparisons
+from multimodal_avm.link.clusters import MOST_COMPARED, cluster
+from multimodal_avm.link.comparing import PairComparator, Population, comparisons
 from multimodal_avm.link.hashing import (
     MOST_KINDS,
     Pairs,
@@ -19,24 +19,22 @@ from multimodal_avm.link.hashing import (
     kinds_sharing,
 )
 from multimodal_avm.link.pictures import Photos, group_pictures
-from multimodal_avm.link.records import MONEY, Records, compared_fields, identifying
+from multimodal_avm.link.records import Records, compared_fields, content_hashes, identifying
 from multimodal_avm.link.scoring import PairScorer, candidates
 from multimodal_avm.link.weights import Weights, learn_weights
 
 PRICE_STEP = 0.12
 # These cannot agree exactly by chance, unless an ad's place or text is a stand-in that many share.
 _SPECIFIC = ("north", "text", "photos", "door")
-
-
-LEAST_REPORTED = 0.05
+LEAST_REPORTED = 0.05  # the probability from which a pair is shown, and kept on one side of a split
 
 
 def find_copies(records: Records, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """Each ad's group of copies and each group's first ad, both in an order that depends only on content."""
-    prints, price, listing = fingerprint(records.fields, names), records.field("price"), records.field("listing")
-    offer = prints + fingerprint(records.fields, ["deal", "currency"])
+    fingerprints, price, listing = fingerprint(records.fields, names), records.field("price"), records.field("listing")
+    offer = fingerprints + fingerprint(records.fields, ["deal", "currency"])
     # An ad that says nothing but a price is a copy only of itself.
-    offer = np.where(prints == 0, combine(listing, offer), offer)
+    offer = np.where(fingerprints == 0, combine(listing, offer), offer)
     order = np.lexsort((listing, price, offer))
     same, asked = ~firsts(offer[order]), np.log(price[order])
     step = np.diff(asked, prepend=np.nan)
@@ -45,17 +43,17 @@ def find_copies(records: Records, names: list[str]) -> tuple[np.ndarray, np.ndar
     if _repricing_is_the_rule(offer[order], asked):
         repriced = same & ~(step > 2 * PRICE_STEP)
     elif (repriced & ~unchanged).any():
-        repriced &= chance_twins(records, names, prints)[order] < 1
+        repriced &= expected_collisions(records, names, fingerprints)[order] < 1
     starts = ~(unchanged | repriced)
     group = np.empty(len(records), np.int64)
     group[order] = np.cumsum(starts) - 1
     return group, order[starts]
 
 
-def chance_twins(records: Records, names: list[str], prints: np.ndarray) -> np.ndarray:
+def expected_collisions(records: Records, names: list[str], fingerprints: np.ndarray) -> np.ndarray:
     """How many other homes would match each ad in every field by chance. A rough figure, on the high side."""
-    _, rows, back = np.unique(prints, return_index=True, return_inverse=True)
-    twins = np.full(len(rows), float(len(prints)))
+    _, rows, back = np.unique(fingerprints, return_index=True, return_inverse=True)
+    twins = np.full(len(rows), float(len(fingerprints)))
     for name in names:
         values = records.field(name)[rows]
         share = counts(values) / len(rows)
@@ -119,15 +117,15 @@ def link_records(records: Records, threshold: float, past: Past) -> Linkage:
         left, right = candidates(population.records, names, np.ones(len(leaders), bool))
         weights = learn_weights(population, names, (left, right))
         left, right = left[fresh[left] | fresh[right]], right[fresh[left] | fresh[right]]
-    scorer = PairScorer(Comparer(population.records, population), weights, len(leaders))
-    hopeful = scorer.sift(left, right)
+    scorer = PairScorer(PairComparator(population.records, population), weights, len(leaders))
+    plausible = scorer.prefilter(left, right)
     relistings = _relistings(records, group, old, scorer)
 
-    def judge(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return np.where(_among(one, other, relistings), 1, scorer.judge(one, other))
+    def predict_proba(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return np.where(_among(one, other, relistings), 1, scorer.predict_proba(one, other))
 
-    left, right = distinct_pairs([hopeful, relistings])
-    chances = judge(left, right)
+    left, right = distinct_pairs([plausible, relistings])
+    chances = predict_proba(left, right)
     best = (np.bincount(group) > 1).astype(np.float64)
     np.maximum.at(best, left, chances)
     np.maximum.at(best, right, chances)
@@ -137,7 +135,7 @@ def link_records(records: Records, threshold: float, past: Past) -> Linkage:
     known = np.zeros(len(leaders), np.uint64)
     known[group[old]] = past.homes
     start = pd.factorize(np.where(settled, known, np.arange(len(leaders), dtype=np.uint64)))[0]
-    clusters = cluster(start, settled, left[links], right[links], judge, threshold)
+    clusters = cluster(start, settled, left[links], right[links], predict_proba, threshold)
     shown = (chances >= LEAST_REPORTED) | (chances < 0)
     homes = _home_ids(records, clusters[group], past.homes)
     pairs = left[shown], right[shown], chances[shown], relisted[shown]
@@ -147,7 +145,7 @@ def link_records(records: Records, threshold: float, past: Past) -> Linkage:
 def home_ids(records: Records, threshold: float, weights: Weights) -> np.ndarray:
     """`link_records` for a caller that wants only the homes, and may well bring one ad."""
     if len(records) == 1:
-        return fingerprint(records.fields, [name for name in records.columns if name not in MONEY])
+        return content_hashes(records.fields)
     return link_records(records, threshold, Past(weights=weights)).homes
 
 
@@ -180,7 +178,7 @@ def _relistings(records: Records, group: np.ndarray, old: np.ndarray, scorer: Pa
     versions = (listing[one] == listing[other]) & (group[one] != group[other]) & ~old[other]
     one, other = one[versions], other[versions]
     left, right = np.minimum(group[one], group[other]), np.maximum(group[one], group[other])
-    same = scorer.relisted(left, right) & (old[one] | (scorer.comparer.vetoes(left, right) == 0))
+    same = scorer.relisted(left, right) & (old[one] | (scorer.comparator.vetoes(left, right) == 0))
     return left[same], right[same]
 
 
@@ -193,7 +191,7 @@ def _home_ids(records: Records, clusters: np.ndarray, old_homes: np.ndarray) -> 
     count, new = len(old_homes), records.fields[len(old_homes) :]
     clusters, distinct = pd.factorize(clusters)
     ids, priced = np.full((2, len(distinct)), np.iinfo(np.uint64).max)
-    np.minimum.at(ids, clusters[count:], fingerprint(new, [name for name in new if name not in MONEY]))
+    np.minimum.at(ids, clusters[count:], content_hashes(new))
     np.minimum.at(priced, clusters[count:], fingerprint(new, list(new)))
     ids[clusters[:count]] = priced[clusters[:count]] = old_homes
     return np.where(counts(ids) > 1, priced, ids)[clusters]
@@ -209,11 +207,11 @@ def split_home(
     """Part one home's ads, which begin in the groups `start`, only so far that no groups `one` and `other` meet."""
     weights = weights or Weights.prior([])
     population = Population.of(records, weights.names)
-    scorer = PairScorer(Comparer(population.records, population), weights, len(records))
+    scorer = PairScorer(PairComparator(population.records, population), weights, len(records))
     # Every pair in a home of usual size; in a huge one, each ad with the first few.
-    left, right = np.triu_indices(min(len(records), WITNESSES), 1, len(records))
-    scorer.sift(left[:0], right[:0])
-    strongest = np.argsort(-scorer.weigh(left, right), kind="stable")
+    left, right = np.triu_indices(min(len(records), MOST_COMPARED), 1, len(records))
+    scorer.prefilter(left[:0], right[:0])
+    strongest = np.argsort(-scorer.match_weights(left, right), kind="stable")
     part = np.arange(start.max() + 1)
     for first, second in zip(start[left[strongest]], start[right[strongest]], strict=True):
         joined = np.where(part == part[second], part[first], part)

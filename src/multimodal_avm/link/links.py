@@ -5,7 +5,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,15 +13,12 @@ from multimodal_avm import schema
 from multimodal_avm.config import Config
 from multimodal_avm.evidence import carried
 from multimodal_avm.link.clusters import bounded_groups
-from multimodal_avm.link.hashing import combine, components, fingerprint
-from multimodal_avm.link.linker import LEAST_REPORTED, Linkage, Past, link_records, property_ids, split_home
+from multimodal_avm.link.hashing import combine, components
+from multimodal_avm.link.linker import LEAST_REPORTED, Linkage, Past, home_ids, link_records, property_ids, split_home
 from multimodal_avm.link.matcher import RepostMatcher
-from multimodal_avm.link.records import MONEY, Records
+from multimodal_avm.link.records import Records, content_hashes
 from multimodal_avm.link.weights import Weights, probability
-
-if TYPE_CHECKING:
-    from multimodal_avm.photos import PhotoResults
-
+from multimodal_avm.photos import PhotoResults
 
 HOMES_A_FAMILY = 10
 
@@ -57,7 +53,7 @@ def overruled(homes: np.ndarray, pairs: dict[tuple[int, int], bool], records: Re
     for home in np.unique(homes[apart[:, 0]]):
         rows = np.flatnonzero(homes == home)
         ads = records.take(rows)
-        content = fingerprint(ads.fields, [name for name in ads.fields if name not in MONEY])
+        content = content_hashes(ads.fields)
         order = np.argsort(content, kind="stable")  # so that the order of rows changes no home and no id
         rows, ads, content = rows[order], ads.take(order), content[order]
         start, groups = pd.factorize(tied[rows])
@@ -99,25 +95,27 @@ class Links:
 
     @cached_property
     def matcher(self) -> RepostMatcher:
-        return RepostMatcher.of(self.records, self.linkage, self.threshold)
-
-    @property
-    def pictures(self) -> np.ndarray:
-        """For each photo, a number that its edited copies share."""
-        return self.linkage.photos.picture
+        return RepostMatcher.fit(self.records, self.linkage, self.threshold)
 
 
 def link_listings(
-    listings: pd.DataFrame,
-    texts: list[str] | None,
-    photo_results: "PhotoResults | None",
-    config: Config,
+    listings: pd.DataFrame, texts: list[str] | None, photo_results: PhotoResults | None, config: Config
 ) -> Links:
-    report_repeated_ids(listings)
+    """Learn weights from these ads, and find their homes."""
     records = Records.of(listings, texts, photo_results)
     linkage = link_records(records, config.link.threshold, Past())
-    linkage.homes = overruled(linkage.homes, said_of_pairs(carried(listings)), records, linkage.scorer.weights)
+    linkage.homes = _reviewed(linkage.homes, listings, records, linkage.scorer.weights)
     return Links(listings["listing_id"].reset_index(drop=True), records, linkage, config.link.threshold)
+
+
+def find_homes(listings: pd.DataFrame, records: Records, weights: Weights, threshold: float) -> np.ndarray:
+    """Each ad's home among these ads, as an id, by weights that are already learned and by appraisers' word."""
+    return _reviewed(home_ids(records, threshold, weights), listings, records, weights)
+
+
+def _reviewed(homes: np.ndarray, listings: pd.DataFrame, records: Records, weights: Weights) -> np.ndarray:
+    report_repeated_ids(listings)
+    return overruled(homes, said_of_pairs(carried(listings)), records, weights)
 
 
 def report_repeated_ids(listings: pd.DataFrame) -> None:
@@ -136,7 +134,9 @@ def link_table(listing_ids: pd.Series, homes: np.ndarray, chances: np.ndarray) -
 def pair_table(listing_ids: pd.Series, linkage: Linkage, first_new: int = 0) -> pd.DataFrame:
     """Each copy beside the first of its group, then the likely pairs of groups, vetoed or not."""
     group, leaders = linkage.group, linkage.leaders
-    likely = linkage.relisted | (probability(linkage.scorer.weigh(linkage.left, linkage.right)) >= LEAST_REPORTED)
+    likely = linkage.relisted | (
+        probability(linkage.scorer.match_weights(linkage.left, linkage.right)) >= LEAST_REPORTED
+    )
     copies = np.flatnonzero(leaders[group] != np.arange(len(group)))
     copies = copies[copies >= first_new]
     left, right = (np.concatenate([group[copies], side[likely]]) for side in (linkage.left, linkage.right))

@@ -10,10 +10,10 @@ import pandas as pd
 
 from multimodal_avm.frames import table_from
 from multimodal_avm.link import phrases
-from multimodal_avm.link.comparing import Comparer, Population
-from multimodal_avm.link.hashing import Index, combine, distinct_pairs, fingerprint, firsts
-from multimodal_avm.link.linker import Linkage, chance_twins
-from multimodal_avm.link.pictures import Gallery
+from multimodal_avm.link.comparing import PairComparator, Population
+from multimodal_avm.link.hashing import BlockingIndex, combine, distinct_pairs, fingerprint, firsts
+from multimodal_avm.link.linker import Linkage, expected_collisions
+from multimodal_avm.link.pictures import PhotoIndex
 from multimodal_avm.link.records import MONEY, Records
 from multimodal_avm.link.scoring import PairScorer, blocking_keys
 from multimodal_avm.link.weights import Weights
@@ -27,7 +27,7 @@ class RepostMatcher:
     homes: np.ndarray  # the home number of each of the population's ads
     home_ids: np.ndarray
     copies: pd.DataFrame  # key, home, probability: a trained ad's fields, alone or with its listing id
-    gallery: Gallery
+    gallery: PhotoIndex
     weights: Weights
     names: list[str]
     identity: list[str]
@@ -35,30 +35,33 @@ class RepostMatcher:
     threshold: float
 
     @classmethod
-    def of(cls, records: Records, linkage: Linkage, threshold: float) -> Self:
+    def fit(cls, records: Records, linkage: Linkage, threshold: float) -> Self:
+        """Keep the training ads with the homes and weights that `link_records` found for them."""
         home_ids, homes = np.unique(linkage.homes, return_inverse=True)
         names = [name for name in linkage.names if name not in MONEY]
-        population = linkage.scorer.comparer.population
+        population = linkage.scorer.comparator.population
         blind = replace(population.records, fields=population.records.fields[names])
-        gallery = Gallery.of(blind.photos)
+        gallery = PhotoIndex.of(blind.photos)
         rarity = {name: grades for name, grades in population.rarity.items() if name not in MONEY}
         population = replace(population, records=replace(blind, photos=blind.photos.bare()), rarity=rarity)
         copies = _copies(records, linkage.identity, homes)
         parts = population, homes[linkage.leaders], home_ids, copies, gallery, linkage.scorer.weights
         return cls(*parts, names, linkage.identity, len(blind), threshold)
 
-    def recognise(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
         """For each row on its own, the number of its trained home or -1, and the probability of its likeliest one."""
-        homes, chances = self._likeliest(records)
+        homes, chances = self._best_matches(records)
         homes[chances < self.threshold] = -1
-        prints = fingerprint(records.fields, self.identity)
-        for keys in (prints, combine(prints, records.field("listing"))):
+        fingerprints = fingerprint(records.fields, self.identity)
+        for keys in (fingerprints, combine(fingerprints, records.field("listing"))):
             place = self._copy_keys.get_indexer(keys)
             found = place >= 0
             if found.any():
                 homes[found] = self.copies["home"].to_numpy()[place[found]]
                 chances[found] = np.maximum(chances[found], self.copies["probability"].to_numpy()[place[found]])
         return homes, chances
+
+    recognise = predict
 
     def without(self, homes: Iterable[int]) -> Self:
         """A matcher that holds nothing of these homes. The others keep their numbers."""
@@ -70,10 +73,10 @@ class RepostMatcher:
             population=population,
             homes=self.homes[kept],
             copies=self.copies[~self.copies["home"].isin(gone)].reset_index(drop=True),
-            gallery=Gallery.of(photos.take(np.isin(photos.digest, population.records.photos.digest))),
+            gallery=PhotoIndex.of(photos.take(np.isin(photos.digest, population.records.photos.digest))),
         )
 
-    def _likeliest(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
+    def _best_matches(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
         sketches = phrases.without(records.phrases, self.population.boilerplate)
         kept = table_from({name: records.columns[name] for name in self.names if name in records.columns}, len(records))
         records = Records(kept, records.addresses, sketches, self.gallery.identify(records.photos))
@@ -82,24 +85,20 @@ class RepostMatcher:
             if keys.any():
                 asker, right = index.near(keys)
                 found.append((asker if rows is None else rows[asker], right))
-        scorer = PairScorer(Comparer(records, self.population), self.weights, self.ads, self._table)
-        left, right = scorer.sift(*distinct_pairs(found))
+        scorer = PairScorer(PairComparator(records, self.population), self.weights, self.ads)
+        left, right = scorer.prefilter(*distinct_pairs(found))
         homes, chances = np.full(len(records), -1), np.zeros(len(records))
         if not len(left):
             return homes, chances
-        judged = scorer.judge(left, right)
+        judged = scorer.predict_proba(left, right)
         order = np.lexsort((-judged, left))
         best = order[firsts(left[order])]
         homes[left[best]], chances[left[best]] = self.homes[right[best]], np.maximum(judged[best], 0)
         return homes, chances
 
     @cached_property
-    def _indexes(self) -> list[Index]:
-        return [Index.of(keys, rows) for keys, rows in blocking_keys(self.population.records, self.names)]
-
-    @cached_property
-    def _table(self) -> np.ndarray:
-        return self.weights.table()
+    def _indexes(self) -> list[BlockingIndex]:
+        return [BlockingIndex.of(keys, rows) for keys, rows in blocking_keys(self.population.records, self.names)]
 
     @cached_property
     def _copy_keys(self) -> pd.Index:
@@ -107,10 +106,10 @@ class RepostMatcher:
 
 
 def _copies(records: Records, identity: list[str], homes: np.ndarray) -> pd.DataFrame:
-    prints = fingerprint(records.fields, identity)
-    named = pd.DataFrame({"key": combine(prints, records.field("listing")), "home": homes, "probability": 1.0})
-    chance = 1 / (1 + chance_twins(records, identity, prints))
-    unnamed = pd.DataFrame({"key": prints, "home": homes, "probability": chance})[prints != 0]
+    fingerprints = fingerprint(records.fields, identity)
+    named = pd.DataFrame({"key": combine(fingerprints, records.field("listing")), "home": homes, "probability": 1.0})
+    chance = 1 / (1 + expected_collisions(records, identity, fingerprints))
+    unnamed = pd.DataFrame({"key": fingerprints, "home": homes, "probability": chance})[fingerprints != 0]
     # Without its id, an ad that says little is recognised only if a single home fits it.
     unnamed = unnamed.drop_duplicates(["key", "home"])
     unnamed = unnamed[(unnamed["probability"] >= 0.5) | ~unnamed.duplicated("key", keep=False)]

@@ -1,32 +1,34 @@
 """One record a home, from its ads."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from multimodal_avm import schema
 from multimodal_avm.frames import Column
 from multimodal_avm.link.hashing import fingerprint, firsts
 from multimodal_avm.link.links import Links
-
-if TYPE_CHECKING:
-    from multimodal_avm.photos import PhotoResults
+from multimodal_avm.photos import PhotoResults
 
 MOST_PHOTOS = 12
 _OF_THE_AD = ("listing_id", "source", "url", "date", "price", "currency", "area_m2", "lat", "lon", "photos")
 
 
-def merge_homes(listings: pd.DataFrame, links: Links, photo_results: "PhotoResults | None") -> pd.DataFrame:
+def merge_homes(listings: pd.DataFrame, links: Links, photo_results: PhotoResults | None) -> pd.DataFrame:
     """In the order of home numbers. `row` is a home's latest ad, among those with a price if any has one."""
     fields = links.records.fields
     content = fingerprint(fields, list(fields))
     return merge_ads(
-        listings, links.homes, links.table["property_id"], content, photo_choice(photo_results, links.pictures)
+        listings,
+        links.homes,
+        links.table["property_id"],
+        content,
+        photo_choice(photo_results, links.linkage.photos.picture),
     )
 
 
-def photo_choice(photo_results: "PhotoResults | None", pictures: np.ndarray) -> pd.DataFrame | None:
+def photo_choice(photo_results: PhotoResults | None, pictures: np.ndarray) -> pd.DataFrame | None:
     return (
         None if photo_results is None or photo_results.photos.empty else photo_results.photos.assign(picture=pictures)
     )
@@ -85,9 +87,6 @@ def _plain_numbers(values: pd.Series) -> pd.Series:
 
 def _joined(texts: pd.Series, homes: np.ndarray) -> pd.Series:
     """`texts` are indexed by row and sorted by home."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     texts = texts.dropna()
     ends = np.cumsum(np.bincount(homes[texts.index], minlength=homes.max(initial=-1) + 1))
     lists = pa.LargeListArray.from_arrays(np.append(0, ends), pa.array(texts.to_numpy(object), pa.string()))

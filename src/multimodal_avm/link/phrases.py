@@ -1,4 +1,4 @@
-"""Sketches of texts: the least hash, in each of 64 slots, of a text's runs of 24 letters.
+"""MinHash sketches of texts: the least hash, in each of 64 slots, of a text's runs of 24 letters.
 
 The share of slots on which two sketches agree estimates the Jaccard similarity of the texts, in any script.
 """
@@ -17,7 +17,6 @@ RUN = 24
 FEWEST_FILLED = 24
 FEWEST_COMPARED = 8
 _TEXTS_AT_ONCE = 500
-_LOW_BITS = 2**22 - 1
 _EMPTY = np.iinfo(np.uint32).max
 
 
@@ -65,25 +64,20 @@ def find_boilerplate(sketches: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     """The phrases that many kinds of home share."""
     ordered = np.sort(sketches, axis=None)
     repeated = ordered[MOST_KINDS:][ordered[MOST_KINDS:] == ordered[:-MOST_KINDS]]
-    places = _places(sketches, repeated[firsts(repeated) & (repeated > 0)])
-    phrases = sketches.ravel()[places]
-    return np.unique(phrases[kinds_sharing(phrases, kinds[places // SLOTS]) > MOST_KINDS])
+    rows, slots = np.nonzero(_is_among(sketches, repeated[firsts(repeated) & (repeated > 0)]))
+    phrases = sketches[rows, slots]
+    return np.unique(phrases[kinds_sharing(phrases, kinds[rows]) > MOST_KINDS])
 
 
 def without(sketches: np.ndarray, boilerplate: np.ndarray) -> np.ndarray:
-    kept = sketches.copy()
-    kept.ravel()[_places(sketches, boilerplate)] = 0
-    return kept
+    return np.where(_is_among(sketches, boilerplate), 0, sketches)
 
 
-def _places(sketches: np.ndarray, phrases: np.ndarray) -> np.ndarray:
-    """Where these phrases are in the flattened sketches. A table of their low bits rules out most places quickly."""
+def _is_among(sketches: np.ndarray, phrases: np.ndarray) -> np.ndarray:
     if not sketches.size:
-        return np.zeros(0, int)
-    flat, maybe = sketches.ravel(), np.zeros(_LOW_BITS + 1, bool)
-    maybe[phrases & _LOW_BITS] = True
-    places = np.flatnonzero(maybe[flat & _LOW_BITS])
-    return places[pd.Series(flat[places]).isin(phrases).to_numpy()]
+        return np.zeros(sketches.shape, bool)
+    # pandas looks them up by hash, where numpy would sort them all.
+    return pd.Series(sketches.ravel(), copy=False).isin(phrases).to_numpy().reshape(sketches.shape)
 
 
 def overlap(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -1,26 +1,38 @@
-"""Groups photos into pictures: a picture is a photo with all its edited copies."""
+"""Groups photos into pictures: a picture is a photo with all its edited copies.
+
+Hashes and embeddings find the candidates. The pixels then decide, allowing for a crop, a mirror, a border or a logo.
+"""
 
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Self
+from functools import cache
+from typing import Self
 
 import numpy as np
+from PIL import Image
+from threadpoolctl import threadpool_limits
 
-from multimodal_avm.link import pixels
-from multimodal_avm.link.hashing import Index, components, distinct_pairs, mix
-
-if TYPE_CHECKING:
-    from multimodal_avm.photos import PhotoResults
+from multimodal_avm.link.hashing import BlockingIndex, components, distinct_pairs, mix
+from multimodal_avm.photos import PhotoResults
 
 DIMENSIONS = 256
 NEIGHBOURS = 4
 LEAST_COSINE = 0.42
 MOST_BITS_APART = 10
-LEAST_ROUGH_FIT = 0.45
+LEAST_CORRELATION = 0.45
 LEAST_SSIM = 0.5
 # Other flats in a building have the same outside, and often the same plan.
 SHARED_ROOM_WORTH = 0.5
 _PHOTOS_A_CELL, _CELLS_PROBED, _AT_ONCE = 1000, 8, 1000
 _LENGTH = 400
+
+SIDE = 32  # of a miniature, in pixels
+LAYOUT = 64
+# The widest stretch and shift that are tried, and for each size of picture how many of each.
+_STRETCH, _SHIFT = 0.78, 0.14
+_STEPS = {SIDE: (9, 7), SIDE // 2: (5, 5)}
+_PAIRS_AT_ONCE = 32
+# In grey levels: below these a line is a border, and a picture is flat.
+_BORDER_SPREAD, _FLAT_SPREAD = 3, 4
 
 
 @dataclass
@@ -36,20 +48,18 @@ class Photos:
     miniature: np.ndarray
 
     @classmethod
-    def of(cls, photo_results: "PhotoResults | None") -> Self:
+    def of(cls, photo_results: PhotoResults | None) -> Self:
         if photo_results is None or photo_results.photos.empty:
-            nothing, small = np.zeros(0, np.uint64), np.zeros((0, pixels.SIDE, pixels.SIDE), np.uint8)
-            hashes, direction = np.zeros((0, 3), np.uint64), np.zeros((0, DIMENSIONS + pixels.LAYOUT), np.int8)
+            nothing, small = np.zeros(0, np.uint64), np.zeros((0, SIDE, SIDE), np.uint8)
+            hashes, direction = np.zeros((0, 3), np.uint64), np.zeros((0, DIMENSIONS + LAYOUT), np.int8)
             return cls(np.zeros(0, np.int64), nothing, nothing, np.zeros(0), hashes, direction, small)
         digest = np.array([int(text[:16], 16) for text in photo_results.photos["digest"]], np.uint64)
-        small = pixels.miniatures(photo_results.thumbnails)
+        small = miniatures(photo_results.thumbnails)
         signs = (mix(np.arange(photo_results.embeddings.shape[1] * DIMENSIONS, dtype=np.uint64)) & 1) * 2.0 - 1
 
         def describe(part: slice) -> tuple[np.ndarray, ...]:
-            vectors = np.hstack(
-                [photo_results.embeddings[part] @ signs.reshape(-1, DIMENSIONS), pixels.layouts(small[part])]
-            )
-            return pixels.is_flat(small[part]), pixels.perceptual_hashes(small[part]), _rounded(vectors)
+            vectors = np.hstack([photo_results.embeddings[part] @ signs.reshape(-1, DIMENSIONS), layouts(small[part])])
+            return is_flat(small[part]), perceptual_hashes(small[part]), _rounded(vectors)
 
         parts = [describe(slice(start, start + _AT_ONCE)) for start in range(0, len(small), _AT_ONCE)]
         flat, hashes, direction = map(np.concatenate, zip(*parts, strict=True))
@@ -70,7 +80,7 @@ class Photos:
 
 
 @dataclass
-class Gallery:
+class PhotoIndex:
     """Distinct photos, in cells of like embeddings so that a search need not visit them all."""
 
     photos: Photos
@@ -90,15 +100,15 @@ class Gallery:
 
     def matches(self, photos: Photos) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Positions in `photos` and in the gallery that show one picture, and their SSIM."""
-        from threadpoolctl import threadpool_limits
-
         # The products are small. On a busy machine, threads that wait for each other make them fifty times slower.
         with threadpool_limits(1, "blas"):
             left, right = distinct_pairs([self._by_hash(photos), self._by_embedding(photos)])
             ssim = (photos.digest[left] == self.photos.digest[right]).astype(np.float64)
             unsure, ours = np.flatnonzero(ssim == 0), self.photos.miniature
-            unsure = unsure[pixels.rough_fit(photos.miniature[left[unsure]], ours[right[unsure]]) >= LEAST_ROUGH_FIT]
-            ssim[unsure] = pixels.aligned_ssim(photos.miniature[left[unsure]], ours[right[unsure]])
+            unsure = unsure[
+                coarse_correlation(photos.miniature[left[unsure]], ours[right[unsure]]) >= LEAST_CORRELATION
+            ]
+            ssim[unsure] = aligned_ssim(photos.miniature[left[unsure]], ours[right[unsure]])
         same = ssim >= LEAST_SSIM
         return left[same], right[same], ssim[same]
 
@@ -114,7 +124,7 @@ class Gallery:
 
     def _by_hash(self, photos: Photos) -> tuple[np.ndarray, np.ndarray]:
         ours = self.photos.hashes
-        left, right = distinct_pairs([Index.of(ours[:, k]).near(photos.hashes[:, k], 0, 2) for k in range(3)])
+        left, right = distinct_pairs([BlockingIndex.of(ours[:, k]).near(photos.hashes[:, k], 0, 2) for k in range(3)])
         close = (np.bitwise_count(photos.hashes[left] ^ ours[right]) <= MOST_BITS_APART).sum(axis=1) >= 2
         return left[close], right[close]
 
@@ -139,7 +149,7 @@ def group_pictures(photos: Photos, settled: np.ndarray) -> Photos:
     asked = photos.take(np.flatnonzero(~settled)).distinct()
     if not len(asked.row):
         return photos
-    gallery = Gallery.of(photos)
+    gallery = PhotoIndex.of(photos)
     digests = gallery.photos.digest
     left, right, _ = gallery.matches(asked)
     group = components(len(digests), np.searchsorted(digests, asked.digest[left]), right)
@@ -161,7 +171,7 @@ def _rounded(vectors: np.ndarray) -> np.ndarray:
 def _nearest(asked: np.ndarray, among: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     count = min(count, len(among))
     found, cosines = np.zeros((len(asked), count), np.int64), np.zeros((len(asked), count), np.float32)
-    columns, turned = among.T.astype(np.float32), -pixels.LAYOUT // 2
+    columns, turned = among.T.astype(np.float32), -LAYOUT // 2
     for start in range(0, len(asked) if count else 0, _AT_ONCE):
         part = slice(start, start + _AT_ONCE)
         rows = asked[part].astype(np.float32)
@@ -169,3 +179,127 @@ def _nearest(asked: np.ndarray, among: np.ndarray, count: int) -> tuple[np.ndarr
         found[part] = np.argpartition(-products, count - 1, axis=1)[:, :count]
         cosines[part] = np.take_along_axis(products, found[part], axis=1) / (2 * _LENGTH**2)
     return found, cosines
+
+
+def miniatures(thumbnails: np.ndarray) -> np.ndarray:
+    """Each photo without its borders, too small to show a face or a number plate."""
+    small = np.empty((len(thumbnails), SIDE, SIDE), np.uint8)
+    for position, thumbnail in enumerate(thumbnails):
+        grey = thumbnail.astype(np.float64)
+        for _ in range(2):
+            busy = np.flatnonzero(grey.std(axis=1) > _BORDER_SPREAD)
+            grey = (grey[busy[0] : busy[-1] + 1] if len(busy) >= SIDE else grey).T
+        small[position] = np.rint(_shrink(grey.shape[0], SIDE) @ grey @ _shrink(grey.shape[1], SIDE).T)
+    return small
+
+
+def is_flat(small: np.ndarray) -> np.ndarray:
+    return small.std(axis=(1, 2), dtype=np.float32) < _FLAT_SPREAD
+
+
+def perceptual_hashes(small: np.ndarray) -> np.ndarray:
+    """pHash, dHash and aHash, of 64 bits each."""
+    import imagehash  # it imports scipy's FFT, which ads without photos don't need
+
+    # imagehash's dHash and aHash shrink with another filter, so they would not match those in saved models and stores.
+    wide, square = (_shrink(SIDE, 8) @ small @ _shrink(SIDE, width).T for width in (9, 8))
+    bits = [
+        np.array([imagehash.phash(Image.fromarray(grey)).hash for grey in small]),
+        wide[:, :, 1:] > wide[:, :, :-1],
+        square > square.mean(axis=(1, 2), keepdims=True),
+    ]
+    return np.packbits(np.stack(bits, axis=1).reshape(-1, 3, 64), axis=2).view("<u8")[:, :, 0]
+
+
+def layouts(small: np.ndarray) -> np.ndarray:
+    """Where each photo is light and dark: 32 numbers that a mirror keeps, then 32 whose signs it turns."""
+    blur, shrink = _blur(8).astype(np.float64), _shrink(SIDE, 8)
+    coarse = shrink @ (small - blur @ small @ blur.T) @ shrink.T
+    coarse = np.sign(coarse) * np.sqrt(np.abs(coarse))
+    left, right = coarse[:, :, :4], coarse[:, :, :3:-1]
+    return np.stack([left + right, left - right], axis=1).reshape(-1, LAYOUT)
+
+
+def coarse_correlation(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Each pair's best correlation at half the size: it rules most pairs out at a twentieth of the cost."""
+    found, half = np.zeros(len(left)), _shrink(SIDE, SIDE // 2).astype(np.float32)
+    for start in range(0, len(left), _PAIRS_AT_ONCE):
+        part = slice(start, start + _PAIRS_AT_ONCE)
+        moving, fixed = (_edges(half @ side[part] @ half.T) for side in (left, right))
+        down, across = _best_warps(moving, fixed)
+        moved = down @ moving @ across.mT
+        sizes = np.linalg.norm(moved, axis=(1, 2)) * np.linalg.norm(fixed * (moved != 0), axis=(1, 2))
+        found[part] = (moved * fixed).sum(axis=(1, 2)) / np.maximum(sizes, 1e-6)
+    return found
+
+
+def aligned_ssim(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The SSIM of each pair where they overlap, once the left is mirrored, stretched and shifted to fit best."""
+    found = np.zeros(len(left))
+    for start in range(0, len(left), _PAIRS_AT_ONCE):
+        part = slice(start, start + _PAIRS_AT_ONCE)
+        moving, fixed = left[part].astype(np.float32), right[part].astype(np.float32)
+        down, across = _best_warps(_edges(moving), _edges(fixed))
+        inside = (down.sum(axis=2) > 0.99)[:, :, None] & (across.sum(axis=2) > 0.99)[:, None, :]
+        found[part] = _ssim(down @ moving @ across.mT, fixed, inside)
+    return found
+
+
+def _best_warps(moving: np.ndarray, fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    # <D M A', F> = <D' F, M A'>, so one product scores every pair of a warp down and a warp across.
+    side = fixed.shape[1]
+    down = _warps(side)
+    across = np.concatenate([down, down[:, :, ::-1]])
+    rows = (down.mT.reshape(-1, side) @ fixed).reshape(len(fixed), len(down), side, side).mT
+    columns = (across.reshape(-1, side) @ moving.mT).reshape(len(fixed), len(across), -1)
+    scores = rows.reshape(len(fixed), len(down), -1) @ columns.mT
+    best_down, best_across = np.divmod(scores.reshape(len(fixed), -1).argmax(axis=1), len(across))
+    return down[best_down], across[best_across]
+
+
+def _edges(grey: np.ndarray) -> np.ndarray:
+    """Detail at even contrast, so that a bright logo does not decide the fit."""
+    blur = _blur(1.5, grey.shape[1])
+    detail = grey - blur @ grey @ blur.T
+    return detail / np.sqrt(blur @ detail**2 @ blur.T + 16)
+
+
+def _ssim(left: np.ndarray, right: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """SSIM's contrast and structure terms, weighted by contrast: bare walls are alike in every home."""
+    blur = _blur(1.5)
+    mass = np.maximum(blur @ inside @ blur.T, 1e-6)
+
+    def local(values: np.ndarray) -> np.ndarray:
+        return blur @ (values * inside) @ blur.T / mass
+
+    left_mean, right_mean = local(left), local(right)
+    spread = np.maximum(local(left**2) - left_mean**2 + local(right**2) - right_mean**2, 0)
+    shared = 2 * (local(left * right) - left_mean * right_mean)
+    weights = inside * np.minimum(spread, 100)
+    return (weights * shared / (spread + 1)).sum(axis=(1, 2)) / np.maximum(weights.sum(axis=(1, 2)), 1)
+
+
+@cache
+def _shrink(size: int, side: int) -> np.ndarray:
+    """The matrix that averages `size` pixels into `side`."""
+    edges = np.linspace(0, size, side + 1)[:, None]
+    return np.diff(np.clip(edges - np.arange(size), 0, 1), axis=0) * side / size
+
+
+@cache
+def _blur(sigma: float, side: int = SIDE) -> np.ndarray:
+    kernel = np.exp(-0.5 * (np.subtract.outer(np.arange(side), np.arange(side)) / sigma) ** 2)
+    kernel[kernel < 1e-4] = 0  # denormal floats are slow
+    return (kernel / kernel.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+@cache
+def _warps(side: int) -> np.ndarray:
+    """Matrices that resample a line of pixels at each scale and shift."""
+    centred = np.arange(side) - (side - 1) / 2
+    scales, shifts = (
+        np.geomspace(_STRETCH, 1 / _STRETCH, _STEPS[side][0]),
+        np.linspace(-_SHIFT, _SHIFT, _STEPS[side][1]),
+    )
+    sources = np.array([centred * scale + shift * side for scale in scales for shift in shifts])
+    return np.maximum(1 - np.abs(sources[:, :, None] - centred), 0).astype(np.float32)

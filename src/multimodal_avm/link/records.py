@@ -3,64 +3,64 @@
 import re
 import unicodedata
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from functools import cached_property, lru_cache
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from multimodal_avm import schema
+from multimodal_avm import languages, schema
 from multimodal_avm.frames import distinct_cells, picked, table_from
 from multimodal_avm.link import phrases
 from multimodal_avm.link.hashing import as_value, combine, fingerprint, text_values
 from multimodal_avm.link.pictures import Photos
+from multimodal_avm.photos import PhotoResults
 
-if TYPE_CHECKING:
-    from multimodal_avm.photos import PhotoResults
+OTHER_NUMBER, OTHER_WORD = "number:", "word:"  # the prefixes of a file's own columns
+WORDS = ("deal", "currency", "postcode", "district", "building_id", *schema.WORDED_FACTS)
+MONEY = ("price", "currency", "deal", "price_on_request")  # all may have been read from the price's cell
+METRES_A_DEGREE = 111_195
+MOST_OTHER_COLUMNS = 100
+LONGEST_ADDRESS = 200
+_SAMPLE = 20_000
+_FEW_VALUES = 12
+_MADE_UP_ID = re.compile("ad-[0-9a-f]{16}")
 
 
-LONGEST = 200
-_UNIT = r"(?:apt|apartment|flat|unit|suite|appartement|appt|apartamento|piso|διαμερισμα|кв|квартира)"
-_ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th|o|οσ|ου)\b")
+def _any_of(key: str) -> str:
+    tables = languages.tables("addresses").values()
+    return "|".join(re.escape(word) for table in tables for word in table.get("reposts", {}).get(key, ()))
+
+
+_UNIT = re.compile(rf"\b(?:{_any_of('units')})\b")
+_ORDINAL = re.compile(rf"(?<=\d)(?:{_any_of('ordinals')})\b")
 # Short enough not to be a postcode. `12 b` and `12b` are one door, which may be `12`.
 _DOOR = re.compile(r"\b(\d{1,4})([^\W\d]{0,2}(?: [^\W\d])?)\b")
 _NAMED = re.compile(r"[^\W\d]{4}")
 
 
-OTHER_NUMBER, OTHER_WORD = "number:", "word:"
-WORDS = ("deal", "currency", "postcode", "district", "building_id", *schema.WORDED_FACTS)
-METRES_A_DEGREE = 111_195
-_MADE_UP_ID = re.compile("ad-[0-9a-f]{16}")
-
-
-MOST_OTHER_COLUMNS = 100
-MONEY = ("price", "currency", "deal", "price_on_request")  # all may have been read from the price's cell
-_SAMPLE = 20_000
-_FEW_VALUES = 12
-
-
-class _Plainer(dict[int, str]):
-    """A table for `str.translate` that works out each character when it is first met."""
-
-    def __missing__(self, code: int) -> str:
-        letter = chr(code).lower().replace("ς", "σ")
-        is_kept = unicodedata.category(chr(code))[0] in "LNM" or letter in ",+"
-        self[code] = "" if 0x300 <= code <= 0x36F else letter if is_kept else " "
-        return self[code]
-
-
-_PLAINER = _Plainer()
-
-
 def plain(text: str) -> str:
-    """Lower case with no accents, and single spaces in place of all punctuation but commas."""
-    return " ".join(unicodedata.normalize("NFKD", text).translate(_PLAINER).split()).strip(" ,")
+    """Lower case with no accents, and single spaces in place of all punctuation but commas.
+
+    Models and stores hold hashes of this spelling, so it can't be the geocoder's, which transliterates.
+    """
+    return " ".join("".join(map(_plain_letter, unicodedata.normalize("NFKD", text))).split()).strip(" ,")
+
+
+@lru_cache(4096)
+def _plain_letter(letter: str) -> str:
+    if 0x300 <= ord(letter) <= 0x36F:  # an accent
+        return ""
+    is_kept = unicodedata.category(letter)[0] in "LNM" or letter in ",+"
+    return (
+        letter.lower().replace("\N{GREEK SMALL LETTER FINAL SIGMA}", "\N{GREEK SMALL LETTER SIGMA}") if is_kept else " "
+    )
 
 
 def read_addresses(addresses: pd.Series) -> tuple[pd.Series, dict[str, np.ndarray]]:
     """The addresses' words, and their `address`, `street` and `door` fields. A door is a set of numbers, as bits."""
     codes, distinct = distinct_cells(addresses)
-    tidy = [plain(address[:LONGEST]) for address in distinct]
+    tidy = [plain(address[:LONGEST_ADDRESS]) for address in distinct]
     parts = [_street_and_door(address) for address in tidy]
     words = [" ".join(address.replace(",", " ").split()) for address in tidy]
     fields = {
@@ -75,7 +75,7 @@ def read_addresses(addresses: pd.Series) -> tuple[pd.Series, dict[str, np.ndarra
 def _street_and_door(address: str) -> tuple[str, int]:
     street, door = "", 0
     for part in address.split(","):
-        name = re.sub(rf"\b{_UNIT}\b", "", part)
+        name = _UNIT.sub("", part)
         if street and name == part and _NAMED.search(part):
             break  # the town, whose numbers are postal districts
         for number, letters in _DOOR.findall(_ORDINAL.sub("", part)):
@@ -94,7 +94,7 @@ class Records:
     photos: Photos
 
     @classmethod
-    def of(cls, listings: pd.DataFrame, texts: list[str] | None, photo_results: "PhotoResults | None") -> Self:
+    def of(cls, listings: pd.DataFrame, texts: list[str] | None, photo_results: PhotoResults | None) -> Self:
         count, photos = len(listings), Photos.of(photo_results)
         values = _values(listings)
         words = picked([""], np.zeros(count, int))
@@ -157,6 +157,11 @@ class Records:
         rough = [size, self.field("floor"), self.field("bedrooms"), self.field("rooms"), self.cell(2000)]
         # With nothing else to go by, every ad is of its own kind.
         return combine(*rough, np.where(np.isnan(size), self.field("listing"), 0))
+
+
+def content_hashes(fields: pd.DataFrame) -> np.ndarray:
+    """One hash an ad, of all but its price. A new home's id is the least of its ads'."""
+    return fingerprint(fields, [name for name in fields if name not in MONEY])
 
 
 def east_scale(north: np.ndarray) -> np.ndarray:

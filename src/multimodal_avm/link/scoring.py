@@ -6,18 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.link.comparing import CLASSES, VETOES, Comparer
-from multimodal_avm.link.hashing import ORDER_BITS, Index, Pairs, combine, distinct_pairs, fingerprint
+from multimodal_avm.link.comparing import CLASSES, VETOES, PairComparator
+from multimodal_avm.link.hashing import ORDER_BITS, BlockingIndex, Pairs, combine, distinct_pairs, fingerprint
 from multimodal_avm.link.records import Records, describing
 from multimodal_avm.link.weights import Weights, count_crowds, look_alikes, odds, one_hot, probability
 from multimodal_avm.progress import track
 
 TEXT_KEYS = 4
-
-
 PAIRS_AT_ONCE = 100_000
 # No lack of a crowd can lift a pair from these odds to even ones.
-HOPELESS_BITS = -10
+LEAST_MATCH_WEIGHT = -10
 
 
 def blocking_keys(records: Records, names: list[str]) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
@@ -72,7 +70,7 @@ def candidates(records: Records, names: list[str], wanted: np.ndarray) -> Pairs:
             if not wanted.all():
                 blocks = pd.Series(keys >> ORDER_BITS)
                 keys = keys * blocks.isin(blocks[wanted if rows is None else wanted[rows]]).to_numpy()
-            left, right = Index.of(keys, rows).neighbours()
+            left, right = BlockingIndex.of(keys, rows).neighbours()
             yield left[wanted[left] | wanted[right]], right[wanted[left] | wanted[right]]
 
     return distinct_pairs(found())
@@ -80,44 +78,45 @@ def candidates(records: Records, names: list[str], wanted: np.ndarray) -> Pairs:
 
 @dataclass
 class PairScorer:
-    """Call `sift` first: it counts each ad's crowd of look-alikes, which the other methods allow for."""
+    """Call `prefilter` first: it counts each ad's crowd of look-alikes, which the other methods allow for."""
 
-    comparer: Comparer
+    comparator: PairComparator
     weights: Weights
     ads: int  # how many the population had when it was counted
-    table: np.ndarray | None = None  # the weights' own, from a caller that keeps it
     crowds: np.ndarray = field(init=False)
 
-    def sift(self, left: np.ndarray, right: np.ndarray) -> Pairs:
-        """The pairs that are worth judging."""
-        hopeful, own = np.zeros(len(left), bool), np.zeros((len(self.weights.usual_crowd), len(left)), np.float32)
+    def prefilter(self, left: np.ndarray, right: np.ndarray) -> Pairs:
+        """The pairs that are worth scoring in full."""
+        plausible, own = np.zeros(len(left), bool), np.zeros((len(self.weights.usual_crowd), len(left)), np.float32)
         for part in track(_parts(len(left)), "Comparing ads", -(-len(left) // PAIRS_AT_ONCE)):
             by_class, own[:, part] = self._uncrowded(left[part], right[part])
-            hopeful[part] = odds(by_class) > HOPELESS_BITS
-        self.crowds = count_crowds(own, self._sides(left, right), len(self.comparer.records))
-        return left[hopeful], right[hopeful]
+            plausible[part] = odds(by_class) > LEAST_MATCH_WEIGHT
+        self.crowds = count_crowds(own, self._sides(left, right), len(self.comparator.records))
+        return left[plausible], right[plausible]
 
-    def weigh(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    def match_weights(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """The odds that each pair is one home, in bits."""
         return np.concatenate([odds(self._by_class(left[part], right[part])) for part in _parts(len(left))])
 
-    def judge(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    def predict_proba(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """The probability that each pair is one home, or -1 where a veto forbids it."""
-        return np.where(self.comparer.vetoes(left, right) == 0, probability(self.weigh(left, right)), -1)
+        return np.where(self.comparator.vetoes(left, right) == 0, probability(self.match_weights(left, right)), -1)
 
     def relisted(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Whether each pair with one listing id is one ad, edited, and not an id used again for another home."""
-        evidence = self.weights.itemise(self.comparer.cells(self.weights.names, left, right), len(CLASSES)).sum(axis=0)
-        return (evidence >= 0) & (self.comparer.vetoes(left, right) != VETOES.index("deal"))
+        evidence = self.weights.by_field(self.comparator.cells(self.weights.names, left, right), len(CLASSES)).sum(
+            axis=0
+        )
+        return (evidence >= 0) & (self.comparator.vetoes(left, right) != VETOES.index("deal"))
 
     def explain(self, left: np.ndarray, right: np.ndarray) -> pd.DataFrame:
         """Each pair's weight, as the sum of a prior and one weight a field, against its likeliest other class."""
         by_class, names = self._by_class(left, right), self.weights.names
         rival = 1 + by_class[1:].argmax(axis=0)
-        parts = self.weights.itemise(self.comparer.cells(names, left, right), rival)
+        parts = self.weights.by_field(self.comparator.cells(names, left, right), rival)
         return pd.DataFrame(
             {
-                "veto": np.array(VETOES)[self.comparer.vetoes(left, right)],
+                "veto": np.array(VETOES)[self.comparator.vetoes(left, right)],
                 "weighed_against": np.array([*CLASSES, "unrelated"])[rival],
                 "match_weight": odds(by_class),
                 "prior_weight": odds(by_class) - parts.sum(axis=0),
@@ -126,9 +125,9 @@ class PairScorer:
         )
 
     def _uncrowded(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        marks = one_hot(self.comparer.cells(self.weights.names, left, right))
-        by_class = self.weights.by_class(marks, self.ads, self.table)
-        return by_class, look_alikes(by_class, self.comparer.vetoes(left, right) > 0)
+        marks = one_hot(self.comparator.cells(self.weights.names, left, right))
+        by_class = self.weights.by_class(marks, self.ads)
+        return by_class, look_alikes(by_class, self.comparator.vetoes(left, right) > 0)
 
     def _by_class(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         by_class, own = self._uncrowded(left, right)
@@ -137,7 +136,7 @@ class PairScorer:
 
     def _sides(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, ...]:
         """Ads from outside the population must not affect each other, so only their own crowds count."""
-        return (left, right) if self.comparer.records is self.comparer.population.records else (left,)
+        return (left, right) if self.comparator.records is self.comparator.population.records else (left,)
 
 
 def _parts(pairs: int) -> list[slice]:

@@ -4,7 +4,8 @@ In each class of pair, a field is either carried over, to some level of closenes
 agreement at chance `u` has the likelihood ratio `carried / u + fresh` against unrelated ads, and disagreement `fresh`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from multimodal_avm.link.comparing import (
     PARTNERS,
     PRIORS,
     RARITIES,
-    Comparer,
+    PairComparator,
     Population,
     comparisons,
 )
@@ -29,7 +30,6 @@ PRIOR_ADS = 30
 # Like homes come in crowds: an ad with some look-alikes that are plainly other homes probably has more. These are the
 # classes that crowd, and the shape of the gamma distribution of an ad's share of them.
 CROWDING, CROWD_SHAPE = slice(1, 3), 0.15
-
 
 MOST_PAIRS = 150_000
 ROUNDS = 20
@@ -42,7 +42,7 @@ PRIOR_PAIRS, PRIOR_SHARE = 20, np.array([0.01, 0.05, 0.05, 0.02, 0.02])
 MARGIN_A_FIELD, FIELDS_WITHOUT_MARGIN, WIDEST_MARGIN = 0.12, 5, 2
 
 
-@dataclass
+@dataclass(frozen=True)
 class Weights:
     names: list[str]
     carried: np.ndarray  # fields x levels x classes
@@ -59,11 +59,10 @@ class Weights:
             carried[position, : len(prior.steps)] = np.array(by_class).T
         return cls(names, carried, np.ones(len(names)), np.array(PARTNERS), np.zeros(len(CLASSES))[CROWDING])
 
-    def by_class(self, marks: sparse.csr_array, ads: int, table: np.ndarray | None = None) -> np.ndarray:
-        """Classes x pairs, in bits against the last class, which is unrelated ads. `table` saves making it again."""
-        table = self.table() if table is None else table
+    def by_class(self, marks: sparse.csr_array, ads: int) -> np.ndarray:
+        """Classes x pairs, in bits against the last class, which is unrelated ads."""
         bits = np.zeros((len(CLASSES) + 1, marks.shape[0]))
-        bits[:-1] = (marks @ table + np.log2(self.partners / (ads + PRIOR_ADS))).T
+        bits[:-1] = (marks @ self.table + np.log2(self.partners / (ads + PRIOR_ADS))).T
         return bits
 
     def crowded(self, by_class: np.ndarray, crowd: np.ndarray) -> np.ndarray:
@@ -72,9 +71,9 @@ class Weights:
         bits[CROWDING] += np.log2((CROWD_SHAPE + np.maximum(crowd, 0)) / (CROWD_SHAPE + self.usual_crowd[:, None]))
         return bits
 
-    def itemise(self, cells: np.ndarray, rival: np.ndarray | int) -> np.ndarray:
+    def by_field(self, cells: np.ndarray, rival: np.ndarray | int) -> np.ndarray:
         """Fields x pairs: the bits that each field gives to one home against the `rival` class."""
-        table = np.pad(self.table(), ((0, 0), (0, 1)))
+        table = np.pad(self.table, ((0, 0), (0, 1)))
         places = cells + CELLS * np.arange(len(cells))[:, None]
         return table[places, 0] - table[places, rival]
 
@@ -87,7 +86,9 @@ class Weights:
         ratios[:, -1] = 1
         return ratios
 
+    @cached_property
     def table(self) -> np.ndarray:
+        """Every cell of every field x classes, in bits."""
         return (np.log2(self.ratios()) * self.independence[:, None, None, None]).reshape(-1, len(CLASSES))
 
 
@@ -132,8 +133,8 @@ def learn_weights(population: Population, names: list[str], pairs: Pairs) -> Wei
     # A sample of ads, each with all its pairs, so that its crowd is whole.
     sampled = mix(np.arange(ads, dtype=np.uint64)) % len(pairs[0]) < MOST_PAIRS / (1 + (len(pairs[0]) > MOST_PAIRS))
     left, right = (side[sampled[pairs[0]] | sampled[pairs[1]]] for side in pairs)
-    comparer = Comparer(population.records, population)
-    cells, vetoed = comparer.cells(weights.names, left, right), comparer.vetoes(left, right) > 0
+    comparator = PairComparator(population.records, population)
+    cells, vetoed = comparator.cells(weights.names, left, right), comparator.vetoes(left, right) > 0
     marks = one_hot(cells)
     margin = np.clip(MARGIN_A_FIELD * (len(cells) - FIELDS_WITHOUT_MARGIN), 0, WIDEST_MARGIN)
     for done in range(ROUNDS):
@@ -141,16 +142,17 @@ def learn_weights(population: Population, names: list[str], pairs: Pairs) -> Wei
         if done > 3:
             own = look_alikes(by_class, vetoed)
             crowds = count_crowds(own, (left, right), ads)
-            weights.usual_crowd = crowds[:, sampled].mean(axis=1)
+            weights = replace(weights, usual_crowd=crowds[:, sampled].mean(axis=1))
             by_class = weights.crowded(by_class, np.maximum(crowds[:, left], crowds[:, right]) - own)
         found = 2 * posterior(by_class, vetoed)[:-1].sum(axis=1) * len(pairs[0]) / len(left)
-        weights.partners = (found + PRIOR_ADS * np.array(PARTNERS)) / (ads + PRIOR_ADS)
-        weights.partners[0] = max(weights.partners[0], FEWEST_REPOSTS)
+        partners = (found + PRIOR_ADS * np.array(PARTNERS)) / (ads + PRIOR_ADS)
+        partners[0] = max(partners[0], FEWEST_REPOSTS)
         by_class[0] -= margin
         chances = posterior(by_class, vetoed)
-        weights.carried = _bounded(_carried(weights, marks.T @ chances[:-1].T), weights.names)
+        carried = _bounded(_carried(weights, marks.T @ chances[:-1].T), weights.names)
+        weights = replace(weights, partners=partners, carried=carried)
         if done in (2, 8):
-            weights.independence = _independence(cells, 1 - chances[0], weights.names)
+            weights = replace(weights, independence=_independence(cells, 1 - chances[0], weights.names))
     return weights
 
 

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image
 from torch.nn import functional
+from torchvision.transforms.v2 import functional as transforms
 
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.cache import digest_of
 from multimodal_avm.encoders.finetuning import Schedule, checkpoint_path, finetune
-from multimodal_avm.encoders.photo import encoder_input
 from multimodal_avm.encoders.photo_network import PhotoNetwork
-from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
+from multimodal_avm.encoders.pixels import decode_photo, encoder_input, photo_bytes
 from multimodal_avm.encoders.spec import EncoderSpec, model_settings
 from multimodal_avm.errors import InputError, PhotoError
 from multimodal_avm.files import atomic
@@ -32,7 +32,7 @@ from multimodal_avm.photos.heads import (
     heads_of,
 )
 from multimodal_avm.photos.labels import Labels
-from multimodal_avm.photos.learning import distil, says_by_cue
+from multimodal_avm.photos.learning import distil, weights_by_cue
 from multimodal_avm.photos.reading import PhotoResults
 from multimodal_avm.photos.summary import ad_means
 from multimodal_avm.stored import dump
@@ -40,7 +40,6 @@ from multimodal_avm.stored import dump
 # The scenes' log odds spread far wider than a cue's, and must not drown the cues.
 SCENES_WEIGHT = 0.1
 AD_LABELS_WEIGHT = 2.0
-
 
 REPORT = "finetuning.json"
 HELD_OUT = 0.15
@@ -96,13 +95,15 @@ class Student(torch.nn.Module):
 
 def augmented(image: Image.Image, side: int, random: np.random.Generator) -> np.ndarray:
     """As another portal might show the photo. Crops are mild, as windows are often at the edge."""
+    # torchvision's random transforms draw from torch's one generator, which threads share: a resumed run would differ.
     kept = random.uniform(0.75, 1, 2) * image.size
     corner = random.uniform(0, image.size - kept)
-    image = encoder_input(image.crop((*corner, *(corner + kept + 1).clip(max=image.size))), side)
+    left, top, right, bottom = map(round, (*corner, *(corner + kept + 1).clip(max=image.size)))
+    image = encoder_input(transforms.crop(image, top, left, bottom - top, right - left), side)
     if random.random() < 0.5:
-        image = ImageOps.mirror(image)
-    image = ImageEnhance.Contrast(image).enhance(random.uniform(0.85, 1.15))
-    return np.array(ImageEnhance.Color(image).enhance(0 if random.random() < 0.1 else random.uniform(0.8, 1.2)))
+        image = transforms.horizontal_flip(image)
+    image = transforms.adjust_contrast(image, random.uniform(0.85, 1.15))
+    return np.array(transforms.adjust_saturation(image, 0 if random.random() < 0.1 else random.uniform(0.8, 1.2)))
 
 
 def finetune_encoder(
@@ -111,7 +112,7 @@ def finetune_encoder(
     """`photo_results` is as read without heads. Returns the report, or None in a process that is not the main one."""
     spec, rows = encoders.photo.spec, photo_results.photos["row"].to_numpy()
     training, held_out = split_by_home(photo_results.photos, homes, schedule.seed)
-    targets, say = _targets(photo_results, labels.photos), says_by_cue(photo_results)
+    targets, say = _targets(photo_results, labels.photos), weights_by_cue(photo_results)
     ad_labels = labels.ads.reindex(columns=list(CUES)).to_numpy(np.float32)
     taught = ~np.isnan(targets[training]).all(axis=0)
     taught[len(SCENES) :] |= ~np.isnan(ad_labels[rows[training]]).all(axis=0)

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit as sigmoid
+from scipy.special import softmax
 
 from multimodal_avm.encoders.spec import EncoderSpec
 from multimodal_avm.stored import STATE, restore
@@ -18,6 +20,7 @@ OUTSIDE = dict.fromkeys(("shared", "garage"), "other") | dict.fromkeys(
 NOT_PLACES = {"floor_plan": "floor_plan"} | dict.fromkeys(("map", "logo", "document", "blank", "person"), "other")
 ROOM_OF_SCENE = INDOORS | OUTSIDE | NOT_PLACES
 SCENES = tuple(ROOM_OF_SCENE)
+ROOMS = ("kitchen", "bathroom", "bedroom", "living", "exterior", "floor_plan", "other")
 # Each is a question with a yes or no answer.
 CUES = (
     "render",
@@ -36,8 +39,6 @@ EXPOSURE = ("brightness", "sharpness")
 PROMPTED = Path(__file__).with_name("prompted")
 OWN_HEADS = "heads"  # in a fine-tuned encoder's folder
 
-
-ROOMS = ("kitchen", "bathroom", "bedroom", "living", "exterior", "floor_plan", "other")
 # Below this confidence, a verdict on windows is withheld.
 SURE_ENOUGH = 0.55
 WINDOW_SEEN = 0.75
@@ -76,10 +77,6 @@ def head_inputs(embeddings: np.ndarray, thumbnails: np.ndarray) -> np.ndarray:
     return np.hstack([embeddings, exposure, np.ones((len(embeddings), 1), np.float32)])
 
 
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
-
-
 def _exposure(thumbnail: np.ndarray) -> tuple[float, float]:
     """Encoders are trained to ignore brightness and blur, so these are measured. Both are near 0 for a usual photo."""
     grey = thumbnail / 255
@@ -87,10 +84,9 @@ def _exposure(thumbnail: np.ndarray) -> tuple[float, float]:
     return grey.mean() - 0.5, np.log((edges + 0.002) / (0.5 * grey.std() + 0.02)) / 4
 
 
-def chances(logits: np.ndarray) -> pd.DataFrame:
+def probabilities(logits: np.ndarray) -> pd.DataFrame:
     """The chance of each room, each cue and of being `indoors` or a `place` at all; NaN where a head can't say."""
-    odds = np.exp(logits[:, : len(SCENES)] - logits[:, : len(SCENES)].max(axis=1, keepdims=True))
-    scenes = dict(zip(SCENES, odds.T / odds.sum(axis=1), strict=True))
+    scenes = dict(zip(SCENES, softmax(logits[:, : len(SCENES)], axis=1).T, strict=True))
     found = {room: sum(scenes[scene] for scene in SCENES if ROOM_OF_SCENE[scene] == room) for room in ROOMS}
     found |= dict(zip(CUES, sigmoid(logits[:, len(SCENES) :]).T, strict=True))
     found["indoors"] = sum(scenes[scene] for scene in INDOORS)
@@ -105,7 +101,7 @@ def chances(logits: np.ndarray) -> pd.DataFrame:
 
 
 def verdicts(logits: np.ndarray) -> pd.DataFrame:
-    chance = chances(logits)
+    chance = probabilities(logits)
     rooms = chance[list(ROOMS)].to_numpy()
     known = ~np.isnan(rooms).any(axis=1)
     scene = pd.Series(np.array(SCENES)[logits[:, : len(SCENES)].argmax(axis=1)], dtype="str")

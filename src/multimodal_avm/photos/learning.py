@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.encoders import Encoders
-from multimodal_avm.photos.heads import CUES, OUTPUTS, SCENES, PhotoHeads, chances, head_inputs, heads_of
+from multimodal_avm.photos.heads import CUES, OUTPUTS, SCENES, PhotoHeads, head_inputs, heads_of, probabilities
 from multimodal_avm.photos.reading import PhotoResults
 from multimodal_avm.photos.summary import ad_means, copy_shares, room_weights
 
@@ -25,7 +25,6 @@ SUGGESTED: dict[str, dict[str, dict[str, float]]] = {
     "double_glazing": {"glazing": {"single": 0, "double": 1, "triple": 1}},
 }
 RECENT_YEARS = 8
-
 
 MAX_EXAMPLES = 20_000
 MIN_ADS = 30
@@ -66,7 +65,7 @@ def distil(photo_results: PhotoResults, seed: int) -> PhotoHeads:
     )
     if len(judged) >= MIN_ADS:
         inputs = head_inputs(photo_results.embeddings[judged], photo_results.thumbnails[judged])[:, :-1]
-        heads.weights = _ridge(inputs, photo_results.logits[judged])[0].T
+        heads.weights = _ridge(inputs, photo_results.logits[judged])[0]
     elif len(judged):
         log.warning("%d photos are too few to teach this backbone's heads, so they will abstain", len(judged))
     return heads
@@ -76,7 +75,7 @@ def refine(heads: PhotoHeads, photo_results: PhotoResults, labels: pd.DataFrame,
     """An ad is a bag of photos: its label is fitted by the weighted mean of those that can show the cue."""
     rows = photo_results.photos["row"].to_numpy()
     # Reposts would vouch for each other when one is left out, so a photo counts only in its first ad.
-    says = says_by_cue(photo_results) * ~photo_results.photos["digest"].duplicated().to_numpy()[:, None]
+    says = weights_by_cue(photo_results) * ~photo_results.photos["digest"].duplicated().to_numpy()[:, None]
     weights, refined = heads.weights.copy(), dict(heads.refined)
     for cue, label in labels.items():
         head, say = OUTPUTS.index(cue), says[:, CUES.index(cue)]
@@ -93,9 +92,9 @@ def refine(heads: PhotoHeads, photo_results: PhotoResults, labels: pd.DataFrame,
     return PhotoHeads(weights, refined)
 
 
-def says_by_cue(photo_results: PhotoResults) -> np.ndarray:
+def weights_by_cue(photo_results: PhotoResults) -> np.ndarray:
     """(photos, cues): each photo's weight in its ad's label, which is nothing where it can't show the cue."""
-    rows, chance = photo_results.photos["row"].to_numpy(), chances(photo_results.logits)
+    rows, chance = photo_results.photos["row"].to_numpy(), probabilities(photo_results.logits)
     shown = chance[list(CUES)].notna().to_numpy() | np.isnan(photo_results.logits[:, len(SCENES) :])
     return shown * room_weights(rows, copy_shares(rows, photo_results.embeddings), chance)[:, None]
 
@@ -106,32 +105,26 @@ def _better_head(head: np.ndarray, bags: np.ndarray, answers: np.ndarray) -> np.
     before = bags @ head if taught else np.zeros(len(bags))
     slope = max(np.polyfit(before, answers, 1)[0], 0) if before.std() > 1e-6 else 0
     residuals = answers - slope * before
-    correction, errors = _ridge(bags[:, :-1], residuals[:, None])
-    gains = (residuals - residuals.mean()) ** 2 - errors[:, 0] ** 2
+    correction, squared_errors = _ridge(bags[:, :-1], residuals)
+    gains = (residuals - residuals.mean()) ** 2 - squared_errors
     if gains.mean() <= MARGIN * gains.std() / np.sqrt(len(gains)):
         return None
     if not taught:
-        return 4 * (correction[:, 0] - 0.5 * np.eye(1, len(head), len(head) - 1)[0])  # a logit, to first order
+        return 4 * (correction - 0.5 * np.eye(1, len(head), len(head) - 1)[0])  # a logit, to first order
     # Sellers mention good news only, so labels may reorder the photos but not shift or stretch the scale.
-    better = slope * head + correction[:, 0]
+    better = slope * head + correction
     better *= before.std() / (bags @ better).std()
     better[-1] += before.mean() - (bags @ better).mean()
     return better
 
 
 def _ridge(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Weights, with the bias last, at the penalty that does best leaving one out; and those left-out errors."""
-    centre, level = inputs.mean(axis=0, dtype=np.float64), targets.mean(axis=0)
-    left, sizes, right = np.linalg.svd(inputs - centre, full_matrices=False)
-    projected = left.T @ (targets - level)
+    """Weights, with the bias last, at the penalty that does best leaving one out; and its squared left-out errors."""
+    from sklearn.linear_model import RidgeCV  # it takes a second to import, and only training needs it
 
-    def errors(penalty: float) -> np.ndarray:
-        kept = sizes**2 / (sizes**2 + penalty)
-        return (targets - level - (left * kept) @ projected) / (1 - 1 / len(left) - left**2 @ kept)[:, None]
-
-    penalty = min(PENALTIES, key=lambda penalty: (errors(penalty) ** 2).mean())
-    weights = (right.T * (sizes / (sizes**2 + penalty))) @ projected
-    return np.vstack([weights, level - centre @ weights]), errors(penalty)
+    ridge = RidgeCV(PENALTIES, store_cv_results=True).fit(inputs.astype(np.float64), targets)
+    weights = np.concatenate([ridge.coef_, np.asarray(ridge.intercept_)[..., None]], axis=-1)
+    return weights, ridge.cv_results_[..., np.searchsorted(PENALTIES, ridge.alpha_)]
 
 
 def _sample(positions: np.ndarray, seed: int) -> np.ndarray:

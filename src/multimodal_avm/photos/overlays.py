@@ -10,8 +10,8 @@ import pandas as pd
 from PIL import Image, ImageDraw, ImageFont
 
 from multimodal_avm.config import DETECTOR
-from multimodal_avm.encoders.photo import PhotoEncoder, encoder_input
-from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
+from multimodal_avm.encoders.photo import PhotoEncoder
+from multimodal_avm.encoders.pixels import decode_photo, encoder_input, photo_bytes
 from multimodal_avm.errors import PhotoError
 from multimodal_avm.files import atomic
 from multimodal_avm.ingest.blur import safe_to_show
@@ -81,21 +81,15 @@ def write_overlays(
         if not asked or pd.notna(verdict["skipped"]):
             continue
         try:
-            pictures = overlays(cam, verdict["path"], asked, detector)
+            content = photo_bytes(verdict["path"])
+            heats = heat_maps(cam, content, np.stack([direction for _, direction in asked.values()]))
+            photo = shown_photo(content, detector)
         except PhotoError as error:
             log.warning("no overlay for %s: %s", verdict["path"], error)
             continue
-        for head, picture in pictures.items():
+        for (head, (caption, _)), heat in zip(asked.items(), heats, strict=True):
             with atomic(folder / f"{position + 1:04}-{Path(verdict['path']).stem[:40]}-{head}.jpg") as scratch:
-                picture.save(scratch, quality=88)
-
-
-def overlays(cam: "GradCam", path: str, asked: Mapping[str, Question], detector: str) -> dict[str, Image.Image]:
-    """The photo, with people and vehicles blurred, under each question's map: red speaks for it, blue against."""
-    content = photo_bytes(path)
-    heats = heat_maps(cam, content, np.stack([direction for _, direction in asked.values()]))
-    photo = shown_photo(content, detector)
-    return {head: painted(photo, heat, asked[head][0]) for head, heat in zip(asked, heats, strict=True)}
+                painted(photo, heat, caption).save(scratch, quality=88)
 
 
 def heat_maps(cam: "GradCam", content: bytes, directions: np.ndarray) -> np.ndarray:
@@ -103,12 +97,14 @@ def heat_maps(cam: "GradCam", content: bytes, directions: np.ndarray) -> np.ndar
 
 
 def shown_photo(content: bytes, detector: str = DETECTOR) -> Image.Image:
+    """With people and vehicles blurred."""
     photo = decode_photo(content, LONGEST_SIDE)
     photo.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     return safe_to_show(photo, detector)
 
 
 def painted(photo: Image.Image, heat: np.ndarray, caption: str = "") -> Image.Image:
+    """The photo under a map: red speaks for the verdict, blue against."""
     heat = np.asarray(Image.fromarray(heat / max(np.quantile(np.abs(heat), 0.98), 1e-12)).resize(photo.size))[..., None]
     grey = np.asarray(photo.convert("L"))[..., None]  # so that a red sofa is not taken for heat
     cover = 0.65 * ((np.abs(heat) - 0.2) / 0.8).clip(0, 1)

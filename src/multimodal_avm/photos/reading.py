@@ -15,20 +15,18 @@ from multimodal_avm.encoders.photo import THUMBNAIL_SIDE, EncodedPhoto
 from multimodal_avm.errors import InputError, PhotoError
 from multimodal_avm.evidence import evidence_table
 from multimodal_avm.frames import text_array
-from multimodal_avm.photos.heads import OUTPUTS, PhotoHeads, chances, head_inputs, heads_of, verdicts
+from multimodal_avm.photos.heads import OUTPUTS, PhotoHeads, head_inputs, heads_of, probabilities, verdicts
 from multimodal_avm.photos.summary import ad_means, copy_shares, embedding_weights, photo_evidence, summarise
 from multimodal_avm.reasons import Reason, because
 
 MAX_PHOTOS_AN_AD = 1000
 NAMED_IN_LOG = 20
+CHUNK = 4096  # photos at a time, so that memory stays flat
 
 log = logging.getLogger(__name__)
 
 Found = tuple[int, str, EncodedPhoto]  # its row and path first
 Skipped = tuple[int, str, Reason]  # row, path, cause
-
-
-CHUNK = 4096  # photos at a time, so that memory stays flat
 
 
 @dataclass
@@ -92,7 +90,7 @@ def _results(
     else:
         heads = heads or PhotoHeads.untaught(embeddings.shape[1])
         logits = heads.logits(head_inputs(embeddings, thumbnails))
-    chance, shares = chances(logits), copy_shares(rows, embeddings)
+    chance, shares = probabilities(logits), copy_shares(rows, embeddings)
     weights = embedding_weights(rows, shares, chance)
     photos = photos.assign(weight=weights).join(verdicts(logits))
     summary = summarise(rows, shares, chance, ads)

@@ -13,9 +13,9 @@ from multimodal_avm.config import SpaceConfig
 from multimodal_avm.errors import InputError
 from multimodal_avm.files import atomic
 from multimodal_avm.reasons import because
-from multimodal_avm.space.geocoder import NOWHERE, Geocoder, Spot
+from multimodal_avm.space.geocoder import NOWHERE, Geocode, Geocoder, ask_service
 from multimodal_avm.space.plane import Grid, Plane
-from multimodal_avm.space.tables import Series
+from multimodal_avm.space.tables import TimeSeries
 
 if TYPE_CHECKING:
     from multimodal_avm.space.network import Network
@@ -35,7 +35,7 @@ class City:
     columns: list[str]
     features: np.ndarray  # squares by columns
     geocoder: Geocoder | None
-    series: list[Series]
+    series: list[TimeSeries]
 
     def describe(self, listings: pd.DataFrame, config: SpaceConfig | None = None) -> pd.DataFrame:
         """For each parsed listing: where it is, how surely, and its `space_*` features or why it has none."""
@@ -64,10 +64,8 @@ class City:
 
     def _geocode(self, words: pd.DataFrame, config: SpaceConfig) -> pd.DataFrame:
         asked = list(words.itertuples(index=False, name=None))
-        spots: dict[tuple[str, ...], Spot | None] = dict.fromkeys(asked)
+        spots: dict[tuple[str, ...], Geocode | None] = dict.fromkeys(asked)
         if config.geocoder_url:
-            from multimodal_avm.space.geocoder import ask_service
-
             said = [parts for parts in spots if any(parts)]
             queries = [", ".join(filter(None, parts)) for parts in said]
             spots |= zip(said, ask_service(config.geocoder_url, config.geocoder_rate, queries, self.plane), strict=True)

@@ -3,7 +3,6 @@
 import json
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,29 +16,37 @@ import pandas as pd
 
 from multimodal_avm.errors import MavmError
 from multimodal_avm.space.plane import Plane
-from multimodal_avm.space.spelling import Name, is_a_kind, is_like_a_kind, name_of, parts_of, readings_of, slug
+from multimodal_avm.space.spelling import (
+    Name,
+    is_like_street_type,
+    is_street_type,
+    name_of,
+    parts_of,
+    readings_of,
+    slug,
+)
 
 HOUSE_METRES = 15.0
 # Numbers further than this past a street's known ones could be anywhere on it.
 MAX_NUMBERS_BEYOND = 6
 
-
-log = logging.getLogger(__name__)
-
+# For the user's own service.
 TIMEOUT_SECONDS = 10
 MAX_BYTES = 2**20
 MAX_FAILURES_IN_A_ROW = 5
 UNSTATED_METRES = 100.0
 
+log = logging.getLogger(__name__)
 
-class Spot(NamedTuple):
+
+class Geocode(NamedTuple):
     x: float
     y: float
     error: float  # typical, in metres
     level: str
 
 
-NOWHERE = Spot(np.nan, np.nan, np.nan, "none")
+NOWHERE = Geocode(np.nan, np.nan, np.nan, "none")
 
 
 @dataclass
@@ -48,7 +55,7 @@ class Geocoder:
     doors: pd.DataFrame  # street (its row), door, number, x, y, error; by street and number
     zones: pd.DataFrame  # name, level (postcode, district or town), x, y, error
 
-    def place(self, address: str, postcode: str = "", district: str = "") -> Spot:
+    def place(self, address: str, postcode: str = "", district: str = "") -> Geocode:
         parts = parts_of(address)
         zones = self._zones_named(parts, postcode, district)
         zone = min((zone for zone in zones if zone.level != "town"), key=lambda zone: zone.error, default=NOWHERE)
@@ -58,7 +65,7 @@ class Geocoder:
                 return spot
         return zone
 
-    def _zones_named(self, parts: list[tuple[str, ...]], postcode: str, district: str) -> list[Spot]:
+    def _zones_named(self, parts: list[tuple[str, ...]], postcode: str, district: str) -> list[Geocode]:
         names = [name_of(words) for words in (*parts, *parts_of(district.replace("/", ",")))]
         codes = [slug(postcode).replace("_", "")]
         for at, words in enumerate(parts):
@@ -66,7 +73,7 @@ class Geocoder:
             codes += [word for word in words if at or len(word) > 4] + ["".join(words[:2]), "".join(words[-2:])]
         found = [self._zones.get((name.key, False)) for name in names if not name.kind]
         found += [self._zones.get((code, True)) for code in codes if len(code) > 3]
-        if district and not any(found) and (near := _respelled(name_of(district).key, self._district_names)):
+        if district and not any(found) and (near := _fuzzy_match(name_of(district).key, self._district_names)):
             found.append(self._zones[near, False])
         return [zone for zone in found if zone]
 
@@ -88,19 +95,19 @@ class Geocoder:
         return None
 
     def _without_zone(self, words: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-        for cut in range(len(words) - 1, is_a_kind(words[0]), -1):
+        for cut in range(len(words) - 1, is_street_type(words[0]), -1):
             if (words[cut], True) in self._zones or (name_of(words[cut:]).key, False) in self._zones:
                 yield words[:cut]
 
     def _nearly_named(self, name: Name) -> list[int]:
-        if near := self._endings.get(name.key) or _respelled(name.key, self._names):
+        if near := self._endings.get(name.key) or _fuzzy_match(name.key, self._names):
             return self._named[near]
-        if near := _respelled(name.in_full, self._names_in_full):
+        if near := _fuzzy_match(name.in_full, self._names_in_full):
             return self._named[self._streets[self._names_in_full.index(near)].name]
         first, _, rest = name.key.partition(" ")
-        return self._named.get(rest, []) if is_like_a_kind(first) else []
+        return self._named.get(rest, []) if is_like_street_type(first) else []
 
-    def _on_street(self, rows: list[int], kind: str, door: str, zone: Spot) -> Spot:
+    def _on_street(self, rows: list[int], kind: str, door: str, zone: Geocode) -> Geocode:
         """Of several streets with one name: that in the stated zone, of the stated kind, with the door, the largest."""
         spots = [self._at_door(row, door) for row in rows]
         marks = [
@@ -119,23 +126,23 @@ class Geocoder:
         apart = [np.hypot(spots[at].x - best.x, spots[at].y - best.y) for at in tied]
         return best._replace(error=best.error + float(np.average(apart, weights=weights)))
 
-    def _at_door(self, row: int, door: str) -> Spot:
+    def _at_door(self, row: int, door: str) -> Geocode:
         street = self._streets[row]
-        whole = Spot(street.x, street.y, street.error, "street")
+        whole = Geocode(street.x, street.y, street.error, "street")
         begin, end = self._door_starts[row : row + 2]
         if not door or begin == end:
             return whole
         doors, known = self._door_names[begin:end], self._door_figures[begin:end]
         number = int(door.rstrip("abcdefghijklmnopqrstuvwxyz"))
         if door in doors:
-            return Spot._make((*known[doors.index(door), 1:], "house"))
+            return Geocode._make((*known[doors.index(door), 1:], "house"))
         same_side = known[known[:, 0] % 2 == number % 2]
         numbers, x, y, _ = (same_side if len(same_side) else known).T
         if not numbers[0] - MAX_NUMBERS_BEYOND <= number <= numbers[-1] + MAX_NUMBERS_BEYOND:
             return whole
         east, north, nearest = np.interp(number, numbers, x), np.interp(number, numbers, y), np.abs(numbers - number)
         gap = np.hypot(east - x[nearest.argmin()], north - y[nearest.argmin()])
-        return Spot(east, north, 2 * HOUSE_METRES + gap / 2, "block")
+        return Geocode(east, north, 2 * HOUSE_METRES + gap / 2, "block")
 
     @cached_property
     def _streets(self) -> list:
@@ -143,10 +150,7 @@ class Geocoder:
 
     @cached_property
     def _named(self) -> dict[str, list[int]]:
-        named = defaultdict(list)
-        for row, name in enumerate(self.streets["name"].tolist()):
-            named[name].append(row)
-        return dict(named)
+        return {name: rows.tolist() for name, rows in self.streets.groupby("name", sort=False).indices.items()}
 
     @cached_property
     def _names(self) -> list[str]:
@@ -183,27 +187,27 @@ class Geocoder:
         return self.doors[["number", "x", "y", "error"]].to_numpy(float)
 
     @cached_property
-    def _zones(self) -> dict[tuple[str, bool], Spot]:
+    def _zones(self) -> dict[tuple[str, bool], Geocode]:
         """By name, and whether it is a postcode."""
-        return {(z.name, z.level == "postcode"): Spot(z.x, z.y, z.error, z.level) for z in self.zones.itertuples()}
+        return {(z.name, z.level == "postcode"): Geocode(z.x, z.y, z.error, z.level) for z in self.zones.itertuples()}
 
     @cached_property
     def _district_names(self) -> list[str]:
         return [name for name, is_postcode in self._zones if not is_postcode]
 
 
-def _respelled(name: str, names: list[str]) -> str | None:
+def _fuzzy_match(name: str, names: list[str]) -> str | None:
     """The nearest name, within a slip for every seven letters or so. A digit is never a slip."""
-    slips = min((len(name) + 3) // 7, 3)
     from rapidfuzz import distance, process
 
+    slips = min((len(name) + 3) // 7, 3)
     found = process.extractOne(name, names, scorer=distance.OSA.distance, score_cutoff=slips)
     return found[0] if found and [*filter(str.isdigit, name)] == [*filter(str.isdigit, found[0])] else None
 
 
-def ask_service(url: str, rate: float, queries: list[str], plane: Plane) -> list[Spot | None]:
+def ask_service(url: str, rate: float, queries: list[str], plane: Plane) -> list[Geocode | None]:
     """None where it finds nothing. A service that keeps failing stops the job, as values would quietly be worse."""
-    spots: list[Spot | None] = []
+    spots: list[Geocode | None] = []
     failures, due = 0, 0.0
     for query in queries:
         time.sleep(max(due - time.monotonic(), 0))
@@ -222,7 +226,7 @@ def ask_service(url: str, rate: float, queries: list[str], plane: Plane) -> list
     return spots
 
 
-def _spot_of(answer: list, plane: Plane) -> Spot | None:
+def _spot_of(answer: list, plane: Plane) -> Geocode | None:
     if not answer:
         return None
     lon, lat = float(answer[0]["lon"]), float(answer[0]["lat"])
@@ -233,4 +237,4 @@ def _spot_of(answer: list, plane: Plane) -> Spot | None:
         south, north, west, east = map(float, answer[0]["boundingbox"])
         corners = plane.metres(np.array([[west, south], [east, north]]))
         error = max(HOUSE_METRES, float(np.hypot(*np.diff(corners, axis=0)[0])) / 4)
-    return Spot._make((*plane.metres(np.array([[lon, lat]]))[0], error, "service"))
+    return Geocode._make((*plane.metres(np.array([[lon, lat]]))[0], error, "service"))

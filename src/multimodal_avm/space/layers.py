@@ -18,13 +18,11 @@ from multimodal_avm.space.tables import Table
 
 RINGS = {"300m": 300, "800m": 800, "2km": 2000}
 OUTLINE_STEP_METRES = 20
-
-
-log = logging.getLogger(__name__)
-
 MAX_COLUMNS = 40
 NEIGHBOURS = 5
 _WITH_SHAPES = (".geojson", ".json", ".gpkg")
+
+log = logging.getLogger(__name__)
 
 
 class Surroundings:

@@ -67,8 +67,6 @@ DRIVE_KMH = {
 _PATHS = ("footway", "path", "pedestrian", "steps", "track", "cycleway", "bridleway", "corridor", "platform")
 _CLOSED = ("no", "private")
 _LIMIT = re.compile(r"([1-9]\d{0,2}) ?(mph)?")
-
-
 MAX_BYTES = 2**30
 _NAMES = ("name", "alt_name", "official_name", "short_name", "old_name", "name:en", "int_name")
 
@@ -118,7 +116,7 @@ class Address(NamedTuple):
 
 
 @dataclass
-class Map:
+class OsmExtract:
     box: tuple[float, float, float, float] | None = None  # west, south, east and north, if the file states them
     roads: list[Road] = field(default_factory=list)
     places: dict[str, list[shapely.Geometry]] = field(default_factory=lambda: defaultdict(list))
@@ -126,34 +124,34 @@ class Map:
     districts: list[tuple[str, str, shapely.Geometry]] = field(default_factory=list)  # name, kind and shape
 
 
-def read_map(path: Path, drive_kmh: Mapping[str, float]) -> Map:
+def read_osm(path: Path, drive_kmh: Mapping[str, float]) -> OsmExtract:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: larger than {MAX_BYTES >> 30} GB; cut the city out of it with `osmium extract`")
-    found, speeds = Map(), DRIVE_KMH | dict(drive_kmh)
+    extract, speeds = OsmExtract(), DRIVE_KMH | dict(drive_kmh)
     try:
         objects = osmium.FileProcessor(path.resolve()).with_areas().with_filter(osmium.filter.KeyFilter(*KEYS))
         if (box := objects.header.box()).valid():
-            found.box = (box.bottom_left.lon, box.bottom_left.lat, box.top_right.lon, box.top_right.lat)
+            extract.box = (box.bottom_left.lon, box.bottom_left.lat, box.top_right.lon, box.top_right.lat)
         shapes = osmium.geom.WKBFactory()
         item: Any
         for item in objects:
             tags = dict(item.tags)
             if item.is_way():
-                _take_way(found, item, tags, speeds)
+                _take_way(extract, item, tags, speeds)
             elif item.is_node() and item.location.valid():
-                _take_place(found, shapely.Point(item.lon, item.lat), tags)
+                _take_place(extract, shapely.Point(item.lon, item.lat), tags)
             elif item.is_area() and item.num_rings()[0]:
-                _take_place(found, shapely.from_wkb(shapes.create_multipolygon(item)), tags)
+                _take_place(extract, shapely.from_wkb(shapes.create_multipolygon(item)), tags)
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
         raise InputError(f"{path}: not an OpenStreetMap file that can be read: {error}") from error
-    if not any(road.is_walkable for road in found.roads):
+    if not any(road.is_walkable for road in extract.roads):
         raise InputError(f"{path}: the map has no streets")
-    return found
+    return extract
 
 
-def _take_way(found: Map, way: Any, tags: dict[str, str], speeds: Mapping[str, float]) -> None:
+def _take_way(extract: OsmExtract, way: Any, tags: dict[str, str], speeds: Mapping[str, float]) -> None:
     lines = kinds_of(tags).intersection(LINES)
     on_foot, kmh = (is_walkable(tags), drive_speeds(tags, speeds)) if "highway" in tags else (False, ())
     if not (lines or on_foot or any(kmh)):
@@ -165,20 +163,20 @@ def _take_way(found: Map, way: Any, tags: dict[str, str], speeds: Mapping[str, f
             continue
         ids, degrees = map(np.array, zip(*nodes, strict=True))
         for kind in lines:
-            found.places[kind].append(shapely.LineString(degrees))
+            extract.places[kind].append(shapely.LineString(degrees))
         if kmh and (on_foot or any(kmh)):
-            found.roads.append(Road(ids, degrees, on_foot, kmh, _names(tags)))
+            extract.roads.append(Road(ids, degrees, on_foot, kmh, _names(tags)))
 
 
-def _take_place(found: Map, shape: shapely.Geometry, tags: dict[str, str]) -> None:
+def _take_place(extract: OsmExtract, shape: shapely.Geometry, tags: dict[str, str]) -> None:
     for kind in kinds_of(tags).difference(LINES):
-        found.places[kind].append(shape)
+        extract.places[kind].append(shape)
     if "addr:housenumber" in tags or "addr:postcode" in tags:
         street, centre = tags.get("addr:street", tags.get("addr:place", "")), shape.centroid
         parts = (tags.get(f"addr:{part}", "") for part in ("housenumber", "postcode", "city"))
-        found.addresses.append(Address._make((street, *parts, centre.x, centre.y)))
+        extract.addresses.append(Address._make((street, *parts, centre.x, centre.y)))
     if tags.get("place") in DISTRICTS or tags.get("boundary") == "administrative":
-        found.districts += [(name, tags.get("place", ""), shape) for name in _names(tags)]
+        extract.districts += [(name, tags.get("place", ""), shape) for name in _names(tags)]
 
 
 def _names(tags: dict[str, str]) -> list[str]:

@@ -10,6 +10,8 @@ _ROW = 2**24
 
 @dataclass
 class Plane:
+    """A sinusoidal projection. Saved grids are laid out on it, and scoring is spared the import of pyproj."""
+
     lon: float
     lat: float
 
@@ -60,9 +62,3 @@ class Grid:
 
 def _keys(points: np.ndarray, side: float) -> np.ndarray:
     return (np.floor(points / side).astype(np.int64) + _ROW // 2) @ np.array([_ROW, 1])
-
-
-def groups_of(labels: np.ndarray) -> list[np.ndarray]:
-    """The positions that share each label, in the labels' order."""
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(labels) else []

@@ -7,49 +7,31 @@ from typing import NamedTuple
 
 from anyascii import anyascii
 
+from multimodal_avm import languages
+
 LONGEST = 200
 
-_KINDS = {
-    "street": "calle c cl cll carrer rua r rue street st str strasse odos od ulitsa ul via",
-    "avenue": "avenida av avd avda avinguda avenue ave leoforos leof prospekt viale",
-    "square": "plaza pl plz pza plza placa praca pca place square sq plateia plat piazza ploshchad platz",
-    "walk": "paseo po pso passeig passeio promenade",
-    "road": "carretera ctra crta estrada estr route rte road rd shosse",
-    "lane": "camino cno cmno cami caminho chemin ch lane ln",
-    "passage": "pasaje pje psje passatge passage travesia trav travessa tv pereulok",
-    "alley": "callejon cjon beco impasse imp",
-    "boulevard": "bulevar boulevard bd blvd bulvar",
-    "alameda": "alameda allee",
-    "drive": "drive",
-    "court": "court ct",
-}
-_KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split()}
-_SHORT = {
-    "dr": "doctor doutor docteur",
-    "dra": "doctora doutora",
-    "st": "saint",
-    "ste": "sainte",
-    "sta": "santa",
-    "sto": "santo",
-    "gral": "general gen",
-    "prof": "profesor professor professeur",
-    "ing": "ingeniero engenheiro eng",
-    "pres": "presidente president pdte",
-    "cel": "coronel",
-    "ntra": "nuestra nossa",
-    "sra": "senora senhora",
-    "fco": "francisco",
-    "ag": "agiou agias agios agia",
-    "n": "north",
-    "s": "south",
-    "w": "west",
-}
-_SHORT_OF = {word: short for short, words in _SHORT.items() for word in words.split()}
-_FILLERS = {"de", "del", "la", "las", "el", "los", "do", "da", "dos", "das", "du", "des", "le", "les", "d", "l", "y"}
-_FILLERS |= {"i", "the", "of"}
-_NUMBER_SIGN = re.compile(r"\b(?:no|n|ndeg|num|numero|nr|ar)[. ]*(?=\d)|\bs/n\b")
-_FLAT = re.compile(r"\b(?:apt|apartment|flat|unit|suite|piso|planta|puerta|esc|bloque|portal|kv)\b[. ]*\d\w*")
-_DOOR = re.compile(r"\d{1,5}(?:[a-z]|bis)?")
+_TABLES = [table.get("geocoding", {}) for table in languages.tables("addresses").values()]
+
+
+def _listed(key: str) -> list[str]:
+    return [word for table in _TABLES for word in table.get(key, ())]
+
+
+def _any_of(key: str) -> str:
+    return f"(?:{'|'.join(map(re.escape, _listed(key)))})"
+
+
+def _standard_forms(key: str) -> dict[str, str]:
+    return {word: form for table in reversed(_TABLES) for form, words in table.get(key, {}).items() for word in words}
+
+
+_STREET_TYPES, _ABBREVIATIONS = _standard_forms("street_types"), _standard_forms("abbreviations")
+_FILLERS = set(_listed("fillers"))
+_NUMBER_SIGN = re.compile(rf"\b{_any_of('number_signs')}[. ]*(?=\d)|\b{_any_of('no_number')}\b")
+_FLAT = re.compile(rf"\b{_any_of('units')}\b[. ]*\d\w*")
+_DOOR = re.compile(rf"\d{{1,5}}(?:[a-z]|{_any_of('door_suffixes')})?")
+_TYPED_DOOR = re.compile(rf"0*(\d{{1,5}})[ -]?([a-z]\b|{_any_of('door_suffixes')}\b)?")
 
 
 class Name(NamedTuple):
@@ -75,25 +57,29 @@ def name_of(words: tuple[str, ...] | str) -> Name:
     kind = ""
     if len(parts) > 1:
         # In `St John Street`, the first word is a saint.
-        end = -1 if parts[-1] in _KIND_OF and (parts[0] not in _KIND_OF or parts[0] == "st") else 0
-        kind = _KIND_OF[parts.pop(end)] if parts[end] in _KIND_OF else ""
-    key = [_SHORT_OF.get(word, word) for word in parts if word not in _FILLERS] or parts
+        end = (
+            -1
+            if parts[-1] in _STREET_TYPES and (parts[0] not in _STREET_TYPES or parts[0] in _ABBREVIATIONS.values())
+            else 0
+        )
+        kind = _STREET_TYPES[parts.pop(end)] if parts[end] in _STREET_TYPES else ""
+    key = [_ABBREVIATIONS.get(word, word) for word in parts if word not in _FILLERS] or parts
     return Name(kind, " ".join(key), " ".join(parts))
 
 
-def is_a_kind(word: str) -> bool:
-    return word in _KIND_OF
+def is_street_type(word: str) -> bool:
+    return word in _STREET_TYPES
 
 
-def is_like_a_kind(word: str) -> bool:
+def is_like_street_type(word: str) -> bool:
     from rapidfuzz.distance import OSA
 
-    return any(len(kind) > 3 and OSA.distance(word, kind) <= 1 for kind in _KIND_OF)
+    return any(len(kind) > 3 and OSA.distance(word, kind) <= 1 for kind in _STREET_TYPES)
 
 
 def door_of(number: str) -> str:
     """`12 B` and `12-b` are `12b`."""
-    found = re.match(r"0*(\d{1,5})[ -]?([a-z]\b|bis\b)?", anyascii(number).lower().strip())
+    found = _TYPED_DOOR.match(anyascii(number).lower().strip())
     return found[1] + (found[2] or "") if found else ""
 
 

@@ -2,18 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from multimodal_avm.space.plane import Grid, groups_of
-
-if TYPE_CHECKING:
-    from multimodal_avm.space.osm import Road
+from multimodal_avm.space.plane import Grid
 
 MAX_SNAP_METRES = 800
 # A smaller piece of network, beside a larger, is a mapping slip or a private yard: a trip from it would go nowhere.
@@ -89,7 +86,9 @@ def short_walks(
     """The walks no longer than `metres`. Each tile of origins searches only the streets round it."""
     tiles, tree = Grid.under(origins, 1500), KDTree(destinations)
     found = [(np.empty(0), np.empty(0, int), np.empty(0, int))]
-    for centre, rows in zip(tiles.centres, groups_of(tiles.find(origins)), strict=True):
+    by_tile = pd.DataFrame(origins).groupby(tiles.find(origins)).indices
+    for tile, centre in enumerate(tiles.centres):
+        rows = by_tile[tile]
         near = np.array(tree.query_ball_point(centre, tiles.side + metres), int)
         if len(near) and (local := paths.round(centre, tiles.side + metres)):
             lengths = local.between(origins[rows], destinations[near], metres)
@@ -99,13 +98,15 @@ def short_walks(
     return sparse.csr_array((lengths.astype(np.float32), (i, j)), shape=(len(origins), len(destinations)))
 
 
-def streets_of(roads: list["Road"], points: list[np.ndarray], rates: np.ndarray, step: float, off: float) -> Streets:
+def streets_of(
+    nodes: list[np.ndarray], points: list[np.ndarray], rates: np.ndarray, step: float, off: float
+) -> Streets:
     """A network with a node at each junction and about every `step` metres between.
 
-    `rates` holds each road's cost of a metre, along it and against it; 0 bars that way.
+    Each road has its nodes' ids, their points, and in `rates` its cost of a metre along it and against it (0 bars it).
     """
-    ids, xy = np.concatenate([road.nodes for road in roads]), np.concatenate(points)
-    road = np.repeat(np.arange(len(roads)), [len(line) for line in points])
+    ids, xy = np.concatenate(nodes), np.concatenate(points)
+    road = np.repeat(np.arange(len(points)), [len(line) for line in points])
     _, node, uses = np.unique(ids, return_inverse=True, return_counts=True)
     along = np.r_[0, np.cumsum(np.hypot(*np.diff(xy, axis=0).T) + 1e-3)]
     is_last = np.r_[np.diff(road) != 0, True]

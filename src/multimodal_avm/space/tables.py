@@ -77,11 +77,11 @@ class Table:
 
 
 @dataclass
-class Series:
+class TimeSeries:
     figures: pd.DataFrame  # _published, _district ("" for everywhere) and the features, in order of publication
 
     @classmethod
-    def read(cls, path: Path, config: Config) -> "Series":
+    def read(cls, path: Path, config: Config) -> "TimeSeries":
         table = Table(path, config.read)
         told = table.header("published", "publication_date", "release_date")
         published = table.dates(told) if told else None

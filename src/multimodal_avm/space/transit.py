@@ -11,12 +11,9 @@ from scipy import sparse
 
 from multimodal_avm.errors import InputError
 from multimodal_avm.space.gtfs import Feed
-from multimodal_avm.space.plane import groups_of
 
 DAY = 1440
 MAX_DAYS_TRIED = 120
-
-
 MAX_RIDES = 4
 MAX_MINUTES = 180
 MAX_WALK_METRES = 1500
@@ -84,15 +81,14 @@ def patterns_of(feeds: list[Feed], day: dt.date, start: float, end: float) -> li
 
 
 def _runs(feed: Feed, day: dt.date, start: float, end: float) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    trips, times = feed.calls["trip"].to_numpy(), feed.calls[["arrives", "leaves"]].to_numpy().T
+    calls_of, times = feed.calls.groupby("trip").indices, feed.calls[["arrives", "leaves"]].to_numpy().T
     starts: dict[int, list[float]] = defaultdict(list)
     for trip, first, last, every in feed.headways[["trip", "start", "end", "every"]].itertuples(index=False):
         starts[trip] += np.arange(first, last - 1e-6, every).tolist()
     for offset in (-1, 0, 1):
-        running = np.flatnonzero(np.isin(trips, feed.trips_on(day + dt.timedelta(offset))))
-        for group in groups_of(trips[running]):
-            rows = running[group]
-            trip, leaves, arrives = trips[rows[0]], times[1, rows[0]], times[0, rows[-1]]
+        for trip in np.intersect1d(feed.trips_on(day + dt.timedelta(offset)), list(calls_of)):
+            rows = calls_of[trip]
+            leaves, arrives = times[1, rows[0]], times[0, rows[-1]]
             for departure in starts.get(trip, [leaves]):
                 shift = departure - leaves + offset * DAY
                 if leaves + shift <= end and arrives + shift >= start:
