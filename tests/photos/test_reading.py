@@ -27,7 +27,8 @@ def test_bad_photos_are_skipped_and_named(siglip, floor_plan, tmp_path, caplog):
     (tmp_path / "page.jpg").write_text("<html>")
     bad = [str(tmp_path / "gone.jpg"), str(tmp_path / "page.jpg")]
     photo_results = read_photos(ads([bad[0], floor_plan], [bad[1]]), siglip)
-    assert photo_results.skipped.to_numpy().tolist() == [[0, bad[0], "no such file"], [1, bad[1], "not an image"]]
+    skipped = photo_results.skipped.astype({"cause": "str"})
+    assert skipped.to_numpy().tolist() == [[0, bad[0], "no such file"], [1, bad[1], "not an image"]]
     assert all(path in caplog.text for path in bad)
     assert np.isfinite(photo_results.ad_embeddings[0]).all() and np.isnan(photo_results.ad_embeddings[1]).all()
     assert photo_results.summary.loc[1].isna().all()
