@@ -9,15 +9,12 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.errors import InputError
-from multimodal_avm.evidence import carried
 from multimodal_avm.explain.comparables import COLUMNS, most_alike
 from multimodal_avm.explain.effects import by_input, column_effects, money_effects
 from multimodal_avm.explain.explanation import Explanation, explanation, with_experiments
 from multimodal_avm.frames import numbers_in, table_from, text_column
-from multimodal_avm.link.linker import home_ids, property_ids
-from multimodal_avm.link.links import overruled, report_repeated_ids, said_of_pairs
-from multimodal_avm.link.records import Records
-from multimodal_avm.link.weights import Weights
+from multimodal_avm.link import find_homes
+from multimodal_avm.link.linker import property_ids
 from multimodal_avm.model.valuation import Valuation
 
 if TYPE_CHECKING:
@@ -40,7 +37,7 @@ class Appraisal(Valuation):
     def values(self) -> pd.DataFrame:
         """Each ad's status, value and interval. Reposts among these ads share a `property_id`."""
         threshold, weights = self.encoders.config.link.threshold, self.pipeline.matcher.weights
-        homes = linked_homes(self.reading.listings, self.records, threshold, weights)
+        homes = find_homes(self.reading.listings, self.records, weights, threshold)
         ids = shared_ids(pd.Series(self.columns["property_id"]), homes)
         return self._indexed(table_from(self.columns | {"property_id": ids}, len(self)))
 
@@ -93,12 +90,6 @@ class Appraisal(Valuation):
 
     def _indexed(self, table: pd.DataFrame) -> pd.DataFrame:
         return table if self.index is None else table.set_axis(self.index)
-
-
-def linked_homes(listings: pd.DataFrame, records: Records, threshold: float, weights: Weights) -> np.ndarray:
-    """Each ad's home among these ads, by the model's weights and appraisers' word."""
-    report_repeated_ids(listings)
-    return overruled(home_ids(records, threshold, weights), said_of_pairs(carried(listings)), records, weights)
 
 
 def shared_ids(known: pd.Series, homes: np.ndarray) -> pd.Series:

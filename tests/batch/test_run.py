@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 from typer.testing import CliRunner
 
 from multimodal_avm import AVM, read_listings
-from multimodal_avm.batch import scorer, summary
+from multimodal_avm.batch import summary
 from multimodal_avm.batch.summary import Tolerance
 from multimodal_avm.cli import app
 from multimodal_avm.config import Config
@@ -78,7 +78,7 @@ def test_only_what_a_value_depends_on_makes_it_be_computed_again(score, plain, h
     assert values["value"][20] > first["value"][20]
 
     assert score(plain, ads, settings={"score": {"level": 0.8}})[0].from_cache == 0
-    monkeypatch.setattr(scorer, "code_version", lambda: "another")
+    monkeypatch.setattr("multimodal_avm.batch.cache.code_version", lambda: "another")
     assert score(plain, ads)[0].from_cache == 0
 
 

@@ -57,7 +57,7 @@ def page(browser):
         yield opened
 
 
-def test_the_dossier_agrees_with_the_batch_and_is_plain_data(town_model, ad, home):
+def test_the_explanation_agrees_with_the_batch_and_is_plain_data(town_model, ad, home):
     batch = town_model.explain(ad).iloc[0]
     assert (home.value, home.low, home.high, home.base_value) == pytest.approx(
         tuple(batch[["value", "low", "high", "base_value"]])
@@ -217,7 +217,7 @@ def test_every_reason_of_a_batch_of_odd_ads_has_greek(plain_model):
         *({"floor": 900}, {"property_type": "garage"}, {"auction": True}, {"area_m2": None}),
     ]
     ads = pd.DataFrame([PLAIN.iloc[0].to_dict() | {"date": "2025-01-01"} | cells for cells in oddities])
-    reasons = plain_model.value(ads)["reason"]
-    assert (reasons != "").all()
+    reasons = plain_model.appraise(ads).reasons
+    assert all(reasons)
     greek = [sentence for reason in reasons for sentence in words_in("el").reasons(reason)]
     assert [sentence for sentence in greek if re.search("[a-z]{3}", sentence.replace("vast", ""))] == []

@@ -25,7 +25,7 @@ HOME = generate_homes(1, seed=1).assign(lat=40.63, lon=22.94, area_m2=80, bedroo
     ],
 )
 def test_each_objection_has_its_status_and_reason(plain_model, change, status, reason):
-    found = plain_model.value(pd.concat([HOME, HOME.assign(listing_id="changed", **change)]))
+    found = plain_model.value(pd.concat([HOME, HOME.assign(listing_id="changed", **change)], ignore_index=True))
     assert found["status"].tolist() == ["valued", status]
     assert reason in found["reason"][1]
     assert np.isnan(found["value"][1]) == (status in ("refused", "rejected"))

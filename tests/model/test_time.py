@@ -50,7 +50,7 @@ def test_cheaper_homes_coming_later_are_not_taken_for_a_falling_market():
 
 
 def test_a_home_is_valued_at_its_date_else_the_latest_else_as_of(plain_model, tmp_path):
-    ads = NEW.iloc[[0, 0, 0]].assign(date=["2024-02-01", None, "2029-01-01"])
+    ads = NEW.iloc[[0, 0, 0]].reset_index(drop=True).assign(date=["2024-02-01", None, "2029-01-01"])
     found = plain_model.value(ads)
     assert found["as_of"].tolist() == ["2024-02-01", f"{generate_homes(500)['date'].max():%Y-%m-%d}", "2029-01-01"]
     assert found["value"].is_monotonic_increasing

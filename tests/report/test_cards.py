@@ -64,7 +64,7 @@ def test_the_pages_may_be_added_to_but_every_other_change_is_refused(plain_model
         (manifest, r"state\.json is missing or has changed"),
         (manifest | {"sha256": {}}, r"state\.json is missing or has changed"),
         (manifest | {"sha256": signed}, "a newer version wrote it .*added_later"),
-        ({"format": 3}, "has format 3"),
+        ({"format": 4}, "has format 4"),
         (manifest | {"sha256": None}, r"manifest\.json can't be read"),
         ([], r"manifest\.json can't be read"),
     ]:

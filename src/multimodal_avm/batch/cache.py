@@ -17,7 +17,6 @@ import pandas as pd
 
 import multimodal_avm
 from multimodal_avm import schema
-from multimodal_avm.appraisal import linked_homes
 from multimodal_avm.avm import AVM
 from multimodal_avm.batch.entries import Entries, ScoringTask, Wanted, is_about
 from multimodal_avm.batch.workers import ITEM_WORK, Workers, in_tasks, work_of
@@ -26,6 +25,7 @@ from multimodal_avm.encoders.pixels import photo_bytes
 from multimodal_avm.errors import PhotoError
 from multimodal_avm.evidence import carried
 from multimodal_avm.frames import distinct_cells
+from multimodal_avm.link import find_homes
 from multimodal_avm.link.hashing import as_value, fingerprint, mix, salt, text_values
 from multimodal_avm.link.links import report_repeated_ids
 from multimodal_avm.model.pipeline import digest
@@ -99,7 +99,7 @@ class CachedScorer:
         if found := get_values([key]):
             report_repeated_ids(listings)
             return np.frombuffer(found[key][1] or b"", np.uint64)
-        homes = linked_homes(listings, records, threshold, pipeline.matcher.weights)
+        homes = find_homes(listings, records, pipeline.matcher.weights, threshold)
         put_values([(key, (b"", homes.tobytes()))])
         return homes
 

@@ -56,7 +56,7 @@ class Valuation:
             inputs.table["date"] = pd.Timestamp(score.as_of) if score.as_of else own.fillna(latest)
         inputs = inputs.in_city(pipeline.city, encoders.config.space)
         records = Records.of(reading.listings, reading.prose.texts, reading.photo_results)
-        numbers = pipeline.matcher.recognise(records)[0]
+        numbers = pipeline.matcher.predict(records)[0]
         if is_corrected := schema.CORRECTED in listings:
             inputs = in_usual_words(inputs, reading, pipeline.featurizer)
             numbers = with_joined(numbers, listings, pipeline)
