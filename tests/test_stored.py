@@ -1,10 +1,10 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 
 import numpy as np
 import pytest
 from scipy import sparse
 
-from multimodal_avm import stored
+from multimodal_avm import migrations, stored
 from multimodal_avm.files import atomic
 
 
@@ -39,3 +39,19 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         scratch.write_text("half")
         _ = 1 / 0
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out.txt", "old")]
+
+
+@dataclass
+class Renamed:
+    STAGE = stored.Stage("example", 2)
+
+    words: list[str]
+    weights: np.ndarray
+
+
+def test_a_renamed_field_is_found_through_its_migration(tmp_path, monkeypatch):
+    before = make_dataclass("Before", ["words", "pulls"], namespace={"STAGE": stored.Stage("example", 1)})
+    stored.dump(before(["pulls", "state.json"], np.ones(2)), tmp_path)
+    monkeypatch.setitem(migrations.STEPS, "example", (lambda state: migrations._rename(state, pulls="weights"),))
+    after = stored.restore(Renamed, tmp_path)
+    assert (after.words, after.weights.tolist()) == (["pulls", "state.json"], [1, 1])

@@ -4,12 +4,13 @@ import numpy as np
 
 from gpu_checks.kit import Kit, Result, Skipped, timed
 from multimodal_avm import AVM
+from multimodal_avm.config import Config
 from multimodal_avm.datasets import generate_homes
 from multimodal_avm.model.trees import GPU_PAYS_FROM, Trees, trees_device
 
 
 def check(kit: Kit) -> list[Result]:
-    device = trees_device(AVM({"device": kit.device}).config, GPU_PAYS_FROM)
+    device = trees_device(Config(device=kit.device), GPU_PAYS_FROM)
     if device == "cpu":
         raise Skipped("this build of LightGBM finds no GPU")
     return [_boosting(device, rows) for rows in (15_000, 250_000)] + [_whole_model(device)]

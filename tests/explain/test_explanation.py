@@ -188,7 +188,7 @@ def test_it_prints_on_a_few_pages_of_a4(home, page, language):
 
 
 def test_a_greek_report_has_no_english_of_its_own(plain_model, page):
-    page.set_content(home_report(plain_model.explanation(PLAIN.head(1)).assign(lat=40.72, listing_id="1"), "el"))
+    page.set_content(home_report(plain_model.explanation(PLAIN.head(1).assign(lat=40.72, listing_id="1")), "el"))
     assert "χλμ." in page.inner_text("#reasons")
     page.evaluate("document.querySelectorAll('#versions, .grid thead').forEach(part => part.remove())")
     assert set(re.findall("[A-Za-z]{3,}", page.inner_text("main"))) <= {"SHAP", "IVS", "RICS", "Red", "Book", "Sea"}
@@ -204,7 +204,7 @@ def test_a_greek_report_has_no_english_of_its_own(plain_model, page):
 )
 def test_a_refused_home_gets_its_reason_and_no_value(plain_model, cells, english, greek):
     for language, reason in (("en", english), ("el", greek)):
-        report = home_report(plain_model.explanation(PLAIN.head(1)).assign(**cells), language)
+        report = home_report(plain_model.explanation(PLAIN.head(1).assign(**cells)), language)
         assert reason in report
         assert not re.search('id="(value|effects|comparables|what-ifs)"', report)
 

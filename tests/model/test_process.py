@@ -8,6 +8,7 @@ from multimodal_avm.features.featurizer import Featurizer
 from multimodal_avm.features.inputs import Inputs
 from multimodal_avm.ingest import parse_listings
 from multimodal_avm.model.gaussian_process import Covariances, Exact, LowRank, market_kernel
+from multimodal_avm.model.kernel import Blocks, _gradient, _pack, _unpack
 
 
 @pytest.fixture(scope="module")
@@ -26,13 +27,13 @@ def test_the_gradient_is_that_of_the_marginal_likelihood(market):
     homes, targets, kernel = market
 
     def log_likelihood(logs):
-        trial = kernel._unpack(logs, kernel)
+        trial = _unpack(logs, kernel)
         covariance = covariance_of(trial, homes) + trial.noise * np.eye(60)
         return -(targets @ np.linalg.solve(covariance, targets) + np.linalg.slogdet(covariance)[1]) / 2
 
     likeness = {name: (matrix @ matrix.T).toarray()[None] for name, matrix in homes.vectors.items()}
-    gradient = kernel._gradient(kernel, kernel.Blocks.of(homes, np.arange(60)[None], likeness, targets, np.ones(60)))[0]
-    logs, step = kernel._pack(kernel), 0.02
+    gradient = _gradient(kernel, Blocks.of(homes, np.arange(60)[None], likeness, targets, np.ones(60)))[0]
+    logs, step = _pack(kernel), 0.02
     for direction in np.eye(len(logs))[[0, len(kernel.linear), len(kernel.linear) + 1, -4, -2, -1]]:
         slope = (log_likelihood(logs + step * direction) - log_likelihood(logs - step * direction)) / (2 * step)
         assert gradient @ direction == pytest.approx(slope, abs=0.01)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from multimodal_avm import AVM
-from multimodal_avm.config import ModelConfig
+from multimodal_avm.config import Config, ModelConfig
 from multimodal_avm.datasets import generate_homes
 from multimodal_avm.errors import InputError
 from multimodal_avm.features.featurizer import Featurizer
@@ -133,7 +133,7 @@ def test_a_modality_switched_off_is_never_read(town):
 
 def test_opencl_trains_the_same_trees_as_the_cpu():
     try:
-        device = trees_device(AVM({"model": {"trees_device": "gpu"}}).config, 2000)
+        device = trees_device(Config(model={"trees_device": "gpu"}), 2000)
     except InputError as error:
         if "CI" in os.environ:
             raise

@@ -28,7 +28,7 @@ def stretch_positions(model: torch.nn.Module, side: int) -> None:
     grid = torch.nn.functional.interpolate(grid, size=(new, new), mode="bicubic", align_corners=False)
     embeddings.position_embedding = torch.nn.Embedding.from_pretrained(grid.flatten(2)[0].T.contiguous(), freeze=False)
     embeddings.position_ids = torch.arange(new * new)[None]
-    model.settings.image_size = side
+    model.config.image_size = side
 
 
 def crop_positions(model: torch.nn.Module, side: int) -> None:

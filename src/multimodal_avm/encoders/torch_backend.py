@@ -22,7 +22,7 @@ PHOTOS_A_BATCH = {"cpu": 1, "cuda": 64}
 
 def text_backend(spec: EncoderSpec, runtime: Runtime) -> Backend:
     network = _placed(TextNetwork(spec.folder()), runtime)
-    rows, padding = TEXTS_A_BATCH[runtime.device], network.model.settings.pad_token_id or 0
+    rows, padding = TEXTS_A_BATCH[runtime.device], network.model.config.pad_token_id or 0
 
     def run_batch(windows: list[np.ndarray], length: int) -> list[np.ndarray]:
         ids = np.full((rows, length), padding)

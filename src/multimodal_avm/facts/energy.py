@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from multimodal_avm.facts.energy_features import CLASS_FLOORS, SPREAD, EnergyFeaturizer, EnergyInputs, prior_scores
 from multimodal_avm.frames import Columns, picked, table_from
 from multimodal_avm.photos import PhotoResults
-from multimodal_avm.photos.heads import sigmoid
 from multimodal_avm.schema import GREEK_ENERGY_SCALE, LATIN_ENERGY_SCALE
 from multimodal_avm.text import Prose
 from multimodal_avm.text.masking.energy import energy_class
@@ -104,7 +104,7 @@ class EnergyProxy:
 
     def _table(self, scores: np.ndarray, greek: np.ndarray) -> pd.DataFrame:
         """A row is empty where its score is."""
-        at_least, known = sigmoid(self.slope * scores[:, None] + self.cuts), ~np.isnan(scores)
+        at_least, known = expit(self.slope * scores[:, None] + self.cuts), ~np.isnan(scores)
 
         def quantile(share: float) -> pd.api.extensions.ExtensionArray:
             ranks = np.array(self.ranks)[(at_least < share).sum(axis=1)]

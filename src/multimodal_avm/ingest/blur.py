@@ -38,7 +38,7 @@ def find_private(image: Image.Image, detector: str = DETECTOR) -> list[Box]:
     with torch.inference_mode():
         outputs = model(**processor(resized, do_resize=False, return_tensors="pt"))
     [found] = processor.post_process_object_detection(outputs, _CONFIDENCE, [image.size[::-1]])
-    private = [model.settings.id2label[label] in _PRIVATE for label in found["labels"].tolist()]
+    private = [model.config.id2label[label] in _PRIVATE for label in found["labels"].tolist()]
     corners = found["boxes"].numpy()[np.array(private, bool)]
     margins = np.tile(corners[:, 2:] - corners[:, :2], 2) * _MARGIN + 1
     boxes = (corners + margins * [-1, -1, 1, 1]).clip(0, image.size * 2).round().astype(int).tolist()

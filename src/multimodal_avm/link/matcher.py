@@ -64,8 +64,6 @@ class RepostMatcher:
                 chances[found] = np.maximum(chances[found], self.copies["probability"].to_numpy()[place[found]])
         return homes, chances
 
-    recognise = predict
-
     def without(self, homes: Iterable[int]) -> Self:
         """A matcher that holds nothing of these homes. The others keep their numbers."""
         gone = np.fromiter(homes, np.int64)

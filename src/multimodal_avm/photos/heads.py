@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit as sigmoid
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from multimodal_avm.encoders.spec import EncoderSpec
 from multimodal_avm.stored import STATE, Stage, restore
@@ -90,7 +89,7 @@ def probabilities(logits: np.ndarray) -> pd.DataFrame:
     """The chance of each room, each cue and of being `indoors` or a `place` at all; NaN where a head can't say."""
     scenes = dict(zip(SCENES, softmax(logits[:, : len(SCENES)], axis=1).T, strict=True))
     found = {room: sum(scenes[scene] for scene in SCENES if ROOM_OF_SCENE[scene] == room) for room in ROOMS}
-    found |= dict(zip(CUES, sigmoid(logits[:, len(SCENES) :]).T, strict=True))
+    found |= dict(zip(CUES, expit(logits[:, len(SCENES) :]).T, strict=True))
     found["indoors"] = sum(scenes[scene] for scene in INDOORS)
     found["place"] = 1 - sum(scenes[scene] for scene in NOT_PLACES)
     table = pd.DataFrame(found)
