@@ -6,23 +6,22 @@ from functools import lru_cache
 from multimodal_avm import schema
 from multimodal_avm.features.inputs import AS_WORDED, ENERGY, PROSE_AREA
 
-_MEMBERS = {
-    "size": ("area_m2", "lot_m2", "bedrooms", "bathrooms", "rooms", PROSE_AREA),
-    "location": (*schema.PLACE, "place", "view", "orientation"),
-    "age": ("year_built",),
-    "condition": ("renovation", "renovation_year", "condition"),
-    "type": ("property_type", "floor", *schema.FLAGS),
-    "amenities": ("cooling", "parking", "storage", "lift"),
-    "energy": ("energy_class", ENERGY, "heating", "heating_fuel", "windows", "glazing", "insulation"),
-    "photos": ("photos",),
-    "wording": ("words", "letters", "text"),
-    "comparables": ("doubt", "correction"),  # how few are alike; those that an appraiser struck or added
-    "market_date": ("date",),
-    "other": (),
-}
-GROUPS = tuple(_MEMBERS)
+GROUPS = (
+    *("size", "location", "age", "condition", "type", "amenities", "energy"),
+    *("photos", "wording", "comparables", "market_date", "other"),
+)
 
-_GROUP_OF = {name: group for group, names in _MEMBERS.items() for name in names}
+_GROUP_OF: dict[str, str] = {
+    **{name: fact.group for name, fact in schema.DEFINITIONS.items()},
+    **dict.fromkeys((*schema.PLACE, "place"), "location"),
+    **dict.fromkeys(("words", "letters", "text"), "wording"),
+    # How few are alike; those that an appraiser struck or added.
+    **dict.fromkeys(("doubt", "correction"), "comparables"),
+    PROSE_AREA: "size",
+    ENERGY: "energy",
+    "photos": "photos",
+    "date": "market_date",
+}
 # For columns outside the schema.
 _HINTS = {
     "photos": r"^photo_",

@@ -7,11 +7,11 @@ from itertools import pairwise
 
 from multimodal_avm.text.cleaning import Span, clean
 from multimodal_avm.text.masking.contacts import REMOVED, private_spans
+from multimodal_avm.text.rules.language import languages
 
 _STOP = re.compile(r"\n|[.!?;…]++[\"»”)]?+ ?|[。！？]")
 # A short word that is no unit after a number: `St. John`, `ул. Ленина` and `Ε.Ο. Αθηνών`, but not `500 m. It`.
 _SHORT_WORD = re.compile(r"(?<![\w²])(?<!\d\s)[^\W\d_]{1,3}\Z")
-_WHOLE_WORDS = {"wc", "it", "up", "in", "on", "to"}
 
 
 @dataclass
@@ -38,7 +38,7 @@ def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
     if not stop[0].endswith(" "):  # a space left out, unlike the point in `2.5` or `Ε.Ο.`
         return following.istitle() and following.isalpha() and text[max(stop.start() - 3, 0) : stop.start()].islower()
     short = _SHORT_WORD.search(text, max(stop.start() - 3, 0), stop.start()) if stop[0] == ". " else None
-    if not short or short[0].lower() in _WHOLE_WORDS:
+    if not short or any(short[0].lower() in known.whole_words for known in languages().values()):
         return True
     if text.endswith(".", 0, short.start()):  # `τ.μ.` ends sentences, and initials don't
         return short[0].islower()

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 Span = tuple[int, int]
 Edit = tuple[int, int, str]
 
-
 _ENTITY = re.compile(r"&(?:amp;)?#?\w{1,32};")
 _TAG = re.compile(r"<(?:script|style)\b[^<>]*+>[^<]*+|<[/!]?+([a-z][a-z0-9:]*+|--)(?:[\s/][^<>]*+)?>", re.IGNORECASE)
 _INLINE_TAGS = {"a", "b", "big", "em", "font", "i", "mark", "small", "span", "strong", "sub", "sup", "u"}
@@ -19,7 +18,6 @@ _BLANK = r"\s\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffc-\uffff"
 _ODD_SPACE = re.compile(rf"[{_BLANK}](?:[{_BLANK}]++|(?<![ \n])|\Z|(?<!..))", re.DOTALL)
 _WORD = re.compile(r"\S+")
 _LONGEST_WORD = 200  # normalising a run of combining marks takes quadratic time
-
 
 _GREEK, _CYRILLIC = "Ά-ώ", "Ѐ-ӿ"
 _TO_GREEK = str.maketrans("ABEZHIKMNOPTYXaikopuvx", "ΑΒΕΖΗΙΚΜΝΟΡΤΥΧαικορυνχ")

@@ -3,22 +3,13 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from multimodal_avm.schema import BOOLEAN_FACTS, FLAGS, NUMERIC_FACTS, POSSIBLE
+from multimodal_avm.schema import DEFINITIONS, NUMERIC_FACTS, POSSIBLE, YES_OR_NO
 
 Value = float | bool | str
 
 # The values of `property_type`.
 HOMES = ("apartment", "maisonette", "house", "building")
 NOT_HOMES = ("land", "commercial", "garage")
-
-# Where an ad states several, the earlier in this order says more: `renovated flat with a new kitchen` is `full`.
-_PRECEDENCE = {
-    "renovation": ("full", "partial", "none"),
-    "condition": ("unfinished", "needs_work", "new", "good"),
-    "view": ("sea", "mountain", "park", "city", "open"),
-    "glazing": ("triple", "double", "single"),
-    "lift": (False, True),
-}
 
 
 class Mention(NamedTuple):
@@ -28,11 +19,14 @@ class Mention(NamedTuple):
     end: int
     confidence: float
 
+    def is_type(self, kinds: tuple[str, ...]) -> bool:
+        return self.field == "property_type" and self.value in kinds
+
 
 def typed_value(field: str, written: str) -> Value:
     if field in NUMERIC_FACTS:
         return float(written)
-    return written == "true" if field in BOOLEAN_FACTS or field in FLAGS else written
+    return written == "true" if field in YES_OR_NO else written
 
 
 def written_value(value: Value) -> str:
@@ -59,5 +53,5 @@ def best_mentions(mentions: Iterable[Mention]) -> dict[str, Mention]:
 
 
 def _rank(mention: Mention) -> tuple[float, int, int]:
-    order: tuple[Value, ...] = _PRECEDENCE.get(mention.field, ())
+    order: tuple[Value, ...] = DEFINITIONS[mention.field].precedence
     return -mention.confidence, order.index(mention.value) if mention.value in order else 0, mention.start

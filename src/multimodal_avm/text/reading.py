@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from multimodal_avm.evidence import Claim, Origin
-from multimodal_avm.schema import BOOLEAN_FACTS, CHOICE_FACTS, FLAGS
+from multimodal_avm.schema import CHOICE_FACTS, DEFINITIONS, YES_OR_NO
 from multimodal_avm.text.cleaning import fold
 from multimodal_avm.text.masking import MaskedAd
 from multimodal_avm.text.masking.energy import energy_class, energy_statements
-from multimodal_avm.text.mentions import HOMES, NOT_HOMES, Mention, Value, best_mentions
+from multimodal_avm.text.mentions import HOMES, NOT_HOMES, Mention, Value, best_mentions, typed_value
 from multimodal_avm.text.rules import rule_mentions
 from multimodal_avm.text.rules.chart import Chart
 from multimodal_avm.text.rules.language import CONFIDENCE, Language, identify, languages
@@ -33,13 +33,15 @@ class ReadAd:
     def of(cls, masked: MaskedAd, language: Language | None = None) -> "ReadAd":
         tokens = tokenize(masked.text)
         language = language or identify(tokens)
-        chart = Chart(tokens, language) if language.has_rules else None
-        return cls(masked, tokens, language, chart, rule_mentions(chart) if chart else [])
+        chart = Chart(tokens, language) if language.has_phrases else None
+        return cls(
+            masked, tokens, language, chart if language.has_rules else None, rule_mentions(chart) if chart else []
+        )
 
     def rule_claims(self, row: int) -> Iterator[Claim]:
         yield from (self.claim(row, mention, "rule") for mention in best_mentions(self.mentions).values())
         for stated in self.masked.classes:
-            if grade := energy_class(stated.grade, greek=self.language.name == "el"):
+            if grade := energy_class(stated.grade, self.language.rules.greek_energy_scale):
                 place = self.masked.cell_span(*stated.span)
                 yield Claim(row, "energy_class", grade, CONFIDENCE["stated"], "rule", *place, stated.words)
                 break
@@ -61,12 +63,15 @@ def read_wording(column: str, cell: str) -> dict[str, Value]:
     choices = PROPERTY_TYPES if column == "property_type" else CHOICE_FACTS.get(column, ())
     if named := [choice for choice in choices if choice.casefold() == cell.casefold().replace(" ", "_")]:
         return {column: named[0]}
+    for words in DEFINITIONS[column].words.values() if column in DEFINITIONS else ():
+        if named := [value for value, name in words.values.items() if fold(name) == fold(cell)]:
+            return {column: typed_value(column, named[0])}
     tokens = tokenize(cell)
-    is_yes_or_no = column in BOOLEAN_FACTS or column in FLAGS
+    is_yes_or_no = column in YES_OR_NO
     if is_yes_or_no and len(tokens.words) == 2 and tokens.values:
         return {column: tokens.values[1] > 0}
     likeliest = identify(tokens)
-    ruled = sorted((known for known in languages().values() if known.has_rules), key=lambda known: known != likeliest)
+    ruled = sorted((known for known in languages().values() if known.has_phrases), key=lambda known: known != likeliest)
     readings = [_read_in(language, column, cell) for language in ruled]
     if not any(readings) and is_yes_or_no:
         answers = (_yes_or_no(language, word) for word in tokens.words[1:2] for language in ruled)
@@ -75,7 +80,7 @@ def read_wording(column: str, cell: str) -> dict[str, Value]:
 
 
 def _read_in(language: Language, column: str, cell: str) -> dict[str, Value]:
-    heading = language.data["columns"].get(column)
+    heading = language.rules.columns.get(column)
     tokens = tokenize(f"{heading}: {cell}." if heading else f"{cell}.")
     found = best_mentions(rule_mentions(Chart(tokens, language)))
     wanted = next((group for group in _TOGETHER if column in group), {column})

@@ -133,10 +133,10 @@ def test_tokens_are_in_order_within_the_text(text):
 )
 def test_language_files_use_known_terms_and_values(language):
     built_in = {"count", "number", "year", "area", "nth"}
-    assert set(re.findall(r"@(\w+)", str(language.data))) <= built_in | set(language.data["terms"])
+    assert set(re.findall(r"@(\w+)", str(language.rules))) <= built_in | set(language.rules.terms)
     choices = schema.CHOICE_FACTS | {"property_type": (*HOMES, *NOT_HOMES)}
     for table in ("stated", "implied"):
-        for field, values in language.data[table].items():
+        for field, values in getattr(language.rules, table).items():
             assert field in schema.FACTS
             assert field in schema.NUMERIC_FACTS or set(values) <= {*choices.get(field, ("true", "false")), "ignore"}
 

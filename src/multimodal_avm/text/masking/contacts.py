@@ -7,11 +7,13 @@ from multimodal_avm.text.cleaning import Span, Traced, clean, fold, merged
 from multimodal_avm.text.masking.money import is_called_money, is_measure
 from multimodal_avm.text.masking.words import START, Pattern
 
-_AT = r"(?: ?@ ?| ?[\[({](?:at|@|arobase|arroba|παπακι|собака)[\])}] ?)"
-_DOT = r"(?:\.| ?[\[({](?:dot|\.|point|punto|ponto)[\])}] ?| dot )"
-_HAS_ADDRESS = re.compile(r"@|[\[({](?:at|ar|πα|со)|://|www\.|\.me/| dot ")
-_ADDRESS = re.compile(
-    rf"(?<![\w.+%-])[\w.+%-]{{1,64}}+(?:{_AT}|(?= at [\w-]{{1,63}} dot ) at )[\w-]{{1,63}}+"
+REMOVED = "[removed]"
+
+_AT = r"(?: ?@ ?| ?[\[({](?:<at_sign>|@)[\])}] ?)"
+_DOT = r"(?:\.| ?[\[({](?:<dot>|\.)[\])}] ?| <bare_dot> )"
+_HAS_ADDRESS = Pattern(r"@|[\[({]<at_sign>|://|www\.|\.me/| <bare_dot> ")
+_ADDRESS = Pattern(
+    rf"(?<![\w.+%-])[\w.+%-]{{1,64}}+(?:{_AT}|(?= <bare_at> [\w-]{{1,63}} <bare_dot> ) <bare_at> )[\w-]{{1,63}}+"
     rf"(?:{_DOT}[\w-]{{1,63}}+){{0,4}}{_DOT}[^\W\d]{{2,24}}"
     r"|(?:https?://|www\.|\b(?:wa|t|m)\.me/)[^\s<>\"']*[^\s<>\"'.,;)]"
     r"|(?<![\w@])@[a-z][\w.]{2,30}\w"
@@ -31,21 +33,18 @@ _BEFORE_NAME = Pattern(
     rf"{START}(?:<contact>(?:[ :,-]{{1,3}}<contact_link,contact>){{0,4}}[ :,-]{{1,3}}"
     r"(?:<honorific,initial_honorific>\.? )?|<honorific>(?:\. ?| )|(?<![0-9.'/])(?<![0-9.] )<initial_honorific>\. )"
 )
-_ROLE = Pattern(r"[,(-] ?(?:votre )?<role>|(?<= )<employer>")
+_ROLE = Pattern(r"[,(-] ?(?:<before_role> )?<role>|(?<= )<employer>")
 _NOT_NAME = Pattern("<not_name,phone,contact,contact_link,price>")
-_NAME_WORD = re.compile(r"(?:(?:d[aeo]s?|del|de la|van|von) )?([^\W\d_]{1,30}+(?:['-][^\W\d_]{1,30}+){0,2})(?![0-9])")
+_NAME_WORD = Pattern(r"(?:<name_particle> )?([^\W\d_]{1,30}+(?:['-][^\W\d_]{1,30}+){0,2})(?![0-9])")
 _LAST_WORD = re.compile(r"(?<![\w'-])[^\W\d_]++(?:['-][^\W\d_]++)* ?\Z")
-_LEADS_TO_CONTACT = Pattern(rf"[ :,(-]{{0,3}}(?:{START}(?:<phone>|au|at|on|al|στο|e-?mail)[ .:]{{0,3}}){{0,2}}\Z")
+_LEADS_TO_CONTACT = Pattern(rf"[ :,(-]{{0,3}}(?:{START}(?:<phone>|<reached_at*>)[ .:]{{0,3}}){{0,2}}\Z")
 _FOLLOWS_CONTACT = re.compile(r"[ ,(-]{1,3}")
 _NAME_WORDS = 3
 
 
-REMOVED = "[removed]"
-
-
 def contacts(text: str, folded: str) -> list[Span]:
-    addresses = [found.span() for found in _ADDRESS.finditer(folded)] if _HAS_ADDRESS.search(folded) else []
-    reachable = [*addresses, *_phones(folded)]
+    addresses = _ADDRESS.compiled.finditer(folded) if _HAS_ADDRESS.compiled.search(folded) else ()
+    reachable = [*(address.span() for address in addresses), *_phones(folded)]
     return [*reachable, *(name for name in _names(text, folded, reachable) if name[0] < name[1])]
 
 
@@ -111,7 +110,7 @@ def _is_name(text: str, folded: str, start: int) -> bool:
 def _name_from(text: str, folded: str, start: int) -> Span:
     end = position = start
     for _ in range(_NAME_WORDS):
-        word = _NAME_WORD.match(text, position)
+        word = _NAME_WORD.at(text, position)
         if not word or not _is_name(text, folded, word.start(1) if position > start else start):
             break
         end = word.end()
@@ -143,4 +142,4 @@ def private_spans(text: str) -> list[Span]:
     spans = [plain.original_span(*span) for span in contacts(plain.text, fold(plain.text))]
     if "<" in text:  # a link's target is inside its tag
         spans += contacts(text, fold(text))
-    return list(merged(spans, text, across=" "))
+    return merged(spans, text, across=" ")

@@ -11,20 +11,21 @@ from multimodal_avm.text.masking.words import LETTER, START, Pattern
 _SIGN = rf"(?: ?\+{{1,4}}(?! ?[0-9a-z]{{2}})|\+{{1,4}}|(?<=b)-(?!{LETTER})|(?<=a)[1-4](?![0-9]))"
 _GRADE = f"(?P<grade>[a-hzαβγδεζηавс]{_SIGN}?)"
 _FIGURE = (
-    r"[0-9]{1,4}(?:[.,][0-9]{1,2})? ?(?:kw ?h? ?(?:ep|ef)?(?= ?/|(?<=h)|(?<=p))|kg ?(?:e[pq])?\.? ?(?:de )?co[2²?]?)"
-    r"(?:[ /.]{1,3}(?:m[2²]|an|ano|year|yr|a|par)\b){0,4}"
+    r"[0-9]{1,4}(?:[.,][0-9]{1,2})? ?(?:kw ?h? ?(?:ep|ef)?(?= ?/|(?<=h)|(?<=p))"
+    r"|kg ?(?:e[pq])?\.? ?(?:<short_of> )?co[2²?]?)"
+    r"(?:[ /.]{1,3}(?:m[2²]|<per_year*>)\b){0,4}"
 )
 _GAP = r"(?:[ :=/(\"“”«»'-]{1,5}|: ?\n|\. ?: ?)"
 _CUE = Pattern(rf"{START}(?:(?P<strong><energy>)|(?P<gas><emissions>)|(?P<weak><weak_energy>)|(?P<excess><excessive>))")
 _CLASS_AFTER = Pattern(
-    rf"\.??(?:,?{_GAP}(?:<energy_link>|{_FIGURE}\)?)){{0,4}}?{_GAP}{_GRADE}(?:(?=ges)|(?!{LETTER}|'{LETTER}))"
+    rf"\.??(?:,?{_GAP}(?:<energy_link>|{_FIGURE}\)?)){{0,4}}?{_GAP}{_GRADE}(?:(?=<run_on_cue*>)|(?!{LETTER}|'{LETTER}))"
     rf"(?! <not_class>)[\"”»']?(?: ?/ ?[a-g]\b(?!'))?(?: ?\( ?(?:{_FIGURE}|[0-9]{{1,3}}) ?\)| ?(?:{_FIGURE})"
-    rf"| ?[0-9]{{1,3}}(?= ?(?:[/,;.\n-]|et |ges|classe|\Z)(?![0-9])))?(?: (?:au|du|en) <energy>)?"
+    rf"| ?[0-9]{{1,3}}(?= ?(?:[/,;.\n-]|<after_score*>|\Z)(?![0-9])))?(?: <class_by> <energy>)?"
 )
-_CLASS_BEFORE = Pattern(rf"(?<![\w'/.])(?:<weak_energy> (?:en )?)?{_GRADE}['\"]?[ -](?:(?:au|en) )?\Z")
+_CLASS_BEFORE = Pattern(rf"(?<![\w'/.])(?:<weak_energy> (?:<class_as> )?)?{_GRADE}['\"]?[ -](?:<class_in> )?\Z")
 _APPLIANCE = Pattern(rf"{START}<appliance>[^.,;\n]{{0,30}}\Z")
 _HAS_FIGURE = re.compile("kw|kg")
-_FIGURES = re.compile(rf"(?<![0-9]){_FIGURE}")
+_FIGURES = Pattern(rf"(?<![0-9]){_FIGURE}")
 _ENDS_PHRASE = re.compile(r" ?(?:[.,;)\n]|\Z)")
 
 _GREEK_OF = dict(zip("abcdefgzh", "ΑΒΓΔΕΖΗΖΗ", strict=True))
@@ -47,7 +48,7 @@ def energy_statements(text: str, folded: str) -> Iterator[Statement]:
             start, done = min(cue.start(), found.start()), max(cue.end(), found.end())
             yield Statement(start, done, None if cue["gas"] or of_appliance else text[slice(*found.span("grade"))])
     if _HAS_FIGURE.search(folded):
-        yield from (Statement(*figure.span(), None) for figure in _FIGURES.finditer(folded))
+        yield from (Statement(*figure.span(), None) for figure in _FIGURES.compiled.finditer(folded))
 
 
 def _class_beside(text: str, folded: str, cue: re.Match[str], floor: int) -> re.Match[str] | None:

@@ -28,7 +28,7 @@ _YEAR_IN_LIST = re.compile(r"(?:19|20)[0-9]{2}(?=,[0-9])")
 # A sign that touches the next number but not this one belongs to the next.
 _CURRENCY = f"(?:<currency>|(?<! ){SIGN}|{SIGN}(?![0-9]))"
 _MONEY_AFTER = Pattern(
-    rf"(?:[ -]?<multiplier>(?:\.?(?: d[ei']| of)? ?(?:{_CURRENCY}|<currency_after>))?"
+    rf"(?:[ -]?<multiplier>(?:\.?(?: <of*>)? ?(?:{_CURRENCY}|<currency_after>))?"
     rf"|(?:[.,]-{{1,2}})?(?: ?<weak_multiplier>)? ?{_CURRENCY}| ?<currency_after>(?![0-9])|(?<=[0-9]{{3}})[.,]-{{1,2}}"
     rf"|(?<=[0-9]{{3}})[eε](?!{LETTER}|[0-9])|(?<=[0-9]{{2}})к(?!{LETTER}))(?:{SIGN}| <currency>)?"
 )
@@ -40,19 +40,21 @@ _WEAK_MULTIPLIER = Pattern(r" ?<weak_multiplier>(?![²2])")
 _CURRENCY_BEFORE = Pattern(rf"(?:{START}<currency>\.?(?: ?{SIGN})?|{SIGN}) ?\Z")
 _PRICE_BEFORE = Pattern(rf"{START}<price>(?:[ :=/(~'-]{{1,3}}<price_link,price>){{0,4}}[ :=(~.-]{{0,3}}\n?\Z")
 _PRICE_NEAR = Pattern(rf"{START}<price>[^0-9.,;!\n]{{0,40}}\Z")
-_YEAR_LINK = Pattern(rf"{START}<year_link>[ :]{{0,3}}(?:de )?\Z")
+_YEAR_LINK = Pattern(rf"{START}<year_link>[ :]{{0,3}}(?:<short_of> )?\Z")
 _AREA_BEFORE = Pattern(rf"{START}<area>(?: <area_link>){{0,3}}[ :-]{{0,3}}\Z")
 _AREA_AFTER = Pattern(r"[ -]?<square_metres,square_feet>")
 _MEASURE_AFTER = Pattern(r"[ -]?<measure>")
 _COUNT_AFTER = Pattern(r"[ -]?<count>")
 _RANGE_BEFORE = re.compile(r"(?<![\w.,])[0-9]{1,2}(?:[.,][0-9]{1,2})?[-/]\Z")
 
-
+# Amounts in words.
 _WORD = re.compile(f"{LETTER}+")
 _LONGEST_NUMBER = 50
-_CURRENCY_AFTER = Pattern(rf"(?: d[ei']| of)? ?(?:<currency>|{SIGN}(?! ?[0-9]))")
-_HAN = "〇零一二两兩三四五六七八九十百千万萬亿億"
-_HAN_AMOUNT = re.compile(f"[{_HAN}](?<![{_HAN}].)[{_HAN}]*+(?:[元块円]|(?<=.[百千万萬亿億])|(?<=[万萬].))")
+_CURRENCY_AFTER = Pattern(rf"(?: <of*>)? ?(?:<currency>|{SIGN}(?! ?[0-9]))")
+_HAN, _HAN_LARGE, _HAN_MYRIAD, _HAN_CURRENCY = (
+    f"[{re.escape(''.join(entries(f'han_{name}')))}]" for name in ("numeral", "large", "myriad", "currency")
+)
+_HAN_AMOUNT = re.compile(f"{_HAN}(?<!{_HAN}.){_HAN}*+(?:{_HAN_CURRENCY}|(?<=.{_HAN_LARGE})|(?<={_HAN_MYRIAD}.))")
 
 
 def amounts(text: str, folded: str) -> Iterator[Span]:
@@ -218,7 +220,7 @@ def _links() -> frozenset[str]:
 
 @cache
 def _parts() -> tuple[re.Pattern[str], re.Pattern[str]]:
-    whole = f"(?:{any_of('numeral', 'large_numeral')}(?:und)?){{1,7}}"
+    whole = f"(?:{any_of('numeral', 'large_numeral')}{any_of('numeral_infix')}?){{1,7}}"
     return re.compile(whole), re.compile(any_of("large_numeral"))
 
 

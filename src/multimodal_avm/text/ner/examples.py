@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from multimodal_avm.errors import InputError
-from multimodal_avm.schema import BOOLEAN_FACTS, CHOICE_FACTS, FACTS, FLAGS, NUMERIC_FACTS
+from multimodal_avm.schema import DEFINITIONS, FACTS, NUMERIC_FACTS
 from multimodal_avm.text.masking import MAX_CHARACTERS, mask_ad
-from multimodal_avm.text.mentions import HOMES, NOT_HOMES, Mention, Value, typed_value, written_value
-from multimodal_avm.text.reading import ReadAd
+from multimodal_avm.text.mentions import Mention, Value, typed_value, written_value
+from multimodal_avm.text.reading import PROPERTY_TYPES, ReadAd
 
 # The class is masked before the encoder sees the text.
 FIELDS = frozenset(FACTS) - {"energy_class"}
@@ -21,13 +21,7 @@ FIELDS = frozenset(FACTS) - {"energy_class"}
 SMALL_NUMBERS = ("bedrooms", "bathrooms", "rooms", "floor")
 
 _FEWEST_MENTIONS = 4
-
-
-_VALUES = {
-    **CHOICE_FACTS,
-    **dict.fromkeys((*BOOLEAN_FACTS, *FLAGS), ("true", "false")),
-    "property_type": (*HOMES, *NOT_HOMES),
-}
+_VALUES = {field: fact.written_values for field, fact in DEFINITIONS.items()} | {"property_type": PROPERTY_TYPES}
 
 
 @dataclass(frozen=True)

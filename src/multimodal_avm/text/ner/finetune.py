@@ -39,9 +39,8 @@ from multimodal_avm.text.ner.learning import MOST_WORDS, fit_head, labelled_weak
 from multimodal_avm.text.ner.reader import model_mentions
 
 ALL = "all"
-
-
 FEWEST_ADS = 10
+
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 1000
 
 log = logging.getLogger(__name__)
@@ -185,10 +184,8 @@ def finetune_text(
     frozen = fit_head(sample, encoders.text.encode(_texts(sample)), targets, starter, schedule.seed)
 
     torch.manual_seed(schedule.seed)
-    network, windows = (
-        TaggingNetwork(spec.folder(), frozen),
-        Windows(training, targets, encoders.text.tokenizer, spec.size),
-    )
+    network = TaggingNetwork(spec.folder(), frozen)
+    windows = Windows(training, targets, encoders.text.tokenizer, spec.size)
     inputs = digest_of(repr((spec.key, _texts(training), [_labels(example) for example in training])).encode())
     if not finetune(network, len(windows), windows.batch, schedule, encoders.runtime, checkpoint_path(out), inputs):
         return None

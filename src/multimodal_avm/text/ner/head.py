@@ -10,8 +10,11 @@ import numpy as np
 from multimodal_avm import stored
 from multimodal_avm.encoders.spec import TEXT_PRESETS, EncoderSpec
 from multimodal_avm.encoders.text import EncodedText
+from multimodal_avm.schema import DEFINITIONS
 from multimodal_avm.text.mentions import Mention, is_possible, typed_value
 from multimodal_avm.text.tokens import Tokens
+
+HEAD_FOLDER = "head"
 
 # A word is classified from its own state and those of its neighbours at these offsets.
 OFFSETS = (0, -1, 1)
@@ -21,9 +24,6 @@ LENGTH = 4.5  # of a word's state and of its spelling, beside a number's sizes o
 
 _SPELLING = 256
 _SIZES = np.array([0.5, 1.5, 3.5, 6.5, 20, 45, 100, 250, 1000])
-
-
-HEAD_FOLDER = "head"
 
 
 @dataclass
@@ -47,6 +47,8 @@ class Head:
         found = []
         for position, label in zip(*(axis.tolist() for axis in np.nonzero(chances > least)), strict=True):
             field, _, written = self.labels[label].partition("=")
+            if field not in DEFINITIONS:  # taught with an extension that is not in use now
+                continue
             value = typed_value(field, written) if written else tokens.values.get(position)
             if value is not None and is_possible(field, value) and (not written or tokens.words[position].isalpha()):
                 found.append(Mention(field, value, position, position + 1, round(float(chances[position, label]), 3)))

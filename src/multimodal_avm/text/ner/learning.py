@@ -16,13 +16,13 @@ from multimodal_avm.text.ner.reader import LEAST_CHANCE, ProseReader, Trust, add
 from multimodal_avm.text.ner.weak_labels import Fields, weak_examples
 from multimodal_avm.text.reading import ReadAd
 
+MOST_ADS, MOST_WORDS = 2000, 100_000
+
 _ROUNDS, _RANDOM_WORDS, _HARD_WORDS = 3, 3000, 2500
 _STEPS, _BATCH, _RATE = 150, 256, 0.1
 _PULL = 2.0  # towards the starting weights, as a share of one word's loss
 _SILENT = -9.0  # the bias of a label that has learned nothing
 
-
-MOST_ADS, MOST_WORDS = 2000, 100_000
 _FEWEST_ADS = 20
 _GUESS_CHANCE = 0.03
 _FEWEST_RIGHT, _LEAST_PRECISION = 3, 0.65

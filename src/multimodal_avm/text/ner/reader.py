@@ -48,7 +48,7 @@ def additions(ad: ReadAd, found: list[Mention]) -> list[Mention]:
         for mention in found
         if mention.confidence >= _CHANCE_TO_ADD
         and mention.field not in read
-        and mention.value not in NOT_HOMES
+        and not mention.is_type(NOT_HOMES)
         and (mention.field, mention.start) not in judged
         and mention.start not in numbers
     ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from multimodal_avm.schema import BOOLEAN_FACTS, FLAGS, NUMERIC_FACTS
+from multimodal_avm.schema import NUMERIC_FACTS, YES_OR_NO
 from multimodal_avm.text.mentions import Mention, Value, best_mentions, is_possible, same_value
 from multimodal_avm.text.ner.examples import FIELDS, SMALL_NUMBERS, Example
 from multimodal_avm.text.reading import ReadAd
@@ -23,8 +23,6 @@ _LEAST_CHANCE = 0.15
 _FEWEST_ADS = 5
 # Thousands of words are tried against each value, so the bar for one is high.
 _LEAST_SCORE, _LEAST_WORD_ACCURACY, _WORDS_A_VALUE = 3.6, 0.7, 3
-
-
 # Until the fields say otherwise, rules and fields are taken to agree this often, as if on this many ads.
 _PRIOR_AGREEMENT, _PRIOR_ADS = 0.92, 10
 
@@ -141,8 +139,7 @@ def _words(
     field: str, phrases: Sequence[dict[tuple[str, ...], int]], values: Sequence[Value | None]
 ) -> Iterator[tuple[int, Mention]]:
     # Portals often leave a box empty for `no`.
-    is_box = field in BOOLEAN_FACTS or field in FLAGS
-    ads = [ad for ad, value in enumerate(values) if value is not None or is_box]
+    ads = [ad for ad, value in enumerate(values) if value is not None or field in YES_OR_NO]
     seen = Counter(phrase for ad in ads for phrase in phrases[ad])
     for value, count in Counter(values[ad] for ad in ads).items():
         if value is None or count < _FEWEST_ADS or count == len(ads):

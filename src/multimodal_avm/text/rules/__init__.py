@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from multimodal_avm.schema import BOOLEAN_FACTS
+from multimodal_avm.schema import ADDED_FACTS, BOOLEAN_FACTS, YEARS
 from multimodal_avm.text.mentions import HOMES, NOT_HOMES, Mention, Value, is_possible
 from multimodal_avm.text.rules.areas import area_mentions
 from multimodal_avm.text.rules.chart import BUILDING, OUTSIDE, ROOM, Chart
@@ -13,20 +13,22 @@ from multimodal_avm.text.tokens import AREA
 # These may be for sale apart, or nearby.
 _CAN_BE_OPTIONAL = (*BOOLEAN_FACTS, "bedrooms")
 _COUNTED = ("bedrooms", "bathrooms")
+# The home's and the plot's areas have a reader of their own.
+_ADDED_AREAS = [field for field in ADDED_FACTS if field.endswith("_m2")]
 
 
 def rule_mentions(chart: Chart) -> list[Mention]:
     mentions = [
         *(in_context(chart, _mention(chart, *match)) for match in _longest_matches(chart)),
-        *area_mentions(chart),
+        *(area_mentions(chart) if chart.language.has_rules else ()),
     ]
     times = Counter(mention.field for mention in mentions)
-    lived_in = times["bedrooms"] > 0 or any(mention.value in HOMES for mention in mentions)
+    lived_in = times["bedrooms"] > 0 or any(mention.is_type(HOMES) for mention in mentions)
     return [m if _holds(m, times[m.field], lived_in) else m._replace(value=None) for m in mentions]
 
 
 def _holds(mention: Mention, times_mentioned: int, lived_in: bool) -> bool:
-    if mention.value in NOT_HOMES:  # `plot with an old house`, `office made into a flat`
+    if mention.is_type(NOT_HOMES):  # `plot with an old house`, `office made into a flat`
         return not lived_in
     # `bathroom` implies that there is one only if the ad does not go on to another.
     if mention.field in _COUNTED and mention.value == 1 and mention.confidence < CONFIDENCE["stated"]:
@@ -76,8 +78,11 @@ def _number(chart: Chart, start: int, end: int, rule: Rule) -> float | None:
     # In `Bedrooms: 3 Bathrooms: 2`, the 3 is not the bathrooms'.
     if chart.words[start - 1] == ":" == "".join(chart.words[end : end + 1]) and end + 1 in chart.tokens.values:
         return None
-    positions = [position for position in range(start, end) if chart.words[position] != AREA]
-    if rule.field in ("year_built", "renovation_year"):
+    takes_area = rule.field in _ADDED_AREAS
+    positions = [position for position in range(start, end) if takes_area or chart.words[position] != AREA]
+    if takes_area:
+        positions.sort(key=lambda position: chart.words[position] != AREA)
+    elif rule.field in YEARS:
         positions = [position for position in positions if "@year" in chart.terms[position]]
     elif rule.field == "floor":  # in `es una 3ª`, `una` is no floor
         positions.sort(key=lambda position: NTH not in chart.terms[position])

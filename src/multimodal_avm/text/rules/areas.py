@@ -112,9 +112,8 @@ def _owner(chart: Chart, start: int, end: int, area: float) -> tuple[str | None,
             return storey if storey and thing != HOME and thing != BUILDING else thing, named
         if storey and ("@consists" in terms or chart.words[position] == AREA):
             break
-        if named and (
-            chart.words[position] == AREA or "@land_unit" in terms
-        ):  # `on a plot of 900 m², with an area of 120 m²`
+        # `on a plot of 900 m², with an area of 120 m²`
+        if named and (chart.words[position] == AREA or "@land_unit" in terms):
             break
         if STOREY in terms and start - position < 7:
             storey = STOREY
@@ -136,7 +135,7 @@ def _owner_after(chart: Chart, end: int) -> str | None:
         return HOME
     if "@of" in chart.terms[end]:
         positions = list(chart.after(end + 1, 2))
-    elif chart.language.data.get("nouns_follow_areas"):
+    elif chart.language.rules.nouns_follow_areas:
         positions = list(chart.after(end + _is_abbreviation_dot(chart, end), 4))
     else:
         return None

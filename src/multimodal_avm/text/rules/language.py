@@ -1,26 +1,22 @@
-"""A language's rules, loaded from its file in `languages/`. docs/text.md describes the format."""
+"""A language's rules, from its `rules.toml`, and the telling of one language from another."""
 
 import re
-import tomllib
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, cached_property, lru_cache
-from importlib.resources import files
-from typing import Any, Generic, NamedTuple, TypeVar
+from pathlib import Path
+from typing import NamedTuple
 
+from pydantic import BaseModel, FiniteFloat
+
+from multimodal_avm import schema
+from multimodal_avm.errors import InputError
+from multimodal_avm.languages import Table, added, added_path, tables, validated
 from multimodal_avm.text.cleaning import fold
 from multimodal_avm.text.mentions import Value, typed_value
-from multimodal_avm.text.tokens import COMMA, COUNT, START, STOP, Tokens, tokenize
-
-Label = TypeVar("Label", bound=Hashable)
-
-WORD, WORD_OR_COMMA = "~", "~~"
-
-# For each position, and one past the last, the keys that start there and how many tokens each covers.
-Edges = Sequence[Sequence[tuple[str, int]]]
-
-_GAP = re.compile(r"(~~?)([1-9])")
-
+from multimodal_avm.text.rules.phrases import WORD, WORD_OR_COMMA, Phrases, split_phrases
+from multimodal_avm.text.tokens import AREA, COMMA, COUNT, NUMBER, START, STOP, YEAR, Tokens, tokenize
 
 NTH = "@nth"
 IGNORE = "ignore"
@@ -29,84 +25,26 @@ CONFIDENCE = {"stated": 0.9, "implied": 0.7}
 _WORDS_TO_IDENTIFY = 60
 _LEAST_KNOWN_SHARE = 0.3
 _REMEMBERED_WORDS = 2**16
+# Of languages that know as many of an ad's words, one with rules wins, then the earlier here, then any other.
+_TIES = ("el", "en", "es", "fr", "pt", "it", "ca", "ro", "de", "nl", "sv", "pl", "tr", "ru")
 
 
-class _State(Generic[Label]):
-    __slots__ = ("following", "labels")
+class RulesFile(BaseModel, extra="forbid"):
+    """docs/extending.md says what each part is for."""
 
-    def __init__(self) -> None:
-        self.following: dict[str, list[_State[Label]]] = {}
-        self.labels: list[Label] = []
-
-    def lead(self, key: str, state: "_State[Label]") -> None:
-        self.following.setdefault(key, []).append(state)
-
-
-def split_phrases(listed: str) -> list[str]:
-    return [phrase.strip() for phrase in re.split("[;\n]", listed) if phrase.strip()]
-
-
-class Phrases(Generic[Label]):
-    """`keys_of` turns one alternative of an element into the keys of its tokens, as `a/c` is three."""
-
-    def __init__(self, keys_of: Callable[[str], list[str]]) -> None:
-        self._keys_of = keys_of
-        self._root: _State[Label] = _State()
-        self._reached: dict[tuple[str, ...], list[_State[Label]]] = {}
-
-    def add(self, phrase: str, label: Label) -> None:
-        states = [self._root]
-        elements = phrase.split()
-        for done, element in enumerate(elements, 1):
-            # Phrases that open alike share their states, so that matching tries that opening once.
-            opening = tuple(elements[:done])
-            if opening not in self._reached:
-                self._reached[opening] = self._step(states, element)
-            states = self._reached[opening]
-        for state in states:
-            state.labels.append(label)
-
-    def _step(self, states: list[_State[Label]], element: str) -> list[_State[Label]]:
-        if gap := _GAP.fullmatch(element):
-            last = states
-            for _ in range(int(gap[2])):
-                last = self._extend(last, [[gap[1]]])
-                states = states + last
-            return states
-        extended = self._extend(states, [self._keys_of(option) for option in element.rstrip("?").split("|")])
-        return states + extended if element.endswith("?") else extended
-
-    @staticmethod
-    def _extend(states: list[_State[Label]], options: list[list[str]]) -> list[_State[Label]]:
-        reached: _State[Label] = _State()
-        for first, *rest in options:
-            target = reached
-            for key in reversed(rest):
-                between: _State[Label] = _State()
-                between.lead(key, target)
-                target = between
-            for state in states:
-                state.lead(first, target)
-        return [reached]
-
-    def opens(self, key: str) -> bool:
-        return key in self._root.following
-
-    def find(self, edges: Edges, starts: Sequence[int]) -> Iterator[tuple[int, int, Label]]:
-        """Every match that begins at one of `starts`."""
-        for start in starts:
-            waiting = [(self._root, start)]
-            seen = set()
-            while waiting:
-                state, position = waiting.pop()
-                following = state.following
-                for key, length in edges[position]:
-                    for target in following.get(key, ()):
-                        if (step := (target, position + length)) not in seen:
-                            seen.add(step)
-                            waiting.append(step)
-                            for label in target.labels:
-                                yield start, position + length, label
+    common: str = ""
+    script: str = ""
+    letters: dict[str, str] = {}
+    spelling: list[tuple[re.Pattern[str], str]] = []
+    whole_words: str = ""
+    nouns_follow_areas: bool = False
+    greek_energy_scale: bool = False
+    columns: dict[str, str] = {}
+    numbers: dict[FiniteFloat, str] = {}
+    ordinals: dict[FiniteFloat, str] = {}
+    terms: dict[str, str] = {}
+    stated: dict[str, dict[str, str]] = {}  # phrases, by fact and value
+    implied: dict[str, dict[str, str]] = {}
 
 
 class Rule(NamedTuple):
@@ -126,23 +64,29 @@ class Word(NamedTuple):
 
 
 class Language:
-    def __init__(self, name: str, data: dict[str, Any]) -> None:
-        self.name, self.data = name, data
-        self._letters = str.maketrans(data.get("letters", {}))
-        self._spelling = [(re.compile(pattern), spelled) for pattern, spelled in data.get("spelling", ())]
-        self._script = re.compile(f"[{data['script']}]") if "script" in data else None
+    def __init__(self, name: str, data: Table) -> None:
+        self.name, self.path = name, added_path(name, "rules")  # only an extension's file can be at fault
+        self.rules = validated(data, RulesFile, self.path)
+        # Without rules, its words only keep an ad in it from being read by another's.
+        self.has_rules = bool(self.rules.stated)
+        self.fact_phrases = _fact_phrases(name)
+        self.whole_words = set(self.rules.whole_words.split())
+        with _naming(self.path, "letters"):
+            self._letters = str.maketrans(self.rules.letters)
+        with _naming(self.path, "script"):
+            self._script = re.compile(f"[{self.rules.script}]") if self.rules.script else None
         self.word = lru_cache(_REMEMBERED_WORDS)(self._word)
 
     @property
-    def has_rules(self) -> bool:
-        return "stated" in self.data
+    def has_phrases(self) -> bool:
+        return self.has_rules or bool(self.fact_phrases)
 
     def spell(self, word: str) -> str:
         """One spelling for all the ways to write a folded word, such as Greek and Greeklish."""
-        if not self._spelling or word[0] == "@":
+        if not self.rules.spelling or word[0] == "@":
             return word
         word = word.translate(self._letters)
-        for pattern, spelled in self._spelling:
+        for pattern, spelled in self.rules.spelling:
             word = pattern.sub(spelled, word)
         return word
 
@@ -154,7 +98,7 @@ class Language:
 
     @cached_property
     def _common(self) -> tuple[set[str], tuple[str, ...]]:
-        words = {self.spell(word) for word in fold(self.data.get("common", "")).split()}
+        words = {self.spell(word) for word in fold(self.rules.common).split()}
         return words, tuple(word[:-1] for word in words if word.endswith("*"))
 
     @cached_property
@@ -178,6 +122,7 @@ class Grammar:
     def __init__(self, language: Language) -> None:
         self._spell = language.spell
         self._keys = cache(self._keys_of)
+        self._known_terms = {NUMBER, YEAR, COUNT, AREA, NTH, *(f"@{name}" for name in language.rules.terms)}
         self._words: set[str] = set()
         self._stems: dict[str, list[str]] = {}  # by their first two letters
         self.numbers: dict[str, float] = {}
@@ -185,22 +130,36 @@ class Grammar:
         self.terms: Phrases[str] = Phrases(self._keys)
         self.rules: Phrases[Rule] = Phrases(self._keys)
         for table, term in (("numbers", COUNT), ("ordinals", NTH)):
-            for number, words in language.data.get(table, {}).items():
-                for [key] in map(self._keys, words.split()):
-                    self.numbers[key] = float(number)
-                    self.terms_of.setdefault(key, []).append(term)
-        for name, listed in language.data.get("terms", {}).items():
-            for phrase in split_phrases(listed):
-                self._add_term(f"@{name}", phrase)
+            for number, words in getattr(language.rules, table).items():
+                with _naming(language.path, f"{table}.{number:g}"):
+                    self._add_number(number, words, term)
+        for name, listed in language.rules.terms.items():
+            with _naming(language.path, f"terms.{name}"):
+                for phrase in split_phrases(listed):
+                    self._add_term(f"@{name}", phrase)
         for table, confidence in CONFIDENCE.items():
-            for field, values in language.data.get(table, {}).items():
-                for order, (value, listed) in enumerate(values.items()):
-                    for phrase in split_phrases(listed):
-                        self.rules.add(phrase, _rule(field, value, confidence, order))
+            for field, phrases in getattr(language.rules, table).items():
+                with _naming(language.path, f"{table}.{field}"):
+                    self._add_rules(field, phrases, confidence)
+        for field, phrases in language.fact_phrases.items():
+            with _naming(schema.ADDED_FACTS_FILE, f"{field}.words.{language.name}.phrases"):
+                self._add_rules(field, phrases, CONFIDENCE["stated"])
 
     def keys_matching(self, word: str) -> list[str]:
         stems = sorted({f"{stem}*" for stem in self._stems.get(word[:2], ()) if word.startswith(stem)})
         return [word, *stems] if word in self._words else stems
+
+    def _add_number(self, number: float, words: str, term: str) -> None:
+        for key, *more in map(self._keys, words.split()):
+            if more:
+                raise ValueError("each way to say a number must be one word")
+            self.numbers[key] = number
+            self.terms_of.setdefault(key, []).append(term)
+
+    def _add_rules(self, field: str, phrases: dict[str, str], confidence: float) -> None:
+        for order, (value, listed) in enumerate(phrases.items()):
+            for phrase in split_phrases(listed):
+                self.rules.add(phrase, _rule(field, value, confidence, order))
 
     def _add_term(self, term: str, phrase: str) -> None:
         if " " in phrase:
@@ -213,11 +172,14 @@ class Grammar:
                 self.terms.add(option, term)
 
     def _keys_of(self, option: str) -> list[str]:
-        if option[0] == "@":
+        if option.startswith("@"):
+            if option not in self._known_terms:
+                raise ValueError(f"`{option}` is not among the language's terms")
             return [option]
         stem = option.rstrip("*")
         words = [fold(stem)] if stem.isalpha() or len(stem) == 1 else tokenize(stem).words[1:]
-        keys = [self._spell(word) for word in words]
+        if not (keys := [self._spell(word) for word in words]):
+            raise ValueError(f"`{option}` is no word" if option else "an alternative is empty")
         if stem != option:
             self._stems.setdefault(keys[-1][:2], []).append(keys[-1])
             keys[-1] += "*"
@@ -226,25 +188,50 @@ class Grammar:
 
 
 def _rule(field: str, written: str, confidence: float, order: int) -> Rule:
+    if (fact := schema.DEFINITIONS.get(field)) is None:
+        raise ValueError(f"no such fact; the facts are {', '.join(schema.FACTS)}")
     if written == IGNORE:
         return Rule(field, None, confidence, order)
-    if number := re.fullmatch(r"number(?:\*([0-9.]+))?(-[0-9]+)?", written):
-        return Rule(field, float(number[2] or 0), confidence, order, scale=float(number[1] or 1))
+    if fact.type == "number":
+        if number := re.fullmatch(r"number(?:\*([0-9.]+))?(-[0-9]+)?", written):
+            return Rule(field, float(number[2] or 0), confidence, order, scale=float(number[1] or 1))
+        if not re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", written):
+            raise ValueError(f"`{written}` is none of number, {IGNORE} or a figure")
+    elif fact.written_values and written not in fact.written_values:
+        raise ValueError(f"`{written}` is none of {', '.join(fact.written_values)}, {IGNORE}")
     return Rule(field, typed_value(field, written), confidence, order)
+
+
+@contextmanager
+def _naming(path: Path, key: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, re.error) as error:
+        raise InputError(f"{path}: `{key}`: {error}") from error
+
+
+def _fact_phrases(code: str) -> dict[str, dict[str, str]]:
+    """Those in the facts' own entries, by fact and value."""
+    words = {field: fact.words[code] for field, fact in schema.DEFINITIONS.items() if code in fact.words}
+    return {field: said.phrases for field, said in words.items() if said.phrases}
 
 
 @cache
 def languages() -> dict[str, Language]:
-    """Those with a file of rules, and those in `other.toml`, which are listed so that they are not taken for these."""
-    found: dict[str, Language] = {}
-    for path in sorted(files("multimodal_avm.text").joinpath("languages").iterdir(), key=str):
-        if path.name.endswith(".toml"):
-            data = tomllib.loads(path.read_text(encoding="utf-8"))
-            if path.name == "other.toml":
-                found |= {name: Language(name, words) for name, words in data.items()}
-            else:
-                found[path.name.removesuffix(".toml")] = Language(path.name.removesuffix(".toml"), data)
-    return dict(sorted(found.items(), key=lambda entry: not entry[1].has_rules))
+    """Every language that an ad can be found to be in."""
+    found = tables("rules")
+    for code in {code for fact in schema.DEFINITIONS.values() for code in fact.words} - found.keys():
+        if fields := list(_fact_phrases(code)):
+            raise InputError(
+                f"{schema.ADDED_FACTS_FILE}: `{fields[0]}.words.{code}.phrases`: no ad can be found to be in this "
+                f"language; list its `common` words in {added_path(code, 'rules')}"
+            )
+    known = [Language(code, found[code]) for code in dict.fromkeys((*_TIES, *found))]
+    for language in known:
+        # So that a wrong phrase is refused now, and not at the first ad in its language.
+        if language.fact_phrases or language.name in added("rules"):
+            _ = language.grammar
+    return {language.name: language for language in sorted(known, key=lambda language: not language.has_rules)}
 
 
 UNKNOWN = Language("unknown", {})

@@ -1,8 +1,6 @@
 """One request: who is asking, in which language, and how a page is made for them."""
 
-import tomllib
 from functools import cache, partial
-from importlib.resources import files
 from typing import Annotated, Any
 from urllib.parse import quote, unquote
 
@@ -10,12 +8,15 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from multimodal_avm import languages
 from multimodal_avm.errors import MavmError
 from multimodal_avm.facts.corrections import wording_of
-from multimodal_avm.report.words import LANGUAGES, words_in
+from multimodal_avm.report.words import Phrasebook, words_in
 from multimodal_avm.review.forms import MESSAGES, Refusal
 from multimodal_avm.review.session import ReviewSession
 
+# Each language of the app, and what it calls itself.
+LANGUAGES = {code: table.get("language", code) for code, table in languages.tables("audit").items()}
 COOKIE_SECONDS = 365 * 24 * 3600
 # A report is one file, with its style and pictures inside it, and no script.
 REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
@@ -33,6 +34,7 @@ class Visit:
         self.session: ReviewSession = self.state.session
         self.who: str = self.recall("who") or self.state.who
         self.language: str = self.recall("language") if self.recall("language") in LANGUAGES else self.state.language
+        self.say = _phrasebook(self.language)
 
     def recall(self, name: str) -> str:
         return unquote(self.request.cookies.get(f"mavm_{name}", ""))
@@ -48,6 +50,7 @@ class Visit:
             "session": self.session,
             "t": self.say,
             "w": words,
+            "languages": LANGUAGES,
             "form": "",
             "typed": {},
             "errors": {},
@@ -62,10 +65,6 @@ class Visit:
     def go(self, address: str) -> Response:
         return RedirectResponse(address, 303)
 
-    def say(self, key: str, **parts: Any) -> str:
-        section, name = key.split(".", 1)
-        return phrases(self.language)[section][name].format(**parts)
-
     def explain(self, error: MavmError) -> dict[str, str]:
         """The box at fault, or "", and what to say beside it."""
         if isinstance(error, Refusal):
@@ -74,10 +73,12 @@ class Visit:
 
 
 @cache
+def _phrasebook(language: str) -> Phrasebook:
+    return Phrasebook("audit", language, {"refusals": MESSAGES})
+
+
 def phrases(language: str) -> dict[str, dict[str, str]]:
-    return {"refusals": MESSAGES} | tomllib.loads(
-        (files(__package__) / "words" / f"{language}.toml").read_text("utf-8")
-    )
+    return {name: section for name, section in _phrasebook(language).table.items() if isinstance(section, dict)}
 
 
 async def _typed(request: Request) -> dict[str, str]:

@@ -2,40 +2,67 @@
 
 import datetime
 import re
-import tomllib
 from collections.abc import Iterable
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
+from string import Formatter
 from typing import Any
 
 import pandas as pd
-from babel import dates, numbers
+from babel import dates, localedata, numbers
 
+from multimodal_avm import languages, schema
 from multimodal_avm.errors import InputError
 from multimodal_avm.features.inputs import AS_WORDED
+from multimodal_avm.languages import Table
 from multimodal_avm.reasons import Reason
 
-LANGUAGES = ("en", "el")
+LANGUAGES = tuple(languages.tables("report"))
 NOTHING = "–"
 
 _MINUS = "−"
-_YEARS = ("year_built", "renovation_year")
 # Parts of a reason that are themselves names or phrases. Any other part, such as a quoted cell, stays as it is.
 _NAMED_PARTS = {"kind": "values", "deal": "deals", "model_deal": "deals"}
 _CODE_END = re.compile(r"(?<=[A-Z]{3})(?=\d)")  # RUB65,000 needs a space, and €65,000 none
 
 
-class Words:
-    """`words("home.title")` is a phrase, with its `{parts}` filled in from the keywords."""
+class Phrasebook:
+    """A language's `JOB.toml`, over English. `book("home.title")` is a phrase, with keywords for its `{parts}`."""
 
-    def __init__(self, language: str) -> None:
-        self.language = language
-        self.table = tomllib.loads(files(__package__).joinpath(f"{language}.toml").read_text(encoding="utf-8"))
-        self.locale: str = self.table["locale"]
+    def __init__(self, job: str, language: str, defaults: Table | None = None) -> None:
+        self.language, self.table = language, defaults or {}
+        english = languages.merged(self.table, languages.shipped(job)["en"])
+        for code in dict.fromkeys(("en", language)):
+            _check_phrases(languages.added(job).get(code, {}), english, languages.added_path(code, job))
+            self.table = languages.merged(self.table, self._implied(code))
+            self.table = languages.merged(self.table, languages.tables(job).get(code, {}))
 
     def __call__(self, key: str, **parts: Any) -> str:
         section, name = key.split(".", 1)
         return self.table[section][name].format(**parts)
+
+    def _implied(self, language: str) -> Table:
+        """What a language says where its file is silent, before English is used."""
+        return {}
+
+
+class Words(Phrasebook):
+    """The reports' phrases, with the names of things and the language's way of writing numbers."""
+
+    def __init__(self, language: str) -> None:
+        super().__init__("report", language)
+        self.locale: str = self.table["locale"]
+
+    def _implied(self, language: str) -> Table:
+        table: Table = {"facts": {}, "values": {}, "reasons": {}}
+        for name, fact in schema.DEFINITIONS.items():
+            words = fact.words.get(language, schema.FactWords())
+            table["values"] |= {f"{name}:{value}": said for value, said in words.values.items()}
+            if words.label:
+                table["facts"][name] = words.label
+            if meaning := words.meaning or fact.meaning * (language == "en"):
+                table["reasons"][f"flag:{name}"] = re.sub("[{}]", r"\g<0>\g<0>", meaning).rstrip(".") + "."
+        return table | {"locale": language} if localedata.exists(language) else table
 
     def fact(self, column: str) -> str:
         """The name of a fact or other input. A user's own column keeps its header."""
@@ -47,10 +74,10 @@ class Words:
         if pd.isna(value):
             return NOTHING
         if pd.api.types.is_bool(value):
-            return self.table["values"]["true" if value else "false"]
+            value = "true" if value else "false"
         if isinstance(value, str):
             return self.table["values"].get(f"{column}:{value}") or self.table["values"].get(value, value)
-        if column in _YEARS:
+        if column in schema.YEARS:
             return f"{value:.0f}"
         if named := self.table["values"].get(f"{column}:{value:g}"):
             return named
@@ -121,8 +148,30 @@ def _sign(number: float, signed: bool) -> str:
     return _MINUS if number < 0 else "+" if signed and number > 0 else ""
 
 
+def _check_phrases(table: Table, english: Table, path: Path, section: str = "") -> None:
+    """Each phrase of an extension must stand for an English one, and use none but its `{parts}`."""
+    for key, phrase in table.items():
+        name = f"{section}.{key}".lstrip(".")
+        model = english.get(key, "" if section in ("facts", "values") else english.get(key.partition(":")[0]))
+        if model is None:
+            raise InputError(f"{path}: unknown key `{name}`")
+        if type(phrase) is not type(model):
+            raise InputError(f"{path}: `{name}` must be {'text' if isinstance(model, str) else 'a table'}")
+        if isinstance(model, dict):
+            _check_phrases(phrase, model, path, name)
+            continue
+        if name == "locale" and not localedata.exists(phrase):
+            raise InputError(f"{path}: `locale`: {phrase!r} is no locale, such as `it` or `pt_BR`")
+        parts = {part: "" for _, part, _, _ in Formatter().parse(model) if part}
+        try:
+            phrase.format(**parts | ({"field": ""} if section == "reasons" else {}))
+        except (LookupError, ValueError, AttributeError) as error:
+            raise InputError(f"{path}: `{name}` may have no braces but those of {model!r}") from error
+
+
 @cache
 def words_in(language: str) -> Words:
-    if language not in LANGUAGES:
-        raise InputError(f"reports come in {' and '.join(LANGUAGES)}, not in {language!r}")
+    # The review app shows reports too, so a language with only the app's file gets them in English.
+    if language not in LANGUAGES and language not in languages.tables("audit"):
+        raise InputError(f"reports come in {', '.join(LANGUAGES[:-1])} and {LANGUAGES[-1]}, not in {language!r}")
     return Words(language)
