@@ -81,7 +81,7 @@ def manual(extend):
 def test_the_manuals_facts_are_read_from_prose_and_cells(manual, mavm):
     ads = [
         {"description": "The flat has a pool, marble floors and a balcony of 12 m². It is leasehold."},
-        {"description": "Διαμέρισμα χωρίς πισίνα.", "flooring": "Ceramic tiles", "balcony_m2": "7,5 m²"},
+        {"description": "Διαμέρισμα χωρίς πισίνα.", "flooring": "Ceramic tiles", "balcony_m2": "7,5"},
         {"description": "Die Wohnung mit 80 m² ist in Erbpacht.", "pool": "yes"},
         {"description": "Appartamento con due camere da letto, senza ascensore.", "leasehold": "no"},
     ]
@@ -97,9 +97,9 @@ def test_the_manuals_facts_are_read_from_prose_and_cells(manual, mavm):
     assert {"pool", "marble floors", "balcony of 12 m²", "Erbpacht"} <= set(pd.read_csv("evidence.csv")["words"])
 
 
-def answer(env, imports, expression):
+def answer(env, setup, expression):
     """Extensions are read at import, so each set of them needs a process of its own."""
-    code = f"import json; {imports}; print(json.dumps({expression}))"
+    code = f"import json\n{setup}\nprint(json.dumps({expression}))"
     done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True, check=False)
     return json.loads(done.stdout) if done.stdout else done.stderr.splitlines()[-1]
 
@@ -126,6 +126,17 @@ def test_pages_fall_back_to_english_and_then_to_the_name(manual, extend):
     assert answer(manual, imports, f"[{', '.join(said)}]") == list(said.values())
 
 
+def test_added_facts_can_be_corrected(manual):
+    correct = """
+import pandas as pd
+from multimodal_avm.facts.corrections import appraiser_evidence, with_corrections
+from multimodal_avm.facts.resolve import field_evidence, resolve
+said = pd.DataFrame({"field": ["pool", "flooring", "balcony_m2", "leasehold"], "value": [False, "tile", 9, True]})
+ads = with_corrections(pd.DataFrame({"pool": ["yes"]}), said.assign(row=0))
+facts = resolve(pd.concat([field_evidence(ads), *appraiser_evidence(ads)]), 1).table[said["field"]]"""
+    assert answer(manual, correct, "facts.astype(object).values.tolist()") == [[False, "tile", 9, True]]
+
+
 def test_a_folder_for_one_of_our_languages_adds_to_it(extend):
     env = extend("languages/en/rules.toml", 'stated.lift.true = "paternoster"')
     cells = "[read_wording('lift', cell) for cell in ('a paternoster', 'an elevator')]"
@@ -141,9 +152,10 @@ def test_the_schema_says_what_came_from_outside(manual, extend):
 
 def test_a_saved_model_gives_the_same_values_when_facts_are_added(manual, mavm, plain_model):
     plain_model.save("model")
-    generate_homes(520).tail(20).to_csv("ads.csv", index=False)
+    ads = generate_homes(520).tail(20)
+    ads.to_csv("ads.csv", index=False)
     mavm("score", "model", "ads.csv", "--out", "values.csv", env=manual)
-    assert pd.read_csv("values.csv")["value"].tolist() == pytest.approx(plain_model.value("ads.csv")["value"].tolist())
+    assert pd.read_csv("values.csv")["value"].tolist() == pytest.approx(plain_model.value(ads)["value"].tolist())
 
 
 @pytest.mark.parametrize(
