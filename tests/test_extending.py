@@ -80,7 +80,7 @@ def manual(extend):
 
 def test_the_manuals_facts_are_read_from_prose_and_cells(manual, mavm):
     ads = [
-        {"description": "The flat has a pool, marble floors and a balcony of 12 m². It is leasehold."},
+        {"description": "The flat has a balcony of 12 m², a pool and marble floors. It is leasehold."},
         {"description": "Διαμέρισμα χωρίς πισίνα.", "flooring": "Ceramic tiles", "balcony_m2": "7,5"},
         {"description": "Die Wohnung mit 80 m² ist in Erbpacht.", "pool": "yes"},
         {"description": "Appartamento con due camere da letto, senza ascensore.", "leasehold": "no"},

@@ -21,10 +21,8 @@ FIRST = ("en", "el", "fr", "es", "pt")
 
 _OURS = Path(__file__).parent
 # What parts the words in each job's lists. An extension lengthens such a list, and replaces any other text.
-_SEPARATORS = {"masking": " ", "rules": "\n"}
+_SEPARATORS = {"masking": " ", "rules": "\n", "columns": ",", "cells": ","}
 _NO_LISTS = {"rules": ("columns", "letters", "script")}
-# These mix lists with regular expressions, which only their reader can join.
-_KEPT_APART = ("columns", "cells")
 
 
 def _extension_files(folder: Path) -> dict[str, bytes]:
@@ -45,13 +43,10 @@ EXTENSION_FILES = _extension_files(EXTENSIONS) if os.environ.get("MAVM_EXTENSION
 
 @cache
 def tables(job: str) -> dict[str, Table]:
-    """Each language's `JOB.toml`, by its code. Headers and cells that an extension adds to ours are under `CODE+`."""
+    """Each language's `JOB.toml`, by its code."""
     found = dict(shipped(job))
     for code, table in added(job).items():
-        if job in _KEPT_APART and code in found:
-            found[f"{code}+"] = table
-        else:
-            found[code] = merged(found.get(code, {}), table, _SEPARATORS.get(job, ""), _NO_LISTS.get(job, ()))
+        found[code] = merged(found.get(code, {}), table, _SEPARATORS.get(job, ""), _NO_LISTS.get(job, ()))
     return {code: found[code] for code in (*FIRST, *found) if code in found}
 
 
@@ -66,14 +61,6 @@ def added(job: str) -> dict[str, Table]:
     """The extensions' part of `tables`."""
     names = (name for name in EXTENSION_FILES if Path(name).match(f"languages/*/{job}.toml"))
     return {Path(name).parent.name: parsed(EXTENSION_FILES[name], EXTENSIONS / name) for name in names}
-
-
-@cache
-def folders() -> dict[str, Path]:
-    """The folder to name in an error, for each key of `tables`: the extension's, where there is one."""
-    ours = {path.parent.name: path.parent for path in _OURS.glob("*/*.toml")}
-    theirs = [(EXTENSIONS / name).parent for name in EXTENSION_FILES if name.startswith("languages/")]
-    return ours | {folder.name + mark: folder for folder in theirs for mark in ("", "+")}
 
 
 def added_path(code: str, job: str) -> Path:
