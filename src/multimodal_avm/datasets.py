@@ -70,7 +70,22 @@ def draw_room(is_kitchen: bool, renovated: bool, random: np.random.Generator) ->
 
 
 def generate_town(homes: int, seed: int = 0, photo_folder: Path | None = None) -> pd.DataFrame:
-    """Ads in date order, some of them reposts. With a folder, each home gets two drawn pictures in it."""
+    """Ads in date order, some of them reposts. With a folder, each home gets two drawn pictures in it.
+
+    Parameters
+    ----------
+    homes : int
+        How many homes. Their prose is in Greek and English, and their prices follow a formula.
+    seed : int
+        One seed gives one town.
+    photo_folder : Path, optional
+        Where to draw the pictures.
+
+    Examples
+    --------
+    >>> len(generate_town(100))
+    112
+    """
     random = np.random.default_rng(seed)
     truth = generate_homes(homes, seed)
     truth["description"] = [_description(home, random) for home in truth.to_dict("records")]
@@ -89,7 +104,20 @@ def generate_town(homes: int, seed: int = 0, photo_folder: Path | None = None) -
 
 
 def generate_homes(count: int, seed: int = 0) -> pd.DataFrame:
-    """Homes as plain columns, each once."""
+    """Made-up homes as plain columns, each once.
+
+    Parameters
+    ----------
+    count : int
+        How many homes.
+    seed : int
+        One seed gives one set of homes.
+
+    Examples
+    --------
+    >>> generate_homes(100)[["price", "area_m2", "lat", "lon"]].shape
+    (100, 4)
+    """
     random = np.random.default_rng(seed)
     east, north = random.normal(0, 1.2, (2, count))
     area = np.exp(random.normal(np.log(78), 0.35, count)).round().clip(22, 260)

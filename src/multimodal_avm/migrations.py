@@ -45,7 +45,7 @@ def _pipeline_2(pipeline: State) -> None:
 def _pipeline_3(pipeline: State) -> None:
     """Into stages, with fields for what had to be read from sentences."""
     _rename(pipeline, reader="extractor", describer="featurizer", valuer="ensemble", ignorance="missingness")
-    pipeline["ensemble"]["market"]["names"] = _feature_names(pipeline["featurizer"])
+    pipeline["extensions"], pipeline["ensemble"]["market"]["names"] = [], _feature_names(pipeline["featurizer"])
     stages = {
         name: pipeline[name] for name in ("conventions", "extractor", "matcher", "city", "featurizer", "ensemble")
     }

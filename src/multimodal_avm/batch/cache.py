@@ -131,8 +131,8 @@ class CachedScorer:
 
 @cache
 def code_version() -> str:
-    """A digest of the package's own files, as one release number can stand for many commits."""
-    folder, hashed = Path(multimodal_avm.__file__).parent, hashlib.sha256()
+    """A digest of the package's files and its extensions, as one release number can stand for many commits."""
+    folder, hashed = Path(multimodal_avm.__file__).parent, hashlib.sha256(schema.EXTENSIONS_DIGEST.encode())
     for name in sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.*")):
         if name.endswith((".py", ".toml", ".json", ".safetensors")):
             hashed.update(name.encode() + (folder / name).read_bytes().replace(b"\r\n", b"\n"))

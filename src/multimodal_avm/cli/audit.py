@@ -4,7 +4,7 @@ import getpass
 import logging
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -40,7 +40,7 @@ def audit(
         Path | None, typer.Option(help="Write labels for `finetune`: .jsonl for text, .csv for photos.")
     ] = None,
     who: Annotated[str | None, typer.Option(help="Your name in the trail; your login by default.")] = None,
-    language: Annotated[Literal["en", "el"], typer.Option(help="English or Greek, until a visitor chooses.")] = "en",
+    language: Annotated[str, typer.Option(help="English or Greek, until a visitor chooses.")] = "en",
     host: Host = "127.0.0.1",
     port: Port = 8765,
     token_file: TokenFile = None,

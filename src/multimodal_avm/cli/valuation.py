@@ -146,7 +146,7 @@ def explain(
     ] = None,
     listing_id: Annotated[str | None, typer.Option("--id", help="The ad's listing_id.")] = None,
     row: Annotated[int | None, typer.Option(min=1, help="The ad's place in the file, from 1.")] = None,
-    language: Annotated[Literal["en", "el"], typer.Option(help="English or Greek.")] = "en",
+    language: Annotated[str, typer.Option(help="English or Greek.")] = "en",
     purpose: Annotated[str | None, typer.Option(help="What the valuation is for, in your words.")] = None,
     level: Annotated[float | None, typer.Option(help="The interval's level, as 0.9 or 90; 95% by default.")] = None,
     as_of: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="Value the home at this date.")] = None,

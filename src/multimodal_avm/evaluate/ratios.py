@@ -15,8 +15,17 @@ RANGES = {"median_ratio": (0.9, 1.1), "cod": (5.0, 15.0), "prd": (0.98, 1.03), "
 def ratio_study(values: ArrayLike, prices: ArrayLike, intervals: bool = False) -> pd.Series:
     """`median_ratio`, `cod`, `prd` and `prb`, over the pairs in which both numbers are positive.
 
-    With `intervals`, each has a 95% bootstrap interval too, as `cod_low` and `cod_high`. Two Series that are indexed by
-    the same text labels are paired by label, and anything else by position.
+    Parameters
+    ----------
+    values, prices : array-like
+        Two Series that are indexed by the same text labels are paired by label, and anything else by position.
+    intervals : bool
+        Give each figure a 95% bootstrap interval too, as `cod_low` and `cod_high`.
+
+    Examples
+    --------
+    >>> float(ratio_study([90, 100, 120], [100, 100, 100])["median_ratio"])
+    1.0
     """
     if isinstance(values, pd.Series) and isinstance(prices, pd.Series) and _same_labels(values.index, prices.index):
         prices = prices.reindex(values.index)

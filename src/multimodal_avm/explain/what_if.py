@@ -3,12 +3,12 @@
 A scenario changes all that goes with it: the facts, the energy proxy, the words that deny it, and the photos' look.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from multimodal_avm import schema
+from multimodal_avm import languages, schema
 from multimodal_avm.explain.contributions import explainer_of
 from multimodal_avm.explain.plain import Cell, plain
 from multimodal_avm.explain.removal import copies_of, read_variants
@@ -25,21 +25,6 @@ from multimodal_avm.text.tokens import tokenize
 CLASSES_UP = 2  # about what insulation and new heating together achieve
 MODERN_FRAMES = ("aluminium", "pvc")
 
-# What the ad would then say. One in another language is left as it is: a foreign sentence would only add noise.
-_RENOVATED = {
-    "en": "Fully renovated.",
-    "el": "Πλήρως ανακαινισμένο.",
-    "fr": "Entièrement rénové.",
-    "es": "Totalmente reformado.",
-    "pt": "Totalmente remodelado.",
-}
-_NEW_WINDOWS = {
-    "en": "New double-glazed windows.",
-    "el": "Καινούργια κουφώματα με διπλά τζάμια.",
-    "fr": "Fenêtres neuves en double vitrage.",
-    "es": "Ventanas nuevas con doble acristalamiento.",
-    "pt": "Janelas novas com vidros duplos.",
-}
 _WINDOW_LOOKS = ("photo_modern_frames", "photo_aluminium", "photo_double_glazing")
 
 
@@ -51,7 +36,7 @@ class Scenario:
     facts: dict[str, Cell]
     main_facts: set[str]  # the model must know one of these
     is_done: bool
-    sentences: dict[str, str] = field(default_factory=dict)
+    sentence: str = ""  # the key of what the ad would then say, in each language's `what_if.toml`
     look: str = ""  # the photos' cue that would show it
     changes_whole_look: bool = False
     energy_odds: float = 0  # added to the proxy's log odds, beyond what the facts do to it
@@ -66,7 +51,9 @@ def full_renovation(subject: Valuation) -> Scenario:
     year = (pd.Timestamp(subject.pipeline.record.trained_at) if np.isnan(day) else pd.to_datetime(day, unit="D")).year
     changes: dict[str, Cell] = {"renovation": "full", "condition": "good", "renovation_year": float(year)}
     is_done = facts["renovation"] == "full" or facts["condition"] == "new"
-    return Scenario(changes | new_windows(subject).facts, set(changes), is_done, _RENOVATED, "photo_renovation", True)
+    return Scenario(
+        changes | new_windows(subject).facts, set(changes), is_done, "full_renovation", "photo_renovation", True
+    )
 
 
 def new_windows(subject: Valuation) -> Scenario:
@@ -76,7 +63,7 @@ def new_windows(subject: Valuation) -> Scenario:
     glazing = "triple" if facts["glazing"] == "triple" else "double"
     is_done = (facts["glazing"] == glazing and facts["windows"] != "wood") or facts["condition"] == "new"
     return Scenario(
-        {"windows": frames, "glazing": glazing}, {"windows", "glazing"}, is_done, _NEW_WINDOWS, "photo_modern_frames"
+        {"windows": frames, "glazing": glazing}, {"windows", "glazing"}, is_done, "new_windows", "photo_modern_frames"
     )
 
 
@@ -163,7 +150,8 @@ def _margin(before: Features, after: Features, pipeline: ValuationPipeline) -> f
 def _reworded(subject: Valuation, scenario: Scenario, changed: list[str]) -> dict[str, str]:
     """The prose without the words that state what has changed, and with a sentence on the works in its language."""
     reading, text = subject.reading, subject.reading.prose.texts[0]
-    if not text or not (sentence := scenario.sentences.get(identify(tokenize(text)).name)):
+    sentence = text and languages.tables("what_if").get(identify(tokenize(text)).name, {}).get(scenario.sentence)
+    if not sentence:  # one in another language would only add noise
         return {}
     claims = reading.facts.evidence
     claims = claims[claims["field"].isin(changed) & claims["end"].notna()]

@@ -81,7 +81,9 @@ def load_model(folder: Path) -> ValuationPipeline:
 
 def _restored(folder: Path) -> ValuationPipeline:
     try:
-        return stored.restore(ValuationPipeline, folder)
+        pipeline = stored.restore(ValuationPipeline, folder)
+        pipeline.check_extensions()
+        return pipeline
     except InputError as error:
         raise InputError(f"{folder}: {error}") from error
     except (OSError, ValueError, LookupError, TypeError, AttributeError, SafetensorError) as error:

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from multimodal_avm import schema
 from multimodal_avm.config import Config, ScoreConfig
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.runtime import thread_count
@@ -39,6 +40,7 @@ log = logging.getLogger(__name__)
 class ValuationPipeline:
     STAGE = Stage("pipeline", 3)
 
+    extensions: list[str]  # what it needs of MAVM_EXTENSIONS
     conventions: Conventions
     ignored: list[str]  # columns that are dropped before anything reads them
     text_encoder: EncoderSpec | None
@@ -124,6 +126,7 @@ class ValuationPipeline:
         feature_version = digest(featurizer.number_columns, featurizer.categorical, *specs)
         shown = homes.reindex(columns=["listing_id", "property_id", "date", "price", "lat", "lon"])
         pipeline = cls(
+            extensions=schema.EXTENSIONS_NEEDED,
             conventions=conventions,
             ignored=list(training_set.ignored),
             text_encoder=encoders.text_spec,
@@ -148,6 +151,14 @@ class ValuationPipeline:
             version=digest(record.snapshot_id, feature_version, held_out.errors),
         )
         return replace(pipeline, discounts=pipeline._fit_discounts(training_set, config))
+
+    def check_extensions(self) -> None:
+        """With others than training had, ads would silently be read otherwise."""
+        if lacking := [name for name in self.extensions if name not in schema.EXTENSIONS_NEEDED]:
+            raise InputError(f"the model was trained with {lacking[0]}; name the folder that has it in MAVM_EXTENSIONS")
+        for name, needed in zip(schema.ADDED_FACTS, schema.EXTENSIONS_NEEDED, strict=False):
+            if name in self.featurizer.columns and needed not in self.extensions:
+                raise InputError(f"the model learned `{name}` as a plain column, not as a fact; train it again")
 
     def predict(self, inputs: Inputs, threads: int = 1) -> np.ndarray:
         """The log values of homes that training never saw, from what has been read of them."""
