@@ -14,7 +14,7 @@ from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest import parse_listings
 from multimodal_avm.ingest.dates import read_date, read_dates
-from multimodal_avm.ingest.floors import floor_of
+from multimodal_avm.ingest.measures import floor_of
 from multimodal_avm.ingest.numbers import Figures, read_figure
 
 NAN = np.nan

@@ -131,8 +131,7 @@ def test_parsing_a_frame_leaves_it_alone_and_twice_changes_nothing(read):
     assert once.loc[0, ["listing_id", "price", "area_m2", "pool"]].tolist() == ["7", 1000, 92.9, 1]
     for listings in (once, read("\n".join(MESSY))):
         assert_frame_equal(parse_listings(listings), listings)
-        forgetful = listings.copy()
-        forgetful.attrs = {}
+        forgetful = pd.DataFrame(listings)
         assert_frame_equal(parse_listings(forgetful), listings)
     assert parse_listings(once.assign(area_m2=[-1.0, 50]))["_rejected"][0]
     assert parse_listings(once.assign(floor="ΙΣ"))["floor"].tolist() == [0, 0]

@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 from multimodal_avm import read_listings
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest import Conventions, blocks, delimited, tables, witnesses
+from multimodal_avm.ingest import Conventions, blocks, delimited, stream, tables
 from multimodal_avm.ingest.blocks import NoAdsError
 from multimodal_avm.ingest.delimited import read_delimited
 from multimodal_avm.ingest.stream import stream_listings
@@ -26,9 +26,9 @@ def in_pieces(path, known=None):
         patch.setattr(blocks, "BLOCK_BYTES", 300)
         patch.setattr(delimited, "_HEAD", 200)
         patch.setattr(tables, "PARQUET_ROWS", 25)
-        # So that a lone telling cell is found as a witness, and not by luck.
-        patch.setattr(witnesses, "SAMPLE_ROWS", 4)
-        patch.setattr(witnesses, "CELLS_A_COLUMN", 6)
+        # So that a lone telling cell is found in its piece, and not by the sample's luck.
+        patch.setattr(stream, "SAMPLE_ROWS", 4)
+        patch.setattr(stream, "CELLS_A_COLUMN", 6)
         return list(stream_listings(path, Config(), known or Conventions()))
 
 

@@ -16,11 +16,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from multimodal_avm.frames import picked, text_column
+from multimodal_avm.ingest.words import word_list
 
 _NOTHING = (
-    *("", "-", "--", "---", "–", "—", "?", ".", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n", "none"),
-    *("nd", "n/d", "n.d.", "nc", "n/c", "s/d", "δ/υ", "н/д", "unknown", "undefined", "not specified", "not available"),
-    *("άγνωστο", "inconnu", "non renseigné", "desconocido", "desconhecido", "não informado", "не указано"),
+    *word_list("cells.nothing"),
+    *("", "-", "--", "---", "–", "—", "?", ".", "nan", "nat", "null", "<na>", "\\n"),
     *("#n/a", "#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"),
 )
 NOTHING = frozenset(spell(word) for word in _NOTHING for spell in (str.lower, str.upper, str.title, str.capitalize))
@@ -69,16 +69,27 @@ def _as_arrow(words: frozenset[str]) -> pa.Array:
     return pa.array(words, pa.large_string())
 
 
-def sample_of(column: pd.Series) -> list[str]:
-    """Cells that say something, from all along the column."""
+def cells_along(column: pd.Series) -> list[Any]:
+    """Some of the cells that are not missing, from all along the column."""
     filled = np.flatnonzero(column.array.isna() == 0) if column.hasnans else range(len(column))
-    rows = np.array(filled[:: len(filled) // _SAMPLE + 1], int)
-    texts = ((text_of(cell) or "").strip() for cell in column.array.take(rows).tolist())
+    return column.array.take(np.array(filled[:: len(filled) // _SAMPLE + 1], int)).tolist()
+
+
+def sample_of(column: pd.Series) -> list[str]:
+    """Those of them that say something, as text."""
+    texts = ((text_of(cell) or "").strip() for cell in cells_along(column))
     return [text for text in texts if text not in NOTHING]
 
 
 def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "iuf"
+
+
+def is_number_list(cell: Any) -> bool:
+    if isinstance(cell, np.ndarray) and cell.dtype != object:
+        return cell.ndim == 1 and len(cell) > 0 and cell.dtype.kind in "iuf"
+    kinds = set(map(type, cell)) - {type(None)} if isinstance(cell, list | tuple | np.ndarray) else set()
+    return bool(kinds) and all(issubclass(kind, Real) and kind is not bool for kind in kinds)
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -111,7 +122,7 @@ def text_of(value: Any) -> str | None:
 
 
 def fold(text: str) -> str:
-    """Lower case, without accents or compatibility forms: `85 Τ.Μ.`, `m²` -> `85 τ.μ.`, `m2`."""
+    """Lower case, without accents or compatibility forms: `Étage`, `m²` -> `etage`, `m2`."""
     return text.lower() if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
 
 

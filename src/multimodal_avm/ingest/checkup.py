@@ -13,15 +13,16 @@ from multimodal_avm import schema
 from multimodal_avm.config import Config, ReadConfig
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.cells import Cells, text_of
-from multimodal_avm.ingest.columns import Conventions, conventions_of
+from multimodal_avm.ingest.conventions import Conventions, conventions_of
 from multimodal_avm.ingest.headers import key_of
 from multimodal_avm.ingest.labels import URL
-from multimodal_avm.ingest.listings import parse_table
 from multimodal_avm.ingest.market import Market, screen, stray_coordinates, stray_postcodes, swapped_coordinates
+from multimodal_avm.ingest.parser import ListingParser
 from multimodal_avm.ingest.tables import read_table
+from multimodal_avm.ingest.words import word_list
 from multimodal_avm.reasons import Reason, unpacked
 
-_AGES = ("age", "houseage", "buildingage", "propertyage", "ηλικια", "παλαιοτητα", "antiguedad", "edad", "idade")
+_AGES = {key_of(header) for header in word_list("columns.age")}
 _AGE_SLACK = 2
 _USEFUL = {
     "area_m2": "it is taken from the text, where that gives one",
@@ -62,7 +63,7 @@ class Checkup:
 
 def check_file(path: Path, config: Config) -> Checkup:
     table = read_table(path, config.read)
-    listings = parse_table(table, config, None)
+    listings = ListingParser(config, path=str(path)).fit_transform(table)
     found = conventions_of(listings)
     try:
         market, obstacle = screen(listings, config), None
@@ -85,20 +86,17 @@ def _column(header: str, cells: pd.Series, listings: pd.DataFrame, found: Conven
     name = found.columns[header]
     values = listings["lat" if name == "coordinates" else name]
     filled = (values.map(len) > 0 if name == "photos" else values.notna()).to_numpy()
-    notes = [
-        name
-        if name in (*schema.COLUMNS, "coordinates")
-        else "a feature, " + ("numbers" if name in found.numeric else "text")
-    ]
+    kind = "numbers" if name in found.numeric else "vectors" if name in found.vectors else "text"
+    notes = [name if name in (*schema.COLUMNS, "coordinates") else f"a feature, {kind}"]
     notes += [f"from {found.units[header]}"] if found.units.get(header, "m2") != "m2" else []
     notes += ["decimal comma"] if found.decimals.get(name) == "," else []
     if name == "date" and found.day_first is not None:
         notes.append("day first" if found.day_first else "month first")
     row = int(filled.argmax())
     value = values.iloc[row]
-    read_as = (
-        f"{value:.15g}" if isinstance(value, float) else f"{len(value)} photos" if name == "photos" else str(value)
-    )
+    read_as = f"{value:.15g}" if isinstance(value, float) else str(value)
+    if isinstance(value, list | np.ndarray):
+        read_as = f"{len(value)} {'photos' if name == 'photos' else 'numbers'}"
     example = (text_of(cells.iloc[row]) or "", read_as.removesuffix(" 00:00:00")) if filled.any() else None
     return Column(header, ", ".join(notes), float(filled.mean()), example)
 

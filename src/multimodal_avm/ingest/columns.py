@@ -1,7 +1,6 @@
 """Decides what each column of a table is, from its header and a sample of its cells."""
 
 import re
-from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,12 @@ from multimodal_avm import schema
 from multimodal_avm.config import ReadConfig
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.cells import sample_of
+from multimodal_avm.ingest.conventions import Conventions
 from multimodal_avm.ingest.coordinates import PAIR
 from multimodal_avm.ingest.dates import read_dates
-from multimodal_avm.ingest.floors import floor_of
+from multimodal_avm.ingest.extras import MAX_VECTOR, vector_length
 from multimodal_avm.ingest.headers import candidates, key_of, unusable
+from multimodal_avm.ingest.measures import floor_of
 from multimodal_avm.ingest.numbers import read_figure
 from multimodal_avm.ingest.prices import deal_of
 
@@ -23,29 +24,8 @@ _UNNAMED = re.compile(r"(?:Unnamed: \d+)?")
 _CHOOSY = ("coordinates", "deal", "area_m2", "bedrooms")
 
 
-@dataclass
-class Conventions:
-    columns: dict[str, str] = field(default_factory=dict)
-    """Header -> the column it became."""
-    dropped: dict[str, str] = field(default_factory=dict)
-    """Header -> why it can't be used."""
-    units: dict[str, str] = field(default_factory=dict)
-    """Header of an area -> the unit of its bare numbers."""
-    decimals: dict[str, str] = field(default_factory=dict)
-    """Column -> its decimal mark, where its cells had any use for one."""
-    day_first: bool | None = None
-    numeric: dict[str, str] = field(default_factory=dict)
-    """Each numeric column outside the schema -> the unit its cells carry, or ""."""
-    from_price: list[str] = field(default_factory=list)
-    """Which of `deal` and `currency` had no column, and were read from the price's."""
-
-
-def conventions_of(listings: pd.DataFrame) -> Conventions:
-    return Conventions(**listings.attrs.get("conventions", {}))
-
-
 def assign_columns(table: pd.DataFrame, config: ReadConfig, known: Conventions | None) -> Conventions:
-    """Fill `columns` and `dropped`."""
+    """Fill `columns`, `dropped` and `vectors`."""
     found = Conventions()
     headers = [header for header in table if header not in (schema.REJECTED, schema.DOUBTS)]
     ignored = {key_of(header) for header in config.ignore}
@@ -69,7 +49,13 @@ def assign_columns(table: pd.DataFrame, config: ReadConfig, known: Conventions |
         assign(known.columns)
         reasons = {key_of(header): why for header, why in known.dropped.items()}
         found.dropped |= {h: reasons[key_of(h)] for h in free() if key_of(h) in reasons and not candidates(h)}
-    offers = [(rank, name, header) for header in free() for name, rank in candidates(header).items()]
+    lengths = _vector_lengths(table, found, known or Conventions())
+    for header in (header for header, length in lengths.items() if length > MAX_VECTOR):
+        found.columns.pop(header, None)
+        found.dropped[header] = f"its vectors have more than {MAX_VECTOR:,} numbers"
+    offers = [
+        (rank, name, header) for header in free() if header not in lengths for name, rank in candidates(header).items()
+    ]
     for rank, name, header in sorted(offers, key=lambda o: (o[0] > 0, o[1] not in _CHOOSY, o[0], o[2])):
         if header not in found.columns and name not in found.columns.values():
             if name in schema.GRADED and _is_a_scale(name, _sample(table[header])):
@@ -77,13 +63,26 @@ def assign_columns(table: pd.DataFrame, config: ReadConfig, known: Conventions |
             elif (rank == 0 and name != "coordinates") or _fits(name, _sample(table[header])):
                 found.columns[header] = name
     for header in free():
-        if why := _why_unusable(header, table[header], found):
+        if why := _why_unusable(header, table[header].iloc[:0] if header in lengths else table[header], found):
             found.dropped[header] = why
         else:
             taken = header in schema.COLUMNS or header in found.columns.values()
             found.columns[header] = f"{header}_other" if taken else header
     found.columns = {header: found.columns[header] for header in headers if header in found.columns}
+    found.vectors = {name: lengths[header] for header, name in found.columns.items() if header in lengths}
     return found
+
+
+def _vector_lengths(table: pd.DataFrame, found: Conventions, known: Conventions) -> dict[str, int]:
+    """By header. A column of the schema, or one that training read another way, holds no vectors."""
+    lengths = {header: known.vectors[name] for header, name in found.columns.items() if name in known.vectors}
+    settled = {*schema.COLUMNS, schema.REJECTED, schema.DOUBTS, "coordinates", *known.columns.values()}
+    for header in table:
+        if header not in found.dropped and found.columns.get(header, header) not in settled:
+            length, names = vector_length(table[header]), candidates(header)
+            if length and 0 not in names.values() and not (length == 2 and "coordinates" in names):
+                lengths[header] = length
+    return lengths
 
 
 def _check_named(headers: list[str], config: ReadConfig) -> None:
@@ -139,13 +138,3 @@ def _fits(name: str, cells: pd.Series) -> bool:
     if name == "photos":
         return _most(cells.str.contains(r"/|\.[A-Za-z]"))
     return name not in schema.PROSE or not _most(cells.str.fullmatch(r"[\d.,]+"))
-
-
-def path_of(listings: pd.DataFrame) -> str | None:
-    """The file that they were read from."""
-    return listings.attrs.get("path")
-
-
-def source_of(listings: pd.DataFrame) -> str:
-    """What a message calls them."""
-    return path_of(listings) or "the listings"

@@ -2,20 +2,28 @@
 
 import datetime as dt
 import re
+from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from multimodal_avm import languages
+from multimodal_avm.frames import text_column
 from multimodal_avm.ingest.cells import Cells, fold
+from multimodal_avm.ingest.words import pattern, word_lists
 
-_LANGUAGES = ("en", "el", "fr", "es", "pt", "ru", "it", "de")
 _ISO = re.compile(r"[12][0-9]{3}(?:-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+ ?(?:Z|[+-][0-9:]+)?)?|[0-9]{4}T[0-9]{6}Z?)")
-_TIME = re.compile(r"[ t,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m|[πμ]\.?μ\.?)? ?(?:z|utc|gmt|[+-][\d:]+)?$")
+_TIME = re.compile(
+    r"[ t,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?"
+    rf"(?P<half>{pattern('cells.am')}|(?P<pm>{pattern('cells.pm')}))? ?(?:z|utc|gmt|[+-][\d:]+)?$"
+)
 _THREE = re.compile(r"(\d{1,4})([-/. ]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
 _QUARTER = re.compile(r"(\d{4})[- ]?[qt]([1-4])|[qt]([1-4])[-/ ]?(\d{4})")
 _ZERO = re.compile(r"(?:0+|0000-00-00|0001-01-01|9999-12-31|00/00/0000)(?:[t ].*)?")
+_NO_DATE = np.datetime64("NaT", "us")
+_NO_TEXTS = text_column([])
 _EXCEL_EPOCH = dt.datetime(1899, 12, 30)
 _UNIX_EPOCH = dt.datetime(1970, 1, 1)
 # What programs write when they have no date. Time zones move 1970-01-01 to the day before.
@@ -35,33 +43,74 @@ class Dates(NamedTuple):
     unreadable: np.ndarray
     open_rows: np.ndarray
     """Those that only `day_first` could settle."""
-    day_first: bool | None
+
+
+@dataclass
+class DateCells:
+    """A column's distinct cells, each read both ways."""
+
+    cells: Cells
+    by_day: np.ndarray
+    by_month: np.ndarray
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "DateCells":
+        if column.dtype.kind == "M":
+            values = pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
+            return cls(Cells(_NO_TEXTS, np.where(np.isnat(values), -1, np.arange(len(values)))), values, values)
+        cells = Cells.of(column)
+        texts = np.array(cells.texts.tolist(), object)
+        iso = np.array([bool(_ISO.fullmatch(text)) for text in texts], bool)
+        by_day = np.full(len(iso), _NO_DATE)
+        by_day[iso] = pd.to_datetime(texts[iso], format="ISO8601", utc=True, errors="coerce").tz_localize(None)
+        by_month = by_day.copy()
+        others = [read_date(text) for text in texts[~iso]]
+        by_day[~iso], by_month[~iso] = (np.array([pair[way] for pair in others], by_day.dtype) for way in (0, 1))
+        return cls(cells, by_day, by_month)
+
+    @property
+    def either(self) -> np.ndarray:
+        """The cells that could be two dates."""
+        return ~np.isnat(self.by_day) & ~np.isnat(self.by_month) & (self.by_day != self.by_month)
+
+    def read(self, day_first: bool | None) -> Dates:
+        either = self.either
+        chosen = np.where(np.isnat(self.by_day) | (either & (day_first is False)), self.by_month, self.by_day)
+        values = self.cells.spread(chosen, _NO_DATE)
+        placeholder = np.isin(values.astype("datetime64[D]"), _PLACEHOLDERS)
+        good = (values >= _BELIEVABLE[0]) & (values < _BELIEVABLE[1]) & ~placeholder
+        open_rows = self.cells.spread(either & (day_first is None), False)
+        return Dates(np.where(good, values, _NO_DATE), self.cells.filled & ~good & ~placeholder, open_rows)
+
+
+@dataclass
+class DateEvidence:
+    """What a column of dates has shown, in all its pieces so far."""
+
+    orders: set[bool] = field(default_factory=set)
+    """Whether the day came first, in the cells that leave no doubt."""
+    dotted: set[bool] = field(default_factory=set)
+    """Whether they were written with dots, the cells that could be two dates."""
+
+    def add(self, dates: DateCells) -> None:
+        no_day, no_month = np.isnat(dates.by_day), np.isnat(dates.by_month)
+        self.orders |= set(no_month[no_day != no_month].tolist())
+        if (either := dates.either).any():
+            self.dotted |= {bool(re.match(r"\d+\.", text)) for text in dates.cells.texts[either].tolist()}
+
+    def day_first(self, given: bool | None) -> bool | None:
+        """`given` is used only if the column doesn't show its own order."""
+        if len(self.orders) == 1:
+            return next(iter(self.orders))
+        # Nobody writes month.day.year.
+        return True if given is None and not self.orders and self.dotted == {True} else given
 
 
 def read_dates(column: pd.Series, day_first: bool | None) -> Dates:
-    """`day_first` is used only if the column doesn't show its own order."""
-    if column.dtype.kind == "M":
-        values = pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
-        return _believable(values, ~np.isnat(values), np.zeros(len(values), bool), None)
-    cells = Cells.of(column)
-    texts = np.array(cells.texts.tolist(), object)
-    iso = np.array([bool(_ISO.fullmatch(text)) for text in texts], bool)
-    by_day = np.full(len(iso), "NaT", "datetime64[us]")
-    by_day[iso] = pd.to_datetime(texts[iso], format="ISO8601", utc=True, errors="coerce").tz_localize(None)
-    by_month = by_day.copy()
-    others = [read_date(text) for text in texts[~iso]]
-    by_day[~iso], by_month[~iso] = (np.array([pair[way] for pair in others], by_day.dtype) for way in (0, 1))
-
-    no_day, no_month = np.isnat(by_day), np.isnat(by_month)
-    shown = {order for order, proof in ((True, no_month & ~no_day), (False, no_day & ~no_month)) if proof.any()}
-    either = ~no_day & ~no_month & (by_day != by_month)
-    if len(shown) == 1:
-        day_first = shown.pop()
-    elif not shown and day_first is None and all(re.match(r"\d+\.", text) for text in texts[either]):
-        day_first = True if either.any() else None  # Nobody writes month.day.year.
-    values = np.where(no_day | (either & (day_first is False)), by_month, by_day)
-    open_rows = cells.spread(either & (day_first is None), False)
-    return _believable(cells.spread(values, np.datetime64("NaT", "us")), cells.filled, open_rows, day_first)
+    """A whole column at once."""
+    dates, evidence = DateCells.of(column), DateEvidence()
+    evidence.add(dates)
+    return dates.read(evidence.day_first(day_first))
 
 
 def read_date(cell: str) -> Readings:
@@ -70,7 +119,7 @@ def read_date(cell: str) -> Readings:
         return Readings(_UNIX_EPOCH, _UNIX_EPOCH)
     clock = dt.timedelta()
     if time := _TIME.search(text):
-        hour = int(time[1]) % 12 + 12 * (time[4][0] in "pμ") if time[4] else int(time[1])
+        hour = int(time[1]) % 12 + 12 * bool(time["pm"]) if time["half"] else int(time[1])
         text, clock = text[: time.start()], dt.timedelta(hours=hour, minutes=int(time[2]), seconds=int(time[3] or 0))
     if (three := _THREE.fullmatch(text)) and len(three[1]) <= 2:
         first, second, year = int(three[1]), int(three[3]), _year(three[4])
@@ -82,14 +131,6 @@ def read_date(cell: str) -> Readings:
     else:
         date = _worded(text, clock)
     return Readings(date, date)
-
-
-def _believable(values: np.ndarray, filled: np.ndarray, open_rows: np.ndarray, day_first: bool | None) -> Dates:
-    placeholder = np.isin(values.astype("datetime64[D]"), _PLACEHOLDERS)
-    good = (values >= _BELIEVABLE[0]) & (values < _BELIEVABLE[1]) & ~placeholder
-    return Dates(
-        np.where(good, values, np.datetime64("NaT", "us")), filled & ~good & ~placeholder, open_rows, day_first
-    )
 
 
 def _date(year: int, month: int, day: int, clock: dt.timedelta | None = None) -> dt.datetime | None:
@@ -134,10 +175,11 @@ def _worded(text: str, clock: dt.timedelta) -> dt.datetime | None:
 @cache
 def _months() -> dict[str, int]:
     from babel.dates import get_month_names
+    from babel.localedata import exists
 
-    return {"sept": 9} | {
+    return {word: int(month) for month, words in word_lists("cells.months").items() for word in words} | {
         fold(name).rstrip("."): month
-        for language in _LANGUAGES
+        for language in filter(exists, reversed(languages.tables("cells")))
         for width in ("wide", "abbreviated")
         for context in ("format", "stand-alone")
         for month, name in get_month_names(width, context, language).items()

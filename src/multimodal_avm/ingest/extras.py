@@ -1,17 +1,21 @@
-"""Columns outside the schema, which are numeric if nearly all their cells are numbers in one unit."""
+"""Columns outside the schema: numbers if nearly all their cells are numbers in one unit, vectors, or else text."""
 
 import re
+from collections import Counter
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.ingest.cells import fold, is_numeric, sample_of
+from multimodal_avm.ingest.cells import NOTHING, cells_along, fold, is_number_list, is_numeric, sample_of
 from multimodal_avm.ingest.numbers import BARE, Figures, read_figure
+from multimodal_avm.ingest.words import METRE, word_list
+
+MAX_VECTOR = 16_384
 
 _SHARE = 0.8
-_UNIT = re.compile(r"(?:r?[$€£] ?)?# ?(?:[^\d\s]{0,12}|[mμм]2|sq\.? ?(?:m|ft)\.?)")
-_YES = {"true", "yes", "y", "ναι", "oui", "vrai", "si", "sim", "verdadero", "verdadeiro", "да", "ja"}
-_NO = {"false", "no", "n", "οχι", "non", "faux", "nao", "falso", "нет", "nein"}
+_UNIT = re.compile(rf"(?:r?[$€£] ?)?# ?(?:[^\d\s]{{0,12}}|{METRE}2|sq\.? ?(?:m|ft)\.?)")
+ANSWERS = dict.fromkeys(word_list("cells.no"), 0.0) | dict.fromkeys(word_list("cells.yes"), 1.0)
 
 
 def figures_if_numeric(column: pd.Series) -> tuple[Figures, str] | None:
@@ -27,7 +31,7 @@ def figures_if_numeric(column: pd.Series) -> tuple[Figures, str] | None:
     wordings = figures.words.texts.tolist()
     units = [(count, words) for count, words in zip(counts[1:], wordings[1:], strict=True) if _UNIT.fullmatch(words)]
     unit = max(units)[1] if units else ""
-    readable_count = counts[[words in (BARE, unit) or words in _YES or words in _NO for words in wordings]].sum()
+    readable_count = counts[[words in (BARE, unit) or words in ANSWERS for words in wordings]].sum()
     # One stray word in a short column is a dirty cell too.
     enough = readable_count >= _SHARE * counts.sum() or readable_count == counts.sum() - 1 > 1
     return (figures, unit) if enough else None
@@ -38,10 +42,50 @@ def read_extra(figures: Figures, unit: str, mark: str | None) -> np.ndarray:
         same = words == BARE or fold(words).replace(" ", "") == unit.replace(" ", "")
         return 1.0 if same or (not unit and _UNIT.fullmatch(words)) else np.nan
 
-    answers = figures.by_words(lambda words: 1.0 if words in _YES else 0.0 if words in _NO else np.nan)
+    answers = figures.by_words(lambda words: ANSWERS.get(words, np.nan))
     return np.where(np.isnan(answers), figures.read(mark) * figures.by_words(scale), answers)
 
 
 def _is_number(cell: str) -> bool:
     words = BARE if cell.replace(".", "").isdigit() else read_figure(cell).words
-    return bool(_UNIT.fullmatch(words)) or words in _YES or words in _NO
+    return bool(_UNIT.fullmatch(words)) or words in ANSWERS
+
+
+def vector_length(column: pd.Series) -> int | None:
+    """The length that most cells have, if they are lists of numbers."""
+    if column.dtype.kind != "O":
+        return None
+    vectors = [_vector(cell) for cell in cells_along(column) if not _is_empty(cell)]
+    lengths = Counter(len(vector) for vector in vectors if vector is not None)
+    return next((length for length, count in lengths.items() if length > 1 and 2 * count > len(vectors)), None)
+
+
+def read_vectors(column: pd.Series, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """An array a row, or None, and the rows that hold something else than so many finite numbers."""
+    vectors, unreadable = np.full(len(column), None), np.zeros(len(column), bool)
+    for row, cell in enumerate(column.tolist()):
+        vector = _vector(cell)
+        if vector is not None and len(vector) == length and np.isfinite(vector).all():
+            vectors[row] = vector
+        else:
+            unreadable[row] = not _is_empty(cell)
+    return vectors, unreadable
+
+
+def _vector(cell: Any) -> np.ndarray | None:
+    if isinstance(cell, str) and (text := cell.strip()).startswith("[") and text.endswith("]"):
+        # `[0,1 0,2]` would have decimal commas, so commas part the numbers only where they alone do.
+        cell = text[1:-1].replace("null", "nan").split("," if "," in text else None)
+    elif not is_number_list(cell):
+        return None
+    try:
+        with np.errstate(over="ignore"):
+            return np.array(cell, np.float32)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _is_empty(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return cell.strip() in NOTHING or cell.strip() == "[]"
+    return len(cell) == 0 if isinstance(cell, list | tuple | np.ndarray) else pd.isna(cell) is True

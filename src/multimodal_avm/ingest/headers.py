@@ -1,20 +1,22 @@
 """Recognises headers, whatever their language, case and units."""
 
 import re
-import tomllib
 from functools import cache, lru_cache
-from importlib.resources import files
 
 from multimodal_avm import schema
 from multimodal_avm.ingest.cells import fold
-from multimodal_avm.ingest.units import AREA_UNIT, CURRENCY, area_unit_in
+from multimodal_avm.ingest.words import AREA_UNIT, CURRENCY, area_unit_in, pattern, patterns, word_list
 
-_WORDS = tomllib.loads(files(__package__).joinpath("headers.toml").read_text(encoding="utf-8"))
 _BRACKETS = re.compile(r"\([^)]*\)|\[[^]]*]")
 _PADDING = re.compile(
-    r"^(?:(?:number|no|num|nb|n|nombre|numero|αριθμοσ|количество)(?: of| de)? |has ?|is )"
-    r"| (?:count|number|num|no|in|en|em|σε|per|por|par|au|ανα|pcm|(?:per )?month)$"
+    f"^(?:{pattern('columns.count')}(?: {pattern('columns.of')})? |{pattern('columns.before_header')})"
+    f"| {pattern('columns.after_header')}$"
 )
+_ONLY_PER = re.compile(f"{pattern('columns.per')}?")
+_OTHER_PRICE = f"^(?=.*{pattern('columns.price')})(?=.*{pattern('columns.other_price')})"
+_UNUSABLE = patterns("columns.unusable")
+_RENTS = word_list("columns.rent")
+_MEASURED = ("area_m2", "lot_m2", "price")
 _MAX_LENGTH = 100
 _ALIASED = 1
 _NESTED = 1000
@@ -48,18 +50,18 @@ def candidates(header: str) -> dict[str, int]:
     found = {name: rank + _ALIASED for name, rank in _names().get(bare.replace(" ", ""), {}).items()}
     if area_unit_in(terms):
         # A price per m², such as `€/m²`, is the price only if there is no other.
-        if bare in ("", "per"):
+        if _ONLY_PER.fullmatch(bare):
             return {"price": _NESTED} if CURRENCY.search(terms) else {"area_m2": _ALIASED}
         return {name: rank + _NESTED * (name == "price") for name, rank in found.items() if name in _MEASURED}
     parent, dot, leaf = header.rpartition(".")
     if found or not dot or unusable(parent) == "a contact":
         return found
-    inner = parent if key_of(leaf) in ("value", "amount") else leaf
+    inner = parent if key_of(leaf) in map(key_of, word_list("columns.amount")) else leaf
     return {name: rank + _NESTED for name, rank in candidates(inner).items()}
 
 
 def names_a_rent(header: str) -> bool:
-    return any(f" {words_of(name)} " in f" {words_of(header)} " for name in _WORDS["prices"]["rent"].split(","))
+    return any(f" {words_of(name)} " in f" {words_of(header)} " for name in _RENTS)
 
 
 def unusable(header: str) -> str | None:
@@ -67,19 +69,15 @@ def unusable(header: str) -> str | None:
     words = words_of(header[:_MAX_LENGTH])
     if "price" in candidates(header):
         return "gives the price away"
-    return next(
-        (why for why, pattern in _WORDS["unusable"].items() if re.search(pattern.replace("\n", ""), words)), None
-    )
-
-
-_MEASURED = ("area_m2", "lot_m2", "price")
+    why = next((why for why, headers in _UNUSABLE.items() if re.search(headers, words)), None)
+    return why or ("gives the price away" if re.search(_OTHER_PRICE, words) else None)
 
 
 @cache
 def _names() -> dict[str, dict[str, int]]:
-    aliases = _WORDS["columns"] | {"price": f"{_WORDS['columns']['price']}, {_WORDS['prices']['rent']}"}
     names: dict[str, dict[str, int]] = {}
     for name in (*schema.COLUMNS, "coordinates"):
-        for rank, alias in enumerate([name, *filter(None, aliases.get(name, "").split(","))]):
+        last = _RENTS if name == "price" else word_list(f"columns.vague.{name}")
+        for rank, alias in enumerate([name, *word_list(f"columns.columns.{name}"), *last]):
             names.setdefault(key_of(alias), {}).setdefault(name, rank)
     return names

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from multimodal_avm import schema
 from multimodal_avm.frames import text_column
 from multimodal_avm.ingest.cells import NOTHING, Cells, as_text, is_among
+from multimodal_avm.ingest.words import word_list
 
 URL = re.compile(r"https?://", re.IGNORECASE)
 MAX_PHOTOS_CELL = 200_000
@@ -21,7 +22,7 @@ MAX_PHOTOS_CELL = 200_000
 _UNTIDY = re.compile(r"[^ -~]|  ")
 _SPLIT_POSTCODE = re.compile(r"^(\d{1,3})[ .,](\d{3})$|^(\d{3}) (\d\d)$", re.ASCII)
 _WHOLE_NUMBER = re.compile(r"^(\d+)[.,]0+$", re.ASCII)
-_NONE_IS_A_VALUE = NOTHING - {"none", "None", "NONE"}
+_NONE_IS_A_VALUE = frozenset(word for word in NOTHING if word.lower() not in word_list("cells.none"))
 _BETWEEN_PHOTOS = re.compile(r"\s*[|\n]\s*|[,; ]+(?=https?://)|(?<=\.jpg|\.png|jpeg|webp)\s*[,;]\s*", re.IGNORECASE)
 
 
@@ -65,6 +66,8 @@ def ids_from_rows(listings: pd.DataFrame) -> pd.Series:
             column = column.str.replace(r"[0-9 .,]+", "", regex=True)
         elif name == "photos":
             column = as_text(column).str.replace(r"[^|]*/", "", regex=True).replace("", None)
+        elif column.dtype == object:
+            column = column.map(lambda vector: vector.tobytes().hex(), "ignore")
         salt = pd.util.hash_array(np.array([name.lower()], object)) | np.uint64(1)
         hashes = pd.util.hash_pandas_object(column, index=False).to_numpy() * salt
         total += np.where(column.notna(), hashes, np.uint64(0))

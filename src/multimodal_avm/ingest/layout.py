@@ -15,7 +15,7 @@ from multimodal_avm.errors import InputError
 from multimodal_avm.frames import TEXT
 from multimodal_avm.ingest.cells import as_text, fold, text_of
 from multimodal_avm.ingest.headers import candidates, key_of
-from multimodal_avm.ingest.units import AREA_UNIT, CURRENCY
+from multimodal_avm.ingest.words import AREA_UNIT, CURRENCY, pattern
 
 MAX_COLUMNS = 2000
 HEAD_ROWS = 50
@@ -23,7 +23,7 @@ HEAD_ROWS = 50
 NOTE = re.compile(r"\s*(?:$|#|//|```|\x1a)")
 
 _BLANK = "^(?:[ \t\r\n\xa0\x1a]*|[-=_*]{3,})$"
-_TOTAL = re.compile(r"(?:(?:grand |sub)?totale?s?|sum|average|συνολο|συνολα|итого|всего)\W*")
+_TOTAL = re.compile(rf"{pattern('cells.total')}\W*")
 _NUMBER = re.compile(r"\W*\d[\d\W]*")
 
 
@@ -46,7 +46,12 @@ def find_header(rows: Sequence[Sequence[Any]]) -> tuple[int, int]:
 
 def tidy(table: pd.DataFrame) -> pd.DataFrame:
     """The table with one distinct name a column, and only the rows that are ads."""
-    return next(tidy_pieces([table.set_axis(range(table.shape[1]), axis=1)], table.columns))
+    return ads_of(table).reset_index(drop=True)
+
+
+def ads_of(table: pd.DataFrame) -> pd.DataFrame:
+    """The same, indexed by each row's position in the table."""
+    return next(tidy_pieces([table.set_axis(range(table.shape[1]), axis=1).reset_index(drop=True)], table.columns))
 
 
 def tidy_pieces(pieces: Iterable[pd.DataFrame], columns: Collection[Any]) -> Iterator[pd.DataFrame]:
@@ -65,12 +70,12 @@ def _ads(pieces: Iterable[pd.DataFrame], headers: list[str]) -> tuple[list[str],
     rest = (_filled(piece, headers) for piece in pieces)
     first, named = next(rest), headers
     while len(first) < 2 and (more := next(rest, None)) is not None:
-        first = pd.concat([first, more], ignore_index=True)
+        first = pd.concat([first, more])
     if len(first) < 2:
         return headers, iter([first])
     if _is_units(units := _texts(first, 0, headers), _texts(first, 1, headers)):
         named = [_with_unit(header, unit) for header, unit in zip(headers, units, strict=True)]
-        first = first.iloc[1:].reset_index(drop=True)
+        first = first.iloc[1:]
 
     def without_total(last: pd.DataFrame) -> Iterator[pd.DataFrame]:
         for piece in filter(len, rest):
@@ -83,11 +88,10 @@ def _ads(pieces: Iterable[pd.DataFrame], headers: list[str]) -> tuple[list[str],
 
 def _filled(table: pd.DataFrame, headers: list[str]) -> pd.DataFrame:
     """Without empty rows and repeated headers."""
-    table = table.reset_index(drop=True)
     kept = ~_rows_that(table, lambda _, cells: pc.match_substring_regex(cells, _BLANK))
     if len(headers) > 1:
         kept &= ~_rows_that(table, lambda n, cells: pc.equal(pc.utf8_trim_whitespace(cells), _repeated(headers[n])))
-    return table if kept.all() else table[kept].reset_index(drop=True)
+    return table if kept.all() else table[kept]
 
 
 def _recognised(row: list[str]) -> int:

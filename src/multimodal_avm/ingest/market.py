@@ -14,7 +14,8 @@ from multimodal_avm import schema
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.cells import fold
-from multimodal_avm.ingest.columns import conventions_of
+from multimodal_avm.ingest.conventions import conventions_of, source_of
+from multimodal_avm.ingest.words import patterns
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +25,7 @@ _TYPED_AT_RANDOM = [int("123456789"[:n]) for n in range(5, 10)] + [int("1" * n) 
 _ALL_NINES = [10**n - 1 for n in range(1, 13)]
 # Currencies whose unit is worth roughly a euro, so that a price's size says what it is for.
 _LIKE_THE_EURO = ("EUR", "USD", "GBP", "CHF", "AUD", "CAD", "NZD")
-_DEAL_PHRASES = {
-    "rent": r"for rent|to let|to rent|ενοικιαζεται|ενοικιαση|a louer|en alquiler|se alquila|alug|arrenda|сда[мюе]",
-    "sale": r"for sale|πωλειται|πωληση|a vendre|en venta|se vende|venda|vende-se|прода[мюе]",
-}
-
-
+_DEAL_PHRASES = patterns("cells.deal_phrases")
 _ENOUGH_PLACED = 10
 
 
@@ -45,7 +41,7 @@ def choose_market(listings: pd.DataFrame, config: Config) -> Market:
     try:
         market = screen(listings, config)
     except InputError as error:
-        raise InputError(f"{listings.attrs.get('path', 'the listings')}: {error}") from error
+        raise InputError(f"{source_of(listings)}: {error}") from error
     for why, count in market.left_out[market.left_out != ""].value_counts().items():
         log.info("left out %d of %d ads: %s", count, len(listings), why)
     if market.deal == "rent" and "deal" not in listings and not config.read.deal:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from multimodal_avm.frames import text_column
 from multimodal_avm.ingest.cells import Cells, as_text, fold, is_numeric
+from multimodal_avm.ingest.words import OTHER_DIGIT
 
 MAX_CELL = 200
 BARE = "#"
@@ -26,7 +27,7 @@ _NUMBER = re.compile(
     r"|(?P<plain>(?:\d+(?:[.,]\d+)?|(?<![\w.,])[.,]\d+)(?:e[+-]?\d{1,3})?))"
 )
 _PLAIN = r"-?[0-9]{1,15}(?:[.,][0-9]{1,30})?"
-_LOOSE = re.compile(r"# ?[km]\b|#.*(?<![mμмt])\d")
+_LOOSE = re.compile(rf"# ?[km]\b|#.*{OTHER_DIGIT}")
 _SPELLINGS = str.maketrans({"−": "-", "–": "-", "’": "'", "½": ".5", "#": "№"})
 
 
@@ -111,6 +112,10 @@ class Figures:
     def mark(self) -> str | None:
         """The decimal mark that the column proves, if just one."""
         return next(iter(self.proven)) if len(self.proven) == 1 else None
+
+    @property
+    def has_thousands(self) -> bool:
+        return bool((self.numbers >= 1000).any())
 
     def by_words(self, read: Callable[[str], Any], empty: Any = np.nan) -> np.ndarray:
         """For each row, what `read` makes of the words round its number."""

@@ -1,37 +1,37 @@
 """Price cells: the amount, and the currency and the deal that they give away."""
 
 import re
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from multimodal_avm.ingest.cells import fold
-from multimodal_avm.ingest.headers import terms_of
+from multimodal_avm.ingest.decimals import MarkEvidence
+from multimodal_avm.ingest.headers import names_a_rent, terms_of
 from multimodal_avm.ingest.numbers import BARE, Figures
-from multimodal_avm.ingest.units import AREA_UNIT, CURRENCIES, CURRENCY, DOLLAR, SQUARE_METRES, currency_in
+from multimodal_avm.ingest.words import (
+    AREA_UNIT,
+    CURRENCIES,
+    CURRENCY,
+    DOLLAR,
+    OTHER_DIGIT,
+    SQUARE_METRES,
+    currency_in,
+    pattern,
+    patterns,
+)
 
-_MULTIPLES = (
-    (1e3, r"k|thousand|mil|mille|χιλ\w*|тыс\w*"),
-    (1e5, r"la(?:kh|c)s?|l$"),
-    (1e6, r"m|mn|mm|mio|mln|mi|mill?(?:ion|on|hao|hoe)\w*|εκ|εκατ\w*|млн"),
-    (1e7, r"cr|crores?"),
-    (1e9, r"bn|billion|млрд"),
-)
-# In months. A night's rate is no rent, and has none.
-_PERIODS = (
-    (1.0, r"month(?:ly)?|mo|mth|p\.?c?\.?m|μηνα|μηνιαι\w+|mois|mensuel|mes|mensual|mensal|мес(?:яц)?|mese|monat"),
-    (12 / 52, r"week(?:ly)?|wk|p\.?w|εβδομαδα|semaine|semana"),
-    (12.0, r"year(?:ly)?|yr|annum|p\.?a|ετοσ|an|ano|anual|год"),
-    (np.nan, r"night|day|βραδυ|ημερα|nuit|jour|noche|noite|dia|сутки"),
-)
-_RANGE = re.compile(r"#\W*[km]?\W*(?:-|\bto\b|\ba\b|εωσ|\bдо\b)\W*\d")
-_EARLIER = re.compile(r"\b(?:was|antes|avant|ηταν|было)\b[^#\d]*#")
-_DEALS = {
-    "rent": r"rent|let(?:ting)?s?\b|lease|ενοικ|(?:εκ)?μισθωσ|lou[eé]|locat|alquil|arrend|arriend|alug|locacao"
-    r"|аренд|сда[мюе]|affitt|miet|^(?:month|week)$",
-    "sale": r"sale|sell|sold|buy|πωλ|αγορα|vent[ae]|vend|achat|achet|compra|прода|kauf",
-}
+_MULTIPLES = {float(multiple): words for multiple, words in patterns("cells.multiples").items()}
+# A night's rate is no rent, and has no months.
+_MONTHS = {"month": 1.0, "week": 12 / 52, "year": 12.0, "night": np.nan}
+_PERIODS = {months: pattern(f"cells.periods.{period}") for period, months in _MONTHS.items()}
+_RANGE = re.compile(rf"#\W*[km]?\W*(?:-|{pattern('cells.up_to')})\W*\d")
+_EARLIER = re.compile(rf"\b{pattern('cells.was')}\b[^#\d]*#")
+_DEALS = {deal: rf"\b{pattern('cells.before_deal')}?{words}" for deal, words in patterns("cells.deals").items()}
+_UP_TO_BRACKET = re.compile(rf"^[^(\[]*[(\[](?:{pattern('columns.before_unit')} )?(?=[^)\]]*[)\]])")
 
 
 class Terms(NamedTuple):
@@ -51,7 +51,7 @@ class Prices(NamedTuple):
 
 
 def deal_of(cell: str) -> str | None:
-    deals = [deal for deal, words in _DEALS.items() if re.search(rf"\b(?:for|to|re)?(?:{words})", terms_of(cell))]
+    deals = [deal for deal, words in _DEALS.items() if re.search(words, terms_of(cell))]
     return deals[0] if len(deals) == 1 else None
 
 
@@ -62,47 +62,99 @@ def currency_of(cell: str, dollar: str | None) -> str | None:
     return code or (cell.upper() if re.fullmatch("[A-Za-z]{3}", cell) else None)
 
 
+@lru_cache(4096)
 def read_terms(words: str) -> Terms:
     # A second amount, such as the price before a cut, has words of its own.
-    own = re.split(r"(?<![mμмt])\d", words.partition(BARE)[2], maxsplit=1)[0]
+    own = re.split(OTHER_DIGIT, words.partition(BARE)[2], maxsplit=1)[0]
     after = CURRENCY.sub(" ", own).strip()
-    multiple = next((m for m, spelling in _MULTIPLES if re.match(rf"(?:{spelling})\b", after)), 1.0)
+    multiple = next((m for m, spelling in _MULTIPLES.items() if re.match(rf"{spelling}\b", after)), 1.0)
     if _RANGE.search(words) or _EARLIER.search(words) or re.search(r"#[.,a-z]?\d|\d.*#|#[a-jn-oq-z]$", words):
         multiple = np.nan
-    months = next((m for m, spelling in _PERIODS if re.search(rf"\b(?:{spelling})\b", after)), None)
+    months = next((m for m, spelling in _PERIODS.items() if re.search(rf"\b{spelling}\b", after)), None)
     unit = AREA_UNIT.search(after)
     return Terms(
         multiple, months, SQUARE_METRES[unit.lastgroup] if unit and unit.lastgroup else None, currency_in(words)
     )
 
 
-def read_prices(figures: Figures, header: Terms, areas: np.ndarray, dollar: str | None) -> Prices:
-    """`header` holds the terms of cells that state none."""
-    terms = [read_terms(words) for words in figures.words.texts.tolist()]
-    spread = figures.words.spread
-    multiples = spread([header.multiple if term.multiple == 1 else term.multiple for term in terms])
-    amounts = _amounts(figures, multiples) * multiples
-
-    per_m2 = spread([term.per_m2 or header.per_m2 or np.nan for term in terms])
-    amounts = np.where(np.isnan(per_m2), amounts, amounts * areas / per_m2)
-    periods = [term.months or header.months for term in terms]
-    if len(set(periods) - {None}) > 1:
-        amounts = amounts / spread([months or 1.0 for months in periods])
-
-    codes = [term.currency or header.currency for term in terms]
-    # A lone `$` names no currency, but beside `€` it must be told apart.
-    dollar = dollar or ("USD" if len(set(codes) - {None}) > 1 else None)
-    return Prices(
-        np.where((amounts > 0) & np.isfinite(amounts), amounts.round(6), np.nan),
-        figures.words.as_labels(pd.Series(["rent" if months else None for months in periods])),
-        figures.words.as_labels(pd.Series([dollar if code == DOLLAR else code for code in codes])),
+def header_terms(header: str, price_per: str | None) -> Terms:
+    terms = read_terms(BARE + " " + _UP_TO_BRACKET.sub("", terms_of(header)))
+    return terms._replace(
+        multiple=1.0 if np.isnan(terms.multiple) else terms.multiple,
+        months=terms.months or (1.0 if names_a_rent(header) else None),
+        per_m2=terms.per_m2 or (1.0 if price_per == "m2" else None),
     )
 
 
-def _amounts(figures: Figures, multiples: np.ndarray) -> np.ndarray:
-    """Money has no third decimal, unless it is counted in thousands or millions."""
-    grouped = figures.read(None)
-    sure = figures.numbers[(figures.numbers == grouped) & (multiples == 1)]
-    if figures.mark and (sure % 1 != 0).any() and np.median(sure) < 100:
-        return figures.read(figures.mark)
-    return np.where(multiples >= 1e5, figures.numbers, np.where(multiples > 1, figures.read(figures.mark), grouped))
+@dataclass(kw_only=True)
+class PriceEvidence(MarkEvidence):
+    header: Terms
+    """The terms of cells that state none."""
+    dollar: str | None
+    """The currency that `$` is."""
+    periods: set[float] = field(default_factory=set)
+    currencies: set[str] = field(default_factory=set)
+    stated: set[str] = field(default_factory=set)
+    """Which of `deal` and `currency` some price gives away."""
+    has_fractions: bool = False
+    small_lead: float = 0
+    """By how many rows the pieces whose middle amount is under 100 outnumber the others."""
+
+    def add(self, figures: Figures) -> None:
+        super().add(figures)
+        terms = self._terms(figures)
+        self.periods |= {term.months for term in terms if term.months}
+        self.currencies |= {term.currency for term in terms if term.currency}
+        # The first wording is that of bare numbers, whether or not a row has it.
+        used = terms if (figures.words.codes == 0).any() else terms[1:]
+        self.stated |= {"deal" for term in used if term.months}
+        self.stated |= {"currency" for term in used if term.currency}
+        multiples = figures.words.spread([term.multiple for term in terms])
+        if len(sure := figures.numbers[(figures.numbers == figures.read(None)) & (multiples == 1)]):
+            self.has_fractions |= bool((sure != np.floor(sure)).any())
+            self.small_lead += len(sure) if sure.min() < 100 and np.median(sure) < 100 else -len(sure)
+
+    def read(self, figures: Figures, areas: np.ndarray) -> Prices:
+        terms, spread = self._terms(figures), figures.words.spread
+        multiples = spread([term.multiple for term in terms])
+        amounts = self._amounts(figures, multiples) * multiples
+
+        per_m2 = spread([term.per_m2 or np.nan for term in terms])
+        amounts = np.where(np.isnan(per_m2), amounts, amounts * areas / per_m2)
+        if len(self.periods) > 1:
+            amounts = amounts / spread([term.months or 1.0 for term in terms])
+
+        # A lone `$` names no currency, but beside `€` it must be told apart.
+        dollar = self.dollar or ("USD" if len(self.currencies) > 1 else None)
+        codes = [dollar if term.currency == DOLLAR else term.currency for term in terms]
+        return Prices(
+            np.where((amounts > 0) & np.isfinite(amounts), amounts.round(6), np.nan),
+            figures.words.as_labels(pd.Series(["rent" if term.months else None for term in terms])),
+            figures.words.as_labels(pd.Series(codes)),
+        )
+
+    @property
+    def given_away(self) -> list[str]:
+        """The columns that the prices can fill."""
+        is_nameless = self.currencies == {DOLLAR} and not self.dollar
+        return [name for name in ("deal", "currency") if name in self.stated and (name == "deal" or not is_nameless)]
+
+    def _terms(self, figures: Figures) -> list[Terms]:
+        """For each wording, with the header's where it is silent."""
+        header = self.header
+        return [
+            Terms(
+                header.multiple if own.multiple == 1 else own.multiple,
+                own.months or header.months,
+                own.per_m2 or header.per_m2,
+                own.currency or header.currency,
+            )
+            for own in map(read_terms, figures.words.texts.tolist())
+        ]
+
+    def _amounts(self, figures: Figures, multiples: np.ndarray) -> np.ndarray:
+        """Money has no third decimal, unless it is counted in thousands or millions."""
+        marked = figures.read(self.mark)
+        if self.mark and self.has_fractions and self.small_lead > 0:
+            return marked
+        return np.where(multiples >= 1e5, figures.numbers, np.where(multiples > 1, marked, figures.read(None)))

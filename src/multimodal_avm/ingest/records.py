@@ -1,21 +1,48 @@
-"""JSON and JSON Lines, as a table. Nested objects become columns such as `location.lat`."""
+"""JSON, JSON Lines and Kyero's XML feeds, as a table. Nested objects become columns such as `location.lat`."""
 
 import json
 from collections.abc import Iterator
 from itertools import chain, count
+from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element, ParseError
 
 import pandas as pd
 
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.blocks import in_whole_rows
-from multimodal_avm.ingest.cells import text_of
+from multimodal_avm.ingest.cells import is_number_list, text_of
 from multimodal_avm.ingest.headers import candidates, key_of
 from multimodal_avm.ingest.layout import MAX_COLUMNS, NOTE
 from multimodal_avm.reasons import because, packed
 
 MAX_DEPTH = 20
+
+# The agency's contact details are never read.
+_KYERO_FIELDS = {
+    "listing_id": "id",
+    "date": "date",
+    "currency": "currency",
+    "deal": "price_freq",
+    "area_m2": "surface_area/built",
+    "lot_m2": "surface_area/plot",
+    "bedrooms": "beds",
+    "bathrooms": "baths",
+    "lat": "location/latitude",
+    "lon": "location/longitude",
+    "postcode": "postcode",
+    "district": "town",
+    "partial_ownership": "part_ownership",
+    "province": "province",
+    "location_detail": "location_detail",
+    "pool": "pool",
+    "leasehold": "leasehold",
+    "new_build": "new_build",
+}
+# A feed gives each text in many languages, most of them translated; we take one that we read well.
+_LANGUAGES = ("en", "es", "fr", "pt", "el")
+_NO_RATING = "X"
 
 
 def read_json(blocks: Iterator[bytes]) -> Iterator[pd.DataFrame]:
@@ -131,4 +158,47 @@ def _flatten(item: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[st
         if isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{key}.", depth + 1)
         else:
-            yield prefix + key, text_of(value) if isinstance(value, list) else value
+            yield prefix + key, text_of(value) if isinstance(value, list) and not is_number_list(value) else value
+
+
+def read_kyero(path: Path) -> pd.DataFrame:
+    from defusedxml import DefusedXmlException
+    from defusedxml.ElementTree import iterparse
+
+    rows = []
+    try:
+        for _, element in iterparse(path):
+            if element.tag == "property":
+                rows.append(_kyero_row(element))
+                element.clear()
+    except (ParseError, LookupError, ValueError) as error:
+        cause = "it declares entities" if isinstance(error, DefusedXmlException) else error
+        raise InputError(f"not XML that can be read: {cause}") from error
+    if not rows:
+        raise InputError("no <property> in it; the XML that we read is a Kyero feed")
+    return pd.DataFrame(rows, dtype="str").dropna(axis=1, how="all")
+
+
+def _kyero_row(ad: Element) -> dict[str, Any]:
+    row = {name: _text(ad.find(place)) for name, place in _KYERO_FIELDS.items()}
+    price, period = _text(ad.find("price")), (row["deal"] or "").lower()
+    features = ", ".join(filter(None, map(_text, ad.findall("features/feature"))))
+    rating = _text(ad.find("energy_rating/consumption"))
+    return row | {
+        "price": f"{price} / {period}" if price and period in ("week", "month") else price,
+        "property_type": _in_one_language(ad.find("type")),
+        "url": _in_one_language(ad.find("url")),
+        "energy_class": None if rating == _NO_RATING else rating,
+        "description": "\n".join(filter(None, (_in_one_language(ad.find("desc")), features))),
+        "photos": "|".join(filter(None, map(_text, ad.findall("images/image/url")))),
+    }
+
+
+def _text(element: Element | None) -> str | None:
+    return None if element is None else (element.text or "").strip() or None
+
+
+def _in_one_language(element: Element | None) -> str | None:
+    if element is None:
+        return None
+    return next(filter(None, map(_text, (*map(element.find, _LANGUAGES), *element, element))), None)

@@ -1,6 +1,7 @@
 """Opens a file of any format as a table of cells, not yet parsed: whole, or piece by piece."""
 
 import sys
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,10 +13,11 @@ from multimodal_avm.config import ReadConfig
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.blocks import NoAdsError, utf8_blocks
 from multimodal_avm.ingest.delimited import read_delimited
-from multimodal_avm.ingest.layout import tidy
-from multimodal_avm.ingest.records import read_json, read_json_lines
+from multimodal_avm.ingest.layout import HEAD_ROWS, find_header, tidy
+from multimodal_avm.ingest.records import read_json, read_json_lines, read_kyero
 
 MAX_BYTES = 8 * 2**30
+MAX_UNPACKED = 4 * 2**30
 PARQUET_ROWS = 50_000
 STANDARD_INPUT = Path("-")
 PAGES, LISTINGS = "pages.sqlite", "listings.csv"  # in a scrape's folder
@@ -39,14 +41,17 @@ def read_table(path: Path, config: ReadConfig) -> pd.DataFrame:
         table = tidy(joined(pieces)) if pieces else pd.DataFrame()
         if table.empty:
             raise NoAdsError("it holds no ads")
-    table.attrs = {"path": str(path)}
     return table
+
+
+def name_of(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
 
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
     """Puts the file's name to whatever goes wrong in reading it."""
-    name = "standard input" if path == STANDARD_INPUT else path
+    name = name_of(path)
     try:
         yield
     except OSError as error:
@@ -73,12 +78,8 @@ def raw_pieces(path: Path, config: ReadConfig) -> Iterator[pd.DataFrame]:
     elif suffix == ".parquet":
         yield from _read_parquet(path)
     elif suffix in _WORKBOOKS:
-        from multimodal_avm.ingest.workbooks import read_workbook
-
-        yield read_workbook(path, config.sheet)
+        yield _read_workbook(path, config.sheet)
     elif suffix == ".xml":
-        from multimodal_avm.ingest.kyero import read_kyero
-
         yield read_kyero(path)
     else:
         raise InputError(f"the extension must be one of {', '.join(EXTENSIONS)}")
@@ -99,6 +100,12 @@ def widened(piece: pd.DataFrame, width: int) -> pd.DataFrame:
     return piece
 
 
+def from_arrow(table: pa.Table) -> pd.DataFrame:
+    table = table.flatten()
+    columns = [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
+    return table.select(columns).to_pandas(ignore_metadata=True, integer_object_nulls=True)
+
+
 def _check_size(path: Path) -> None:
     if path != STANDARD_INPUT and path.stat().st_size > MAX_BYTES:
         raise InputError(f"larger than {MAX_BYTES >> 30} GB; split it")
@@ -110,8 +117,35 @@ def _read_parquet(path: Path) -> Iterator[pd.DataFrame]:
     try:
         with parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
             for batch in file.iter_batches(PARQUET_ROWS):
-                table = pa.Table.from_batches([batch]).flatten()
-                columns = [name for name in table.column_names if not name.startswith("__index_level_")]
-                yield table.select(columns).to_pandas(ignore_metadata=True, integer_object_nulls=True)
+                yield from_arrow(pa.Table.from_batches([batch]))
     except (pa.ArrowException, KeyError) as error:
         raise InputError(f"not a Parquet file that can be read: {error}") from error
+
+
+def _read_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
+                    raise InputError(f"it unpacks to more than {MAX_UNPACKED >> 30} GB")
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            if sheet is not None and sheet not in book.sheet_names:
+                raise InputError(f"`read.sheet` is {sheet!r}, but its sheets are {book.sheet_names}")
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+                for name in ([sheet] if sheet else book.sheet_names)
+            }
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"not a workbook that can be read: {error}") from error
+    found = {name: find_header(rows[:HEAD_ROWS]) for name, rows in sheets.items() if rows}
+    if not found:
+        raise NoAdsError("it is empty")
+    most = max(recognised for _, recognised in found.values())
+    best = [name for name, (_, recognised) in found.items() if recognised == most]
+    if len(best) > 1:
+        raise InputError(f"the sheets {best} could each hold the ads; set `read.sheet` to one in a config file")
+    headers, *rows = sheets[best[0]][found[best[0]][0] :]
+    table = pd.DataFrame(rows, columns=range(len(headers)), dtype=object)
+    return table.mask(table == "").set_axis(headers, axis=1)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from multimodal_avm.errors import InputError
 from multimodal_avm.files import atomic, naming_a_full_disk
-from multimodal_avm.ingest.cells import text_of
+from multimodal_avm.ingest.cells import is_number_list, text_of
 
 FORMATS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
 MAX_SHEET_ROWS = 1_048_575
@@ -50,8 +50,6 @@ def table_writer(path: Path) -> Iterator[Write]:
             nonlocal rows
             if (rows := rows + len(frame)) > MAX_SHEET_ROWS and suffix == ".xlsx":
                 raise InputError(f"{path}: a sheet holds at most {MAX_SHEET_ROWS:,} rows; write CSV or Parquet")
-            frame = frame.copy(deep=False)
-            frame.attrs = {}
             with naming_a_full_disk(path):
                 add(frame)
 
@@ -134,11 +132,16 @@ def _by_column(frame: pd.DataFrame, change: Any) -> pd.DataFrame:
 
 def _one_type(column: pd.Series) -> pd.Series:
     is_mixed = column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed")
-    return _as_written(column) if is_mixed and not isinstance(column.dropna().iloc[0], list) else column
+    return _as_written(column) if is_mixed and not isinstance(column.dropna().iloc[0], list | np.ndarray) else column
 
 
 def _as_written(column: pd.Series) -> pd.Series:
-    return column.astype(object).map(lambda v: str(v) if isinstance(v, float) else text_of(v), "ignore").astype("str")
+    return column.astype(object).map(lambda v: str(v) if isinstance(v, float) else _text(v), "ignore").astype("str")
+
+
+def _text(cell: Any) -> str | None:
+    is_vector = isinstance(cell, np.ndarray) and is_number_list(cell)
+    return f"[{', '.join(map(str, cell))}]" if is_vector else text_of(cell)
 
 
 def _for_csv(column: pd.Series) -> pd.Series:
@@ -164,6 +167,6 @@ def _write_row(sheet: Any, row: int, cells: Iterable[Any]) -> None:
             sheet.write_number(row, position, cell)
         elif isinstance(cell, dt.date) and cell is not pd.NaT:
             sheet.write_datetime(row, position, cell)
-        elif text := text_of(cell):
+        elif text := _text(cell):
             # The library would write `<r>…</r>` into the sheet as markup.
             sheet.write_string(row, position, re.sub("^<r>", " <r>", text))

@@ -16,7 +16,7 @@ from multimodal_avm import schema
 from multimodal_avm.config import Config
 from multimodal_avm.encoders.cache import digest_of
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest.listings import parse_table
+from multimodal_avm.ingest.parser import ListingParser
 from multimodal_avm.ingest.tables import LISTINGS, PAGES
 from multimodal_avm.ingest.write import write_table
 
@@ -94,8 +94,7 @@ class Harvest:
             for listing_id, seen, cells in pages[["listing_id", "first_seen", "cells"]].itertuples(index=False)
         ]
         table = pd.DataFrame(rows, columns=None if rows else ["listing_id"], dtype="str")
-        table.attrs["path"] = str(self.folder / PAGES)
-        listings = parse_table(table, config, None)
+        listings = ListingParser(config, path=str(self.folder / PAGES)).fit_transform(table)
         silent = [kind for kind in (schema.REJECTED, schema.DOUBTS) if (listings[kind] == "").all()]
         write_table(listings.drop(columns=silent), self.folder / LISTINGS)
         write_table(

@@ -1,12 +1,12 @@
 """Reads callers' ads into the listing table, each as if it had come alone.
 
-A file's cells settle one another's decimal marks, date orders and headers. Here a neighbour may be anybody's, so only
-ads that leave nothing to settle are read together.
+A file's cells settle one another's decimal marks, date orders and headers. Here a neighbour may be anybody's, so an
+ad that leaves something to settle is a source of its own. The others are parsed together, which is many times quicker.
 """
 
-import re
 from collections import defaultdict
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,18 +18,15 @@ from multimodal_avm import schema
 from multimodal_avm.avm import AVM
 from multimodal_avm.errors import InputError
 from multimodal_avm.frames import table_from, text_array
+from multimodal_avm.ingest.conventions import ListingTable, Origin, conventions_of
 from multimodal_avm.ingest.headers import candidates, key_of
 from multimodal_avm.ingest.layout import MAX_COLUMNS
-from multimodal_avm.ingest.listings import parse_table
+from multimodal_avm.ingest.parser import ListingParser
 from multimodal_avm.ingest.records import row_of, table_of
 from multimodal_avm.reasons import because, packed, unpacked
 from multimodal_avm.web.service.bodies import Ad
 
 MAX_KEY = 200
-
-_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?")  # three decimals may be thousands
-_DEGREES = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
-_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+Z?)?")
 
 
 @dataclass
@@ -44,29 +41,24 @@ class RequestParser:
 
     def read(self, ads: list[Ad], uploads: list[list[str]] | None) -> ParsedAds:
         """`uploads` are the paths of each ad's saved photos, or None if photos are not wanted."""
-        rows, groups = [self._row(ad.fields) for ad in ads], defaultdict(list)
-        for position, (row, _) in enumerate(rows):
-            # Training's own headers mean the same whichever of them an ad leaves out.
-            others = frozenset(row.keys() - self.model.trained.conventions.columns.keys())
-            groups[others if len(ads) > 1 and self._is_plain(row) else position].append(position)
-        parts, ignored = [], [unused for _, unused in rows]
-        for positions in groups.values():
-            part, unused = self._parse([rows[position][0] for position in positions], uploads is not None)
+        rows, ignored = map(list, zip(*(self._row(ad.fields) for ad in ads), strict=True))
+        parts, places = [], []
+        for positions, table in self._sources(rows):
+            part, unused = self._parse(table, uploads is not None)
             parts.append(part)
+            places += positions
             for position in positions:
-                ignored[position] += [key for key in unused if key in rows[position][0]]
+                ignored[position] += [key for key in unused if key in rows[position]]
         listings = parts[0]
         if len(parts) > 1:
-            order = np.argsort(np.concatenate(list(groups.values())))
-            listings = pd.concat(parts, ignore_index=True).take(order).reset_index(drop=True)
+            listings = pd.concat(parts, ignore_index=True).take(np.argsort(places)).reset_index(drop=True)
         if uploads is not None and ("photos" in listings or any(uploads)):
             _put_photos(listings, uploads)
         return ParsedAds(listings, ignored)
 
     def as_parsed(self, listings: pd.DataFrame) -> pd.DataFrame:
         """Marked so that the AVM's own methods take it as it is."""
-        listings.attrs = {"conventions": asdict(replace(self.model.trained.conventions, from_price=[]))}
-        return listings
+        return ListingTable.of(listings, Origin(replace(self.model.trained.conventions, from_price=[])))
 
     def has_price(self, ad: Ad) -> bool:
         return any(cell is not None and self._may_be(key, "price") for key, cell in ad.fields.items())
@@ -105,26 +97,33 @@ class RequestParser:
             return False
         return key_of(key) in self._spellings or bool(candidates(key))
 
-    def _is_plain(self, row: dict[str, Any]) -> bool:
-        names = [self._names.get(key) for key in row]
-        if None in names or "coordinates" in names or len(set(names)) < len(names):
-            return False
-        return all(
-            cell is None or self._is_plain_cell(str(name), cell) for name, cell in zip(names, row.values(), strict=True)
-        )
+    def _parser(self) -> ListingParser:
+        return ListingParser(self.model.config, self.model.trained.conventions)
 
-    def _is_plain_cell(self, name: str, cell: Any) -> bool:
-        known = self.model.trained.conventions
-        if name in schema.NUMBERS or name in known.numeric:
-            plain = _DEGREES if name in ("lat", "lon") else _PLAIN_NUMBER
-            return type(cell) in (int, float, bool) or bool(plain.fullmatch(str(cell)))
-        if name == "date":
-            return bool(_ISO_DATE.fullmatch(str(cell)))
-        # A column of numbers under such a header is taken for a portal's own scale.
-        return name not in schema.GRADED or name in known.columns.values() or not str(cell).strip()[:1].isdigit()
+    def _sources(self, rows: list[dict[str, Any]]) -> Iterator[tuple[list[int], pd.DataFrame]]:
+        """The positions and the table of each set of ads that one fitting serves."""
+        by_keys = defaultdict(list)
+        for position, row in enumerate(rows):
+            # Training's own headers mean the same whichever of them an ad leaves out.
+            others = frozenset(row.keys() - self.model.trained.conventions.columns.keys())
+            by_keys[others if self._has_sure_keys(row) else position].append(position)
+        for positions in by_keys.values():
+            table = self._table(rows, positions)
+            if len(positions) == 1 or not (is_alone := self._parser().ambiguous_rows(table)).any():
+                yield positions, table
+                continue
+            together = np.compress(~is_alone, positions).tolist()
+            for some in filter(None, [together, *np.compress(is_alone, positions)[:, None].tolist()]):
+                yield some, self._table(rows, some)
 
-    def _typed(self, table: pd.DataFrame) -> pd.DataFrame:
+    def _has_sure_keys(self, row: dict[str, Any]) -> bool:
+        """Whether each means one column of its own, whatever its cell holds."""
+        names = {self._names.get(key) for key in row}
+        return len(names) == len(row) and not names & {None, "coordinates"}
+
+    def _table(self, rows: list[dict[str, Any]], positions: list[int]) -> pd.DataFrame:
         """JSON's numbers are kept as numbers: spelling them out and reading them again is slow."""
+        table = table_of([rows[position] for position in positions])
         numeric = {*schema.NUMBERS, *self.model.trained.conventions.numeric}
         columns = dict(zip(table.columns.tolist(), table.to_numpy(object).T, strict=True))
         for key, cells in columns.items():
@@ -134,21 +133,20 @@ class RequestParser:
                 columns[key] = cells.astype(float)
         return table_from(columns, len(table))
 
-    def _parse(self, rows: list[dict[str, Any]], wants_photos: bool) -> tuple[pd.DataFrame, list[str]]:
-        config, known = self.model.config, self.model.trained.conventions
+    def _parse(self, table: pd.DataFrame, wants_photos: bool) -> tuple[pd.DataFrame, list[str]]:
         try:
-            listings = parse_table(self._typed(table_of(rows)), config, known)
+            listings = self._parser().fit_transform(table)
         except InputError as error:
-            ids = [{key: cell for key, cell in row.items() if self._may_be(key, "listing_id")} for row in rows]
+            ids = table[[key for key in table if self._may_be(key, "listing_id")]]
             cause = str(error).removeprefix("the listings: ").replace(", row 1:", ":")
-            listings = parse_table(table_of([row | {schema.REJECTED: cause} for row in ids]), config, known)
-        found, listings.attrs = listings.attrs["conventions"], {}
+            listings = self._parser().fit_transform(ids.assign(**{schema.REJECTED: cause}))
+        found, listings = conventions_of(listings), pd.DataFrame(listings)
         unwanted = [
             name
             for name in listings.columns.tolist()
             if name not in self._columns or (name == "photos" and not wants_photos)
         ]
-        unused = [*found["dropped"], *(key for key, name in found["columns"].items() if name in unwanted)]
+        unused = [*found.dropped, *(key for key, name in found.columns.items() if name in unwanted)]
         return listings.drop(columns=unwanted) if unwanted else listings, unused
 
 

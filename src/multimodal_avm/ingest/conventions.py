@@ -1,0 +1,75 @@
+"""How a source of ads is written, and the listing table, which remembers that of its own source."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import pandas as pd
+
+
+@dataclass
+class Conventions:
+    columns: dict[str, str] = field(default_factory=dict)
+    """Header -> the column it became."""
+    dropped: dict[str, str] = field(default_factory=dict)
+    """Header -> why it can't be used."""
+    units: dict[str, str] = field(default_factory=dict)
+    """Header of an area -> the unit of its bare numbers."""
+    decimals: dict[str, str] = field(default_factory=dict)
+    """Column -> its decimal mark, where its cells had any use for one."""
+    day_first: bool | None = None
+    numeric: dict[str, str] = field(default_factory=dict)
+    """Each numeric column outside the schema -> the unit its cells carry, or ""."""
+    from_price: list[str] = field(default_factory=list)
+    """Which of `deal` and `currency` had no column, and were read from the price's."""
+    vectors: dict[str, int] = field(default_factory=dict)
+    """Each column of embeddings -> their length."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    conventions: Conventions
+    path: str | None = None
+    has_fetched: bool = False
+    """Whether its photos' URLs have been tried."""
+
+
+class ListingTable(pd.DataFrame):
+    """Parsed ads. Slices, copies and changed copies have the same origin; `pd.DataFrame(listings)` has none."""
+
+    _metadata: ClassVar[list[str]] = ["_origin"]
+    _origin: Origin | None = None
+
+    @classmethod
+    def of(cls, listings: pd.DataFrame, origin: Origin | None) -> Self:
+        table = cls(listings)
+        table._origin = origin
+        return table
+
+    @property
+    def _constructor(self) -> type[Self]:
+        return type(self)
+
+    def __finalize__(self, other: Any, method: str | None = None, **options: Any) -> Self:
+        super().__finalize__(other, method, **options)
+        if method in ("concat", "merge"):
+            first, *others = map(origin_of, other.input_objs)
+            self._origin = first if all(origin == first for origin in others) else None
+        return self
+
+
+def origin_of(listings: pd.DataFrame) -> Origin | None:
+    return listings._origin if isinstance(listings, ListingTable) else None
+
+
+def conventions_of(listings: pd.DataFrame) -> Conventions:
+    return origin.conventions if (origin := origin_of(listings)) else Conventions()
+
+
+def path_of(listings: pd.DataFrame) -> str | None:
+    """The file that they were read from."""
+    return origin.path if (origin := origin_of(listings)) else None
+
+
+def source_of(listings: pd.DataFrame) -> str:
+    """What a message calls them."""
+    return path_of(listings) or "the listings"
