@@ -77,10 +77,31 @@ def test_a_column_that_proves_both_marks_falls_back_on_training_in_every_piece(t
     assert set(assert_read_alike(path, Conventions(decimals={"lot_m2": ","}))["lot_m2"]) == {300.5, 12_500}
 
 
+@pytest.mark.parametrize(
+    ("usual", "odd", "first"), [("£300 pw", "£1300 pcm", 1300), ("1.250", "0.95", 1.25), ("1.250", "99500.50", 1250)]
+)
+def test_one_late_price_decides_for_every_piece(tmp_path, usual, odd, first):
+    assert assert_read_alike(table(tmp_path, usual, odd)("price"))["price"][0] == pytest.approx(first)
+
+
+def test_vectors_in_pieces(tmp_path):
+    ads = [{"area": 50 + n, "look": "broken" if n == 50 else [n, 0.5, 1], "gps": [38.5, 23.5]} for n in range(ROWS)]
+    whole = assert_read_alike(written(tmp_path / "ads.jsonl", "\n".join(map(json.dumps, ads))))
+    assert whole["look"][7].tolist() == [7, 0.5, 1]
+    assert whole["look"][50] is None
+
+
 def test_an_open_question_names_its_row_in_the_file(tmp_path):
     path = table(tmp_path, "2024-03-04", "01/02/2024")("date")
     with pytest.raises(InputError, match=rf"ads.csv: column 'date', row {ROWS - 1}: '01/02/2024'"):
         in_pieces(path)
+
+
+def test_an_open_question_is_raised_before_the_first_piece(tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 300)
+    monkeypatch.setattr(delimited, "_HEAD", 200)
+    with pytest.raises(InputError, match=f"row {ROWS - 1}: '12.500'"):
+        next(stream_listings(table(tmp_path, "300", "12.500")("lot_m2"), Config(), Conventions()))
 
 
 def test_titles_units_totals_and_broken_rows(tmp_path):

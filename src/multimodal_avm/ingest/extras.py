@@ -74,7 +74,7 @@ def read_vectors(column: pd.Series, length: int) -> tuple[np.ndarray, np.ndarray
 
 def _vector(cell: Any) -> np.ndarray | None:
     if isinstance(cell, str) and (text := cell.strip()).startswith("[") and text.endswith("]"):
-        # `[0,1 0,2]` would have decimal commas, so commas part the numbers only where they alone do.
+        # As JSON writes it, or between spaces as numpy does.
         cell = text[1:-1].replace("null", "nan").split("," if "," in text else None)
     elif not is_number_list(cell):
         return None

@@ -15,6 +15,7 @@ from multimodal_avm import schema
 from multimodal_avm.frames import text_column
 from multimodal_avm.ingest.cells import NOTHING, Cells, as_text, is_among
 from multimodal_avm.ingest.words import word_list
+from multimodal_avm.reasons import briefly, unpacked
 
 URL = re.compile(r"https?://", re.IGNORECASE)
 MAX_PHOTOS_CELL = 200_000
@@ -66,6 +67,8 @@ def ids_from_rows(listings: pd.DataFrame) -> pd.Series:
             column = column.str.replace(r"[0-9 .,]+", "", regex=True)
         elif name == "photos":
             column = as_text(column).str.replace(r"[^|]*/", "", regex=True).replace("", None)
+        elif name == schema.REJECTED and (column != "").any():
+            column = column.map(lambda cell: briefly(unpacked(cell)))  # Ids must not depend on how reasons are packed.
         elif column.dtype == object:
             column = column.map(lambda vector: vector.tobytes().hex(), "ignore")
         salt = pd.util.hash_array(np.array([name.lower()], object)) | np.uint64(1)

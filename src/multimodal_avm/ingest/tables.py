@@ -103,6 +103,9 @@ def widened(piece: pd.DataFrame, width: int) -> pd.DataFrame:
 def from_arrow(table: pa.Table) -> pd.DataFrame:
     table = table.flatten()
     columns = [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
+    for at, kind in enumerate(table.schema.types):
+        if pa.types.is_nested(kind) and "string_view" in str(kind):  # polars' lists of text, which pandas can't take
+            table = table.set_column(at, table.column_names[at], pa.array(table[at].to_pylist()))
     return table.select(columns).to_pandas(ignore_metadata=True, integer_object_nulls=True)
 
 

@@ -3,11 +3,15 @@
 A place is a file and its keys: `cells.floors` is the table `floors` in each `cells.toml`.
 """
 
+import os
 import re
 from typing import Any
 
 from multimodal_avm import languages
 from multimodal_avm.errors import InputError
+
+# Between patterns, as between words, unless it is in `[.,]` or `{1,2}`.
+_COMMA = re.compile(r", *(?![^\[{]*[\]}])")
 
 
 def word_list(place: str) -> list[str]:
@@ -17,13 +21,13 @@ def word_list(place: str) -> list[str]:
 
 def pattern(place: str) -> str:
     """A regular expression for what any language's matches."""
-    patterns = {path: text.replace("\n", "") for path, text in _entries(place, str).items() if text}
-    for path, text in patterns.items():
-        try:
-            if not path.startswith(languages.__path__[0]):  # Compiling ours twice would slow every start.
+    patterns = {path: _COMMA.sub("|", text.replace("\n", "")) for path, text in _entries(place, str).items() if text}
+    if os.environ.get("MAVM_EXTENSIONS"):  # Otherwise all are ours, and compiling them twice would slow every start.
+        for path, text in patterns.items():
+            try:
                 re.compile(f"(?:{text})")
-        except re.error as error:
-            raise InputError(f"{path}: `{place.partition('.')[2]}` is no regular expression: {error}") from error
+            except re.error as error:
+                raise InputError(f"{path}: `{place.partition('.')[2]}` is no regular expression: {error}") from error
     return f"(?:{'|'.join(patterns.values()) or '(?!)'})"
 
 
@@ -43,7 +47,7 @@ def _entries(place: str, kind: type) -> dict[str, Any]:
     for code, table in languages.tables(job).items():
         entry = table.get(keys[0], {}).get(keys[1]) if len(keys) > 1 else table.get(keys[0])
         if entry is not None:
-            entries[path := f"{languages.folders()[code]}/{job}.toml"] = entry
+            entries[path := f"languages/{code}/{job}.toml"] = entry
             if not isinstance(entry, kind):
                 raise InputError(f"{path}: `{'.'.join(keys)}` must be {'a string' if kind is str else 'a table'}")
     return entries
