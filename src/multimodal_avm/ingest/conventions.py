@@ -49,6 +49,10 @@ class ListingTable(pd.DataFrame):
     def _constructor(self) -> type[Self]:
         return type(self)
 
+    def _constructor_from_mgr(self, mgr: Any, axes: Any) -> Self:
+        # pandas' default for a subclass makes each result twice, which one ad would feel.
+        return self._from_mgr(mgr, axes)
+
     def __finalize__(self, other: Any, method: str | None = None, **options: Any) -> Self:
         super().__finalize__(other, method, **options)
         if method in ("concat", "merge"):

@@ -77,6 +77,7 @@ def read_terms(words: str) -> Terms:
     )
 
 
+@lru_cache(64)
 def header_terms(header: str, price_per: str | None) -> Terms:
     terms = read_terms(BARE + " " + _UP_TO_BRACKET.sub("", terms_of(header)))
     return terms._replace(

@@ -140,7 +140,7 @@ class RequestParser:
             ids = table[[key for key in table if self._may_be(key, "listing_id")]]
             cause = str(error).removeprefix("the listings: ").replace(", row 1:", ":")
             listings = self._parser().fit_transform(ids.assign(**{schema.REJECTED: cause}))
-        found, listings = conventions_of(listings), pd.DataFrame(listings)
+        found = conventions_of(listings)
         unwanted = [
             name
             for name in listings.columns.tolist()
