@@ -10,8 +10,10 @@ import pytest
 from PIL import Image
 from skimage import data
 
+from multimodal_avm.config import Config
 from multimodal_avm.encoders.cache import digest_of
 from multimodal_avm.errors import MavmError
+from multimodal_avm.ingest import parse_listings
 from multimodal_avm.ingest.blur import safe_to_show
 from multimodal_avm.ingest.downloads import erase_downloads
 
@@ -60,6 +62,15 @@ def test_a_kept_photo_is_blurred_bare_fetched_once_and_can_be_erased(new_site, r
     assert site.paths().count("/a%20b.jpg") == 1
     assert erase_downloads([digest_of(Path(kept).read_bytes())]) == 1
     assert not Path(kept).exists()
+
+
+def test_a_url_that_failed_is_not_tried_again_for_the_same_listings(new_site, read):
+    site = new_site()
+    settings = {"fetch_photos": True, "photo_hosts": [site.url.removeprefix("http://")]}
+    listings = read(f"id,photos\na,{site.url}/gone.jpg", **settings)
+    for changed in (listings.copy(), listings.assign(floor="3rd")):
+        parse_listings(changed, Config(read=settings))
+    assert site.paths().count("/gone.jpg") == 1
 
 
 def test_photos_set_to_expire_end_with_the_program(new_site, tmp_path):

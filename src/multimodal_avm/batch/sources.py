@@ -14,7 +14,7 @@ from multimodal_avm import avm
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.blocks import NoAdsError
-from multimodal_avm.ingest.conventions import Conventions, ListingTable, origin_of
+from multimodal_avm.ingest.conventions import Conventions, ListingTable, conventions_of, origin_of
 from multimodal_avm.ingest.stream import stream_listings
 from multimodal_avm.ingest.tables import EXTENSIONS, STANDARD_INPUT, scraped_ads
 
@@ -111,5 +111,7 @@ def _joined(parts: list[tuple[pd.DataFrame, Path]]) -> Window:
     listings = pd.concat([piece for piece, _ in parts], ignore_index=True)
     if "photos" in listings and not all("photos" in piece for piece, _ in parts):
         listings["photos"] = [paths if isinstance(paths, list) else [] for paths in listings["photos"].tolist()]
+    for name in {name for piece, _ in parts for name in conventions_of(piece).vectors}:
+        listings[name] = listings[name].where(listings[name].notna(), None)
     names = np.array([str(path) for _, path in parts], object)
     return Window(ListingTable.of(listings, origin_of(parts[0][0])), names.repeat([len(piece) for piece, _ in parts]))

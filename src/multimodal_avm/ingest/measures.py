@@ -33,7 +33,7 @@ _OTHER_NUMBER = re.compile(r"\d")
 _FLOOR_START = rf"\b(?!{pattern('cells.floor_if_alone')}\b.)(?<![#\d])(?<!# )"
 _FLOORS = {float(floor): re.compile(rf"{_FLOOR_START}{words}\b") for floor, words in patterns("cells.floors").items()}
 _LETTERS = {letter: float(floor) for floor, letters in word_lists("cells.floor_letters").items() for letter in letters}
-_LETTERED = re.compile(rf"(.)['΄ʹ]? ?{pattern('cells.after_floor_letter')}?")
+_LETTERED = re.compile(rf"(.){pattern('cells.after_floor_letter')}?")
 _BELOW = re.compile(pattern("cells.below_ground"))
 _UNNUMBERED = re.compile(rf"\b{pattern('cells.top_floor')}\b")
 

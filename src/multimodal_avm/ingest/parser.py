@@ -71,9 +71,9 @@ class ListingParser:
         """The rows with a cell that other rows could make us read another way. It needs no fitting."""
         parser = copy(self)
         rows, found = parser._fit_columns(table), parser.conventions
-        ambiguous = (
-            rows.dates.cells.spread(rows.dates.either, False) if "date" in rows.cells else np.zeros(len(table), bool)
-        )
+        ambiguous = np.zeros(len(table), bool)
+        if "date" in rows.cells:
+            ambiguous |= rows.dates.cells.spread(rows.dates.either, False)
         for name, figures in rows.figures.items():
             # Words can name a unit, a period or a currency for the whole column.
             ambiguous |= figures.by_words(lambda words: words != BARE and words not in extras.ANSWERS, False)

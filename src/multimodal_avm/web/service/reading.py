@@ -52,6 +52,8 @@ class RequestParser:
         listings = parts[0]
         if len(parts) > 1:
             listings = pd.concat(parts, ignore_index=True).take(np.argsort(places)).reset_index(drop=True)
+            for name in filter(listings.__contains__, self.model.trained.conventions.vectors):
+                listings[name] = listings[name].where(listings[name].notna(), None)
         if uploads is not None and ("photos" in listings or any(uploads)):
             _put_photos(listings, uploads)
         return ParsedAds(listings, ignored)
