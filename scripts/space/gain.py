@@ -36,7 +36,7 @@ def main() -> None:
     # Ads at one spot may be one home, so they stay on one side.
     spots = np.random.default_rng(0).permutation(len(ads))[ads.groupby(["lat", "lon"]).ngroup()]
     ads = ads.drop(columns=[schema.REJECTED, schema.DOUBTS])
-    ads.attrs = space.attrs = {}
+    ads = pd.DataFrame(ads)  # to be read afresh
     blind = ads.drop(columns=[name for name in ads if category_of(name)])
     print(f"{len(ads):,} ads; withheld: {[name for name in ads if name not in blind]}")
     for split, groups, frame, label in (

@@ -4,6 +4,8 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from multimodal_avm.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from multimodal_avm.avm import AVM
     from multimodal_avm.bench.study import backtest
@@ -25,8 +27,6 @@ __all__ = [
     "ratio_study",
     "read_listings",
 ]
-
-__version__ = "0.3.0"
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -67,3 +67,13 @@ def numbers_in(table: pd.DataFrame, names: Iterable[str]) -> np.ndarray:
 def with_index_of(given: Any, table: pd.DataFrame) -> pd.DataFrame:
     """`table` has a row for each row that the user gave. Only a pandas frame has an index to keep."""
     return table.set_axis(given.index) if isinstance(given, pd.DataFrame) else table
+
+
+def vector_columns(listings: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Each column of embeddings in a parsed table, as a matrix with a row of NaN where a cell is empty."""
+    found = {}
+    for name in listings.columns[listings.dtypes.to_numpy() == np.dtype(object)].drop("photos", errors="ignore"):
+        cells, filled = listings[name].to_numpy(), listings[name].notna().to_numpy()
+        found[name] = np.full((len(cells), len(cells[filled][0]) if filled.any() else 0), np.nan, np.float32)
+        found[name][filled] = cells[filled].tolist()
+    return found

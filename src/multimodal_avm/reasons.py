@@ -15,6 +15,7 @@ BRIEFLY = {
     "not_an_object": "{record} {number} is not a JSON object",
     "too_deep": "{record} {number} is nested more than {limit} deep",
     "too_many_keys": "the ad has more than {limit} keys",
+    "no_ad": "the row is no ad: it is empty, or holds headers, units or totals",
     "noted": "{text}",
     # A cell.
     "unreadable": "{field}: {cell} can't be read",

@@ -115,6 +115,7 @@ GRADED = (*CHOICE_FACTS, "energy_class")
 WORDED_FACTS = (*CHOICE_FACTS, *BOOLEAN_FACTS, *OPEN_FACTS, *FLAGS)
 FACTS = (*NUMERIC_FACTS, *WORDED_FACTS)
 POSSIBLE = {name: fact.range for name, fact in DEFINITIONS.items() if fact.range}
+AREAS = tuple(name for name in NUMERIC_FACTS if name.endswith("_m2"))
 YEARS = tuple(name for name in NUMERIC_FACTS if "year" in name.split("_"))
 
 NUMBERS = ("price", "lat", "lon", *NUMERIC_FACTS)

@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import multimodal_avm
 from multimodal_avm import schema
 from multimodal_avm.avm import AVM
 from multimodal_avm.batch.entries import Entries, ScoringTask, Wanted, is_about
@@ -114,6 +113,8 @@ class CachedScorer:
                 columns[name] = self._photo_values(column.tolist())
             elif column.dtype.kind == "M":
                 columns[name] = np.where(column.isna(), np.nan, as_value(mix(column.to_numpy().view(np.uint64))))
+            elif column.dtype == object:
+                columns[name] = text_values([digest(vector) for vector in column.tolist()])
             elif column.dtype == float:
                 columns[name] = column.to_numpy()
             else:
@@ -132,7 +133,7 @@ class CachedScorer:
 @cache
 def code_version() -> str:
     """A digest of the package's files and its extensions, as one release number can stand for many commits."""
-    folder, hashed = Path(multimodal_avm.__file__).parent, hashlib.sha256(schema.EXTENSIONS_DIGEST.encode())
+    folder, hashed = Path(__file__).parents[1], hashlib.sha256(schema.EXTENSIONS_DIGEST.encode())
     for name in sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.*")):
         if name.endswith((".py", ".toml", ".json", ".safetensors")):
             hashed.update(name.encode() + (folder / name).read_bytes().replace(b"\r\n", b"\n"))

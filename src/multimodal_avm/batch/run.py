@@ -24,7 +24,7 @@ from multimodal_avm.config import Config, as_config
 from multimodal_avm.encoders.cache import cap_in_bytes
 from multimodal_avm.errors import MavmError
 from multimodal_avm.files import check_distinct
-from multimodal_avm.ingest.downloads import fetch_photos
+from multimodal_avm.ingest import with_photos
 from multimodal_avm.ingest.write import check_output, table_writer
 from multimodal_avm.link.linker import property_ids
 from multimodal_avm.link.links import report_repeated_ids
@@ -151,8 +151,7 @@ def _begin(window: Window, scorer: CachedScorer, store: Path | None, config: Con
         with Store(store, create=True, reading=True) as opened:
             kept = np.flatnonzero(~opened.is_erased(listings["listing_id"]))
         listings = listings.take(kept).reset_index(drop=True)
-    if config.read.fetch_photos and "photos" in listings:
-        listings = listings.assign(photos=fetch_photos(listings["photos"], config.read))
+    listings = with_photos(listings, config)
     listings = corrected(listings, store) if store else listings
     return Underway(window.files, window.listings["listing_id"], kept, listings, scorer.begin(listings))
 

@@ -9,7 +9,7 @@ from multimodal_avm.bench.sample import switched_off
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.facts.extractor import FactExtractor
-from multimodal_avm.features.inputs import Inputs
+from multimodal_avm.features.inputs import VECTORS, Inputs
 from multimodal_avm.space import load_city
 from multimodal_avm.text.masking.contacts import redact
 
@@ -33,7 +33,8 @@ def embed(listings: pd.DataFrame, config: Config, model: AVM | None = None) -> p
         reading = reader.transform(ads.iloc[start : start + ROWS_AT_A_TIME].reset_index(drop=True), encoders)
         inputs = Inputs.of(reading).in_city(city, config.space)
         vectors = [
-            pd.DataFrame(inputs.embeddings[name], dtype=np.float32).add_prefix(p) for name, p in PREFIXES.items()
+            pd.DataFrame(matrix, dtype=np.float32).add_prefix(PREFIXES.get(name, f"{name.removesuffix(VECTORS)}_"))
+            for name, matrix in inputs.embeddings.items()
         ]
         parts.append(pd.concat([reading.listings["listing_id"], _redacted(inputs.table), *vectors], axis=1))
     return pd.concat(parts, ignore_index=True)

@@ -12,6 +12,7 @@ from multimodal_avm.facts.extractor import FactExtractor
 from multimodal_avm.features.encodings import Locator
 from multimodal_avm.features.featurizer import MIN_ADS, days_of
 from multimodal_avm.features.inputs import ENERGY, Inputs
+from multimodal_avm.frames import vector_columns
 from multimodal_avm.ingest import choose_market, mend_places
 from multimodal_avm.link import link_listings
 from multimodal_avm.model.pipeline import digest
@@ -55,7 +56,7 @@ class Sample:
             "space": locator is not None,
             "energy": table[ENERGY].nunique() > 1,
         }
-        cells = pd.util.hash_pandas_object(ads.drop(columns="photos", errors="ignore")).to_numpy()
+        cells = pd.util.hash_pandas_object(ads.select_dtypes(["number", "datetime", "str"])).to_numpy()
         photos = pd.util.hash_pandas_object(reading.photo_results.photos[["row", "digest"]]).to_numpy()
         return cls(
             ads=ads,
@@ -70,7 +71,9 @@ class Sample:
             points=locator.project(table) if locator else np.full((len(ads), 2), np.nan),
             days=days_of(ads),
             city=city,
-            digest=digest(list(ads), cells, photos, encoders.text_spec, encoders.photo_spec),
+            digest=digest(
+                list(ads), cells, photos, *vector_columns(ads).values(), encoders.text_spec, encoders.photo_spec
+            ),
         )
 
     @property

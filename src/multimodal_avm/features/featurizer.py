@@ -156,7 +156,7 @@ class Featurizer:
         nowhere = np.full((rows, 2), NOWHERE), np.full(rows, np.nan)
         place, vagueness = self.locator.locate(table, codes) if self.locator else nowhere
         vectors: dict[str, Matrix] = {grams.kind: grams.apply(inputs.texts) for grams in self.ngrams}
-        vectors |= {name: centring.apply(inputs.embeddings[name]) for name, centring in self.centrings.items()}
+        vectors |= {name: centring.apply(inputs.embedding(name)) for name, centring in self.centrings.items()}
         area = self._log_area(values, numbers)
         zone = next((codes[name] for name in ("district", "postcode") if name in codes), np.full(rows, -1))
         numbers = numbers.astype(np.float32)

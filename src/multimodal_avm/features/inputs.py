@@ -8,11 +8,12 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.config import SpaceConfig
 from multimodal_avm.facts.extractor import Reading
-from multimodal_avm.frames import table_from
+from multimodal_avm.frames import table_from, vector_columns
 from multimodal_avm.space import City
 
 ENERGY = "energy_efficient_p"
 AS_WORDED = " as worded"
+VECTORS = " (vectors)"  # ends the name of the embedding that a column of the user's holds
 PROSE_AREA = "area in the prose"
 VAGUENESS, OFF_THE_MAP = "geocode_km", "space_reason"
 NEVER_EMPTY = (ENERGY, PROSE_AREA, *schema.FLAGS)
@@ -42,6 +43,7 @@ class Inputs:
         columns |= dict(reading.photo_results.summary.items())
         columns |= {ENERGY: reading.energy[ENERGY].to_numpy(float), PROSE_AREA: _prose_area(reading)}
         embeddings = {"text": reading.prose.embeddings, "photos": reading.photo_results.ad_embeddings}
+        embeddings |= {name + VECTORS: matrix for name, matrix in vector_columns(listings).items()}
         return cls(table_from(columns, len(listings)), reading.prose.texts, embeddings)
 
     def in_city(self, city: City | None, config: SpaceConfig) -> "Inputs":
@@ -50,6 +52,10 @@ class Inputs:
             return self
         found = city.describe(self.table, config).drop(columns="geocode_level")
         return replace(self, table=pd.concat([self.table.drop(columns=found.columns, errors="ignore"), found], axis=1))
+
+    def embedding(self, name: str) -> np.ndarray:
+        """It has no columns if no ad has it."""
+        return self.embeddings.get(name, np.zeros((len(self.table), 0)))
 
     def take(self, rows: np.ndarray) -> "Inputs":
         embeddings = {name: matrix[rows] for name, matrix in self.embeddings.items()}
@@ -67,7 +73,8 @@ def is_from(modality: str, column: str) -> bool:
 
 
 def extras_of(listings: pd.DataFrame) -> list[str]:
-    return [name for name in listings.columns.tolist() if name not in _NOT_EXTRAS]
+    """The file's own columns of numbers and of text."""
+    return [name for name in listings.columns.tolist() if name not in _NOT_EXTRAS and listings[name].dtype != object]
 
 
 def _prose_area(reading: Reading) -> np.ndarray:

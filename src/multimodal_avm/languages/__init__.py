@@ -17,7 +17,7 @@ Table = dict[str, Any]
 Shape = TypeVar("Shape")
 
 # Where two languages claim one word, the earlier wins. The others follow by name.
-FIRST = ("en", "el", "fr", "es", "pt")
+FIRST = ("en", "el", "fr", "es", "pt", "ru", "it", "de")
 
 _OURS = Path(__file__).parent
 # What parts the words in each job's lists. An extension lengthens such a list, and replaces any other text.

@@ -179,7 +179,7 @@ def _values(listings: pd.DataFrame) -> dict[str, np.ndarray]:
     for name in listings.columns.tolist():
         if name in WORDS:
             values[name] = _word_values(listings[name])
-        elif name in (*schema.COLUMNS, schema.REJECTED, schema.DOUBTS):
+        elif name in (*schema.COLUMNS, schema.REJECTED, schema.DOUBTS) or listings[name].dtype == object:
             continue
         elif (column := listings[name]).dtype.kind == "f":
             values[f"{OTHER_NUMBER}{name}"] = column.to_numpy(np.float64)

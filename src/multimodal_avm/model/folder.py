@@ -6,11 +6,12 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
-from multimodal_avm import __version__, stored
+from multimodal_avm import stored
 from multimodal_avm.errors import InputError
 from multimodal_avm.files import atomic
 from multimodal_avm.model.pipeline import ValuationPipeline, digest
 from multimodal_avm.model.record import checksum
+from multimodal_avm.version import __version__
 
 FORMAT = ValuationPipeline.STAGE.version
 MANIFEST, CARD, SHEET = "manifest.json", "model_card.md", "data_sheet.md"

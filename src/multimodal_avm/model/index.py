@@ -10,7 +10,7 @@ import numpy as np
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
 from multimodal_avm.features.featurizer import days_of
-from multimodal_avm.ingest import parse_listings
+from multimodal_avm.ingest.parser import ListingParser
 from multimodal_avm.ingest.tables import read_table
 
 MAX_PERIODS = 150
@@ -178,7 +178,8 @@ class Deflator:
         if table.shape[1] < 2:
             raise InputError(f"{path}: a price index needs a column of dates and then a column of values")
         # An index is no price, whose third decimal would be taken for a thousands mark.
-        series = parse_listings(table.iloc[:, :2].set_axis(["date", "cpi"], axis=1)).reindex(columns=["date", "cpi"])
+        series = ListingParser(path=str(path)).fit_transform(table.iloc[:, :2].set_axis(["date", "cpi"], axis=1))
+        series = series.reindex(columns=["date", "cpi"])
         series = series[series["cpi"] > 0].dropna().sort_values("date") if series["cpi"].dtype == float else series[:0]
         if len(series) < 2:
             raise InputError(f"{path}: found no dates in its first column with positive numbers in its second")

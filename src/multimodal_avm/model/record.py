@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.extmath import randomized_svd
 
 from multimodal_avm.config import Config
 from multimodal_avm.ingest import path_of
@@ -70,7 +71,7 @@ class EmbeddingSketch:
         sample = embeddings[np.random.default_rng(seed).permutation(len(embeddings))[:MAX_HOMES]].astype(float)
         choosing, measured = sample[::2], sample[1::2]
         origin = choosing.mean(axis=0)
-        axes = np.linalg.eigh(np.cov(choosing.T))[1][:, : -AXES - 1 : -1]
+        axes = randomized_svd(choosing - origin, AXES, random_state=seed)[2].T
         sketch = cls(len(embeddings), embeddings.mean(axis=0, dtype=float), origin, axes, np.zeros(0))
         sketch.measures = np.sort(sketch.measure(measured), axis=0)
         return sketch

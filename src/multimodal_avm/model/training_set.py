@@ -82,7 +82,7 @@ class TrainingSet:
         ads = mend_places(listings)[passed].reset_index(drop=True)
         _check_count(len(ads), listings, config)
         weights, ignored = row_weights(ads, config.model.weight_column), _ignored_columns(ads, config)
-        ads = ads.drop(columns=list(ignored))
+        ads = pd.DataFrame(ads.drop(columns=list(ignored)))
 
         extractor, reading, links = FactExtractor.fit(ads, encoders)
         flagged = flagged_out(reading.facts.table, links.homes, market.deal)

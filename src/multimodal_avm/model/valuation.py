@@ -199,4 +199,5 @@ class Valuation:
 def readable(listings: pd.DataFrame, pipeline: ValuationPipeline) -> pd.DataFrame:
     """The columns that scoring may look at."""
     unread = {"price", *pipeline.ignored, *["photos"] * (pipeline.photo_encoder is None)}
+    listings = pd.DataFrame(listings)  # a subclass would be made anew at every step
     return listings if unread.isdisjoint(listings.columns) else listings.drop(columns=list(unread), errors="ignore")

@@ -170,9 +170,9 @@ def _columns(
 
 
 def _embeddings(appraisal: Appraisal, rows: np.ndarray, homes: int, pipeline: ValuationPipeline) -> Iterator[Shift]:
-    for name, matrix in appraisal.inputs.embeddings.items():
+    for name in dict.fromkeys((*pipeline.sketches, *pipeline.featurizer.centrings)):
         now, sketch, centring = (
-            present(matrix[rows]),
+            present(appraisal.inputs.embedding(name)[rows]),
             pipeline.sketches.get(name),
             pipeline.featurizer.centrings.get(name),
         )

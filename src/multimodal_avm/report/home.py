@@ -11,7 +11,7 @@ from markupsafe import Markup
 from multimodal_avm import schema
 from multimodal_avm.explain.explanation import Effect, Explanation
 from multimodal_avm.explain.facts import Fact
-from multimodal_avm.features.inputs import ENERGY, PROSE_AREA
+from multimodal_avm.features.inputs import ENERGY, PROSE_AREA, VECTORS
 from multimodal_avm.report.page import render
 from multimodal_avm.report.words import Words, words_in
 
@@ -169,7 +169,7 @@ def _evidence(effect: Effect, facts: dict[str, Fact], least: float, words: Words
     def named(column: str) -> str:
         if column in facts:
             return f"{words.fact(column)}: {words.value(column, facts[column].value)}"
-        is_derived = column in _NO_FACTS or column.startswith("space_")
+        is_derived = column in _NO_FACTS or column.startswith("space_") or column.endswith(VECTORS)
         return words.fact(column) if is_derived else f"{words.fact(column)}: {words('home.not_stated')}"
 
     largest = list(effect.inputs.items())[:NAMED_INPUTS]

@@ -40,7 +40,7 @@ def logged_inputs(ads: Valuation) -> list[Logged]:
     table = inputs.table.drop(columns=list(unused), errors="ignore").astype({"date": "str"})
     names, columns = list(table), (column.tolist() for _, column in table.items())
     corrections = listings[schema.CORRECTED].fillna("").tolist() if schema.CORRECTED in listings else [""] * len(table)
-    vectors = {name: inputs.embeddings[name] for name in featurizer.centrings if inputs.embeddings[name].size}
+    vectors = {name: inputs.embedding(name) for name in featurizer.centrings if inputs.embedding(name).size}
     logged: list[Logged] = []
     for row, cells in enumerate(zip(*columns, strict=True)):
         said = {

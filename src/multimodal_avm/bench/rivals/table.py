@@ -27,7 +27,7 @@ NGRAM_COMPONENTS = 32
 MIN_HOMES = 20  # to learn from
 MAPPED_HOMES = 2000
 
-_VECTOR = re.compile(r"(text|photos|ngrams):\d+")
+_VECTOR = re.compile(r"(text|photos|ngrams|.+ \(vectors\)):\d+")
 
 
 class CannotRun(MavmError):

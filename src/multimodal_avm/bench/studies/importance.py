@@ -10,7 +10,6 @@ from multimodal_avm.model.fold_model import at_most
 
 STUDY, UNSHUFFLED = "importance", "unshuffled"
 HOMES, REPEATS = 1000, 3
-_EMBEDDINGS = {"text": "wording", "photos": "photos"}
 
 
 def jobs() -> list[Job]:
@@ -22,7 +21,7 @@ def _shuffles(trial: FoldData) -> Tables:
     rows = at_most(HOMES, len(trial.fold.test), random)
     homes, featurizer = trial.task.test.take(rows), fit.pipeline.featurizer
     groups = {group_of(name) for name in (*featurizer.numeric, *featurizer.categorical)}
-    groups |= {_EMBEDDINGS[name] for name in featurizer.centrings} | ({"location"} if featurizer.locator else set())
+    groups |= {group_of(name) for name in featurizer.centrings} | ({"location"} if featurizer.locator else set())
     groups |= {"market_date"} if "date" in homes.table and homes.table["date"].nunique() > 1 else set()
     others = [homes.take(random.permutation(len(rows))) for _ in range(REPEATS)]
     shuffled = [
@@ -37,5 +36,5 @@ def _swapped(homes: Inputs, others: Inputs, group: str) -> Inputs:
     """A group's columns move together, so that no home gets a mix that can't exist."""
     of_group = [name for name in homes.table if group_of("lat" if name in (VAGUENESS, OFF_THE_MAP) else name) == group]
     table = homes.table.assign(**{name: others.table[name] for name in of_group})
-    embeddings = {name: (others if _EMBEDDINGS[name] == group else homes).embeddings[name] for name in homes.embeddings}
+    embeddings = {name: (others if group_of(name) == group else homes).embeddings[name] for name in homes.embeddings}
     return Inputs(table, (others if group == "wording" else homes).texts, embeddings)

@@ -15,8 +15,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
-from multimodal_avm import __version__
 from multimodal_avm.report.page import render
+from multimodal_avm.version import __version__
 from multimodal_avm.web.guards import NO_TELEMETRY, Guard
 from multimodal_avm.web.service import contract
 from multimodal_avm.web.service.bodies import MAX_JSON, is_form, read_ads
