@@ -2,14 +2,18 @@
 
 import inspect
 import json
+import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import typer
 from pydantic import BaseModel
 
 import multimodal_avm
+from multimodal_avm.appraisal import Appraisal
 from multimodal_avm.cli import app
 from multimodal_avm.config import Config
 
@@ -52,17 +56,38 @@ def option_rows(command: Any) -> list[tuple[str, str]]:
 
 
 def python() -> Iterator[str]:
-    yield f"# Python\n\nThese are all the public names of `multimodal_avm`. {GENERATED}"
+    yield f"# Python\n\nThese are all the public names of `multimodal_avm`, which also has a `__version__`. {GENERATED}"
     for name in multimodal_avm.__all__:
         public = getattr(multimodal_avm, name)
         if public is Config:
-            yield "## Config\n\nThe [settings](settings.md), as an object."
+            yield f"## Config\n\n{described(public)}\n\n[Settings](settings.md) lists them all."
             continue
-        yield f"## {name}\n\n`{name}{signature(public)}`\n\n{inspect.getdoc(public)}"
+        yield f"## {name}\n\n`{name}{signature(public)}`\n\n{described(public)}"
         if inspect.isclass(public):
-            methods = {key: getattr(public, key) for key in vars(public) if not key.startswith("_")}
-            rows = [(f"`{key}{signature(one)}`", inspect.getdoc(one)) for key, one in methods.items() if callable(one)]
-            yield table(["Method", "Does"], rows)
+            yield members(public)
+    yield f"## What `AVM.appraise` returns\n\n{described(Appraisal)}"
+    yield members(Appraisal)
+
+
+def described(public: Any) -> str:
+    """A docstring in numpy's style, as Markdown."""
+    text, _, example = inspect.getdoc(public).partition("\n\nExamples\n--------\n")
+    text, _, parameters = text.partition("\n\nParameters\n----------\n")
+    found = re.findall(r"^(\S[^:\n]*) : .*\n((?: .*\n?)+)", parameters, re.MULTILINE)
+    rows = [(", ".join(f"`{name}`" for name in names.split(", ")), meaning) for names, meaning in found]
+    parts = text, rows and table(["Parameter", "Meaning"], rows), example and f"```pycon\n{example}\n```"
+    return "\n\n".join(filter(None, parts))
+
+
+def members(kind: type) -> str:
+    """The methods and properties that the class itself describes."""
+    found = {key: getattr(kind, key) for key, one in vars(kind).items() if key[0] != "_" and is_member(one)}
+    rows = [(f"`{key}{signature(one) if callable(one) else ''}`", inspect.getdoc(one)) for key, one in found.items()]
+    return table(["Name", "Gives or does"], [row for row in rows if row[1]])
+
+
+def is_member(one: Any) -> bool:
+    return isinstance(one, FunctionType | classmethod | property | cached_property)
 
 
 def signature(function: Any) -> str:

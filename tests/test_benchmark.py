@@ -1,6 +1,6 @@
-import inspect
 from importlib import import_module
 from pathlib import Path
+from types import FunctionType
 
 import pytest
 import typer
@@ -30,7 +30,8 @@ def test_every_command_is_timed(jobs):
 
 
 def test_every_public_call_is_timed(jobs):
-    methods = [f"AVM.{name}" for name, _ in inspect.getmembers(multimodal_avm.AVM, inspect.isroutine) if name[0] != "_"]
+    own = vars(multimodal_avm.AVM).items()
+    methods = [f"AVM.{name}" for name, one in own if name[0] != "_" and isinstance(one, FunctionType | classmethod)]
     functions = [name for name in multimodal_avm.__all__ if name.islower()]
     assert {f"python {name}" for name in (*methods, *functions)} <= jobs
 

@@ -15,6 +15,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import check_estimator
 
 import multimodal_avm
 from multimodal_avm import AVM, Config, deduplicate, extract, generate_homes, read_listings
@@ -22,6 +23,13 @@ from multimodal_avm.errors import InputError
 
 HOMES, NEW = generate_homes(90), generate_homes(60, seed=1)
 X, Y = HOMES.drop(columns="price"), HOMES["price"]
+
+
+def test_scikit_learns_own_checks_pass():
+    too_few = ("n_features_in_after_fitting", "regressors_no_decision_function", "fit2d_1sample", "fit2d_1feature")
+    expected = {f"check_{name}": "it fits fewer than the 20 homes that a 95% interval needs" for name in too_few}
+    results = check_estimator(AVM(threads=1), expected_failed_checks=expected, on_skip=None)
+    assert {result["check_name"] for result in results if result["status"] == "xfail"} == set(expected)
 
 
 def test_cross_validation_takes_prices_as_y_or_from_the_ads():

@@ -41,11 +41,20 @@ CALLS: dict[str, tuple[str, tuple[int, ...], tuple[int, ...], Callable[[Given], 
     "read_listings, 300 columns": ("wide", (1, 1000), (10_000,), lambda given: library.read_listings(given.path)),
     "AVM.fit": ("plain", (200,), (2000,), lambda given: library.AVM().fit(given.ads)),
     "AVM.load": ("plain", ONCE, (), lambda given: library.AVM.load(given.folder)),
+    "AVM.of": ("plain", ONCE, (), lambda given: library.AVM.of(given.model.pipeline)),
+    "AVM.set_params": ("plain", ONCE, (), lambda given: given.model.set_params(seed=0)),
+    "AVM.read_ads": ("plain", TABLE[:2], (), lambda given: given.model.read_ads(given.path)),
     "AVM.save": ("plain", ONCE, (), _save),
     "AVM.value": ("plain", TABLE, (), lambda given: given.model.value(given.ads)),
     "AVM.value, 300 columns": ("wide", (1, 1000), (10_000,), lambda given: given.model.value(given.ads)),
     "AVM.value, prose": ("prose", PROSE, (), lambda given: given.model.value(given.ads)),
     "AVM.value, prose and 5 photos": ("photos", (1, 10), (), lambda given: given.model.value(given.ads)),
+    "AVM.predict": ("plain", TABLE[:2], (), lambda given: given.model.predict(given.ads)),
+    "AVM.score": ("plain", (200,), (), lambda given: given.model.score(given.ads)),
+    "AVM.appraise": ("plain", TABLE[:2], (), lambda given: given.model.appraise(given.ads)),
+    "AVM.quantiles": ("plain", (1, 200), (), lambda given: given.model.quantiles(given.ads)),
+    "AVM.shap_values": ("plain", (1, 200), (), lambda given: given.model.shap_values(given.ads)),
+    "AVM.explanation": ("plain", (1,), (), lambda given: given.model.explanation(given.ads)),
     "AVM.explain": ("plain", (1, 200, 2000), (), lambda given: given.model.explain(given.ads)),
     "AVM.column_effects": ("plain", (1, 200, 2000), (), lambda given: given.model.column_effects(given.ads)),
     "AVM.comparables": ("plain", (1, 200, 2000), (), lambda given: given.model.comparables(given.ads)),
@@ -61,6 +70,8 @@ CALLS: dict[str, tuple[str, tuple[int, ...], tuple[int, ...], Callable[[Given], 
         (),
         lambda given: library.ratio_study(given.ads["area_m2"], given.ads["price"]),
     ),
+    "generate_homes": ("plain", (2000,), (), lambda given: library.generate_homes(len(given.ads))),
+    "generate_town": ("plain", (2000,), (), lambda given: library.generate_town(len(given.ads))),
     "backtest": ("plain", (), (200,), _backtest),
 }
 
@@ -71,7 +82,7 @@ def _measure(name: str, folder: Path, paths: list[Path]) -> list[Cost]:
     if model.pipeline.text_encoder:
         model.encoders.text.load()
     for path in paths:
-        given = Given(model, folder, path, library.read_listings(path, known=model.pipeline.conventions))
+        given = Given(model, folder, path, model.read_ads(path))
         if not costs:
             call(given)
         costs.append(cost_within(os.getpid(), lambda given=given: call(given)))

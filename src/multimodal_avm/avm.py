@@ -99,7 +99,7 @@ class AVM(RegressorMixin, BaseEstimator):
         """Train on the ads `X`. `y` gives their prices, in order; without it, their own price column does."""
         if not _is_frame(X):
             X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", y_numeric=True)
-            X = _as_frame(X)
+            X = pd.DataFrame(X)
         settings = self._settings()
         listings = parse_listings(X, settings)
         with one_blas_thread():
@@ -259,7 +259,7 @@ class AVM(RegressorMixin, BaseEstimator):
 
     def _parsed(self, listings: Ads) -> pd.DataFrame:
         if not _is_frame(listings) and hasattr(self, "n_features_in_"):
-            listings = _as_frame(validate_data(self, listings, reset=False, ensure_all_finite="allow-nan"))
+            listings = pd.DataFrame(validate_data(self, listings, reset=False, ensure_all_finite="allow-nan"))
         return parse_listings(listings, self.settings, self.pipeline.conventions)
 
     def _batches(self, listings: Ads, **score: Any) -> Iterator[Appraisal]:
@@ -280,10 +280,6 @@ class AVM(RegressorMixin, BaseEstimator):
 def _is_frame(X: Any) -> bool:
     """A path counts, so that the parser can say what to do with one."""
     return isinstance(X, str | Path) or hasattr(X, "columns") or hasattr(X, "collect")
-
-
-def _as_frame(array: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame(array, dtype=float).add_prefix("feature_")
 
 
 def _priced(listings: pd.DataFrame, y: Any) -> pd.DataFrame:

@@ -1,14 +1,14 @@
 """The settings: one TOML file, in which unknown keys are errors."""
 
 import datetime
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, field_validator
 
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
+from multimodal_avm.languages import parsed, validated
 
 DETECTOR = "facebook/detr-resnet-50"
 
@@ -291,10 +291,8 @@ def as_config(config: Settings, **overrides: Any) -> Config:
         return config
     if not isinstance(config, Config | dict | None):
         raise InputError(f"the config must be a Config or a dict, not {type(config).__name__}")
-    given = config.model_dump(exclude_unset=True) if isinstance(config, Config) else _given(config or {})
-    return _validated(
-        Config, {key: _given(one) if isinstance(one, dict) else one for key, one in given.items()}, overrides
-    )
+    given = config.model_dump(exclude_unset=True) if isinstance(config, Config) else _overridden({}, config or {})
+    return validated(_overridden(given, overrides), Config, "options")
 
 
 def load_config(path: Path | None = None, **overrides: Any) -> Config:
@@ -304,29 +302,18 @@ def load_config(path: Path | None = None, **overrides: Any) -> Config:
 def load_settings(kind: type[S], path: Path | None, **overrides: Any) -> S:
     """Read a TOML file, if any. Overrides that are not None win; a dict overrides keys within a section."""
     try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
+        settings = parsed(path.read_bytes(), path) if path else {}
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not a UTF-8 TOML file: {error}") from error
-    return _validated(kind, settings, overrides, path)
+    return validated(_overridden(settings, overrides), kind, path or "options")
 
 
-def _validated(kind: type[S], settings: dict[str, Any], overrides: dict[str, Any], path: Path | None = None) -> S:
+def _overridden(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
     for key, value in _given(overrides).items():
         section = settings.get(key, {})
         settings[key] = section | _given(value) if isinstance(value, dict) and isinstance(section, dict) else value
-    try:
-        return kind.model_validate(settings)
-    except ValidationError as error:
-        faults = "; ".join(_describe(fault) for fault in error.errors())
-        raise InputError(f"{path or 'options'}: {faults}") from error
+    return settings
 
 
 def _given(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value is not None}
-
-
-def _describe(fault: Any) -> str:
-    key = ".".join(map(str, fault["loc"]))
-    return f"unknown key `{key}`" if fault["type"] == "extra_forbidden" else f"`{key}`: {fault['msg']}"

@@ -22,7 +22,6 @@ from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.forget import forget
 from multimodal_avm.model.missingness import MissingnessVariance
 from multimodal_avm.registry import changes
-from multimodal_avm.registry.deployment import Deployment
 from multimodal_avm.registry.ledger import Ledger, Signature, editing
 from multimodal_avm.review.session import ReviewSession
 from multimodal_avm.review.steps import take_step
@@ -49,7 +48,7 @@ def test_windows_tasks_and_the_cache_give_what_the_library_gives(score, plain, p
         summary, values = score(plain, ads, explain=True, comparables=tmp_path / "alike.parquet")
         assert (summary.from_cache, summary.statuses["rejected"], summary.alarms) == (from_cache, 1, [])
         assert_frame_equal(values, expected, rtol=1e-12)
-        assert_frame_equal(pd.read_parquet(tmp_path / "alike.parquet"), alike, rtol=1e-12)
+        assert_frame_equal(pd.read_parquet(tmp_path / "alike.parquet"), alike.reset_index(drop=True), rtol=1e-12)
 
 
 def test_prose_and_photos_link_from_the_cache_as_they_do_afresh(score, pictured, pictured_ads):
@@ -253,10 +252,12 @@ def test_a_canary_answers_its_share_and_is_rolled_back_when_it_errs(score, plain
 
     with editing(registry) as ledger:
         ledger.trial.share = 0.5
-    expected = Deployment.of(reference).load(Config()).score(read_listings(ads), AVM.explain).drop(columns="valued_at")
+    theirs = AVM.load(tmp_path / "dear").explain(read_listings(ads)).drop(columns="valued_at")
     options = {"explain": True, "store": tmp_path / "store.sqlite", "settings": {"gates": {"min_homes": 20}}}
     summary, values = score(reference, ads, **options)
-    assert values["model_version"].nunique() == 2
+    is_tried = values["model_version"] == theirs["model_version"]
+    assert 0.3 < is_tried.mean() < 0.7
+    expected = pd.concat([own[~is_tried], theirs[is_tried]]).sort_index()
     assert_frame_equal(values.drop(columns="property_id"), expected.drop(columns="property_id"), rtol=1e-12)
     assert sorted(logged(options["store"])["model_version"]) == sorted(values["model_version"])
     assert summary.alarms == [summary.rollback]

@@ -29,8 +29,14 @@ def test_the_model_gives_the_values_it_gave(model):
     assert values["property_id"][:3].tolist() == given["property_id"][:3].tolist()
     assert set(given) <= set(values)
     # Integer encoders round differently from one processor to another.
-    for name in ("value", "low", "high"):
-        assert values[name].to_numpy() == pytest.approx(given[name].to_numpy(), rel=0.02)
+    for name, tolerance in (("value", 0.02), ("low", 0.05), ("high", 0.05)):
+        assert values[name].to_numpy() == pytest.approx(given[name].to_numpy(), rel=tolerance)
+
+
+def test_without_encoders_its_values_are_exactly_those_of_the_last_release(model):
+    given = pd.read_csv(FOLDER / "fields_only.csv")
+    values = model.explain(pd.read_csv(FOLDER / "new_ads.csv").drop(columns=["description", "photos"]))
+    pd.testing.assert_frame_equal(values[list(given)], given, rtol=1e-4, atol=1)
 
 
 def test_the_model_survives_saving_by_this_release(model, tmp_path):

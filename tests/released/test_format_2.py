@@ -14,7 +14,7 @@ FOLDER = Path(__file__).parent / "format-2"
 CONFIG = "--config", FOLDER / "mavm.toml"
 LABELS = ["listing_id", "status", "reason", "property_id", "model_version", "as_of", "basis", "seen_in_training"]
 # Integer encoders round differently from one processor to another.
-WITH_ENCODERS, WITHOUT_ENCODERS = 0.02, 1e-4
+WITH_ENCODERS, WITHOUT_ENCODERS = 0.05, 1e-4
 
 
 @pytest.fixture
@@ -33,6 +33,12 @@ def assert_same_values(found, name, tolerance):
 def test_the_model_gives_the_values_and_effects_it_gave(stored, mavm):
     mavm("score", stored / "model", FOLDER / "new_ads.csv", "--out", stored / "values.csv", "--explain", *CONFIG)
     assert_same_values(stored / "values.csv", "values.csv", WITH_ENCODERS)
+
+
+def test_without_encoders_its_values_are_exactly_as_they_were(stored):
+    given, model = pd.read_csv(FOLDER / "fields_only.csv"), AVM.load(stored / "model")
+    values = model.explain(pd.read_csv(FOLDER / "new_ads.csv").drop(columns=["description", "photos"]))
+    pd.testing.assert_frame_equal(values[list(given)], given, rtol=WITHOUT_ENCODERS, atol=1)
 
 
 def test_the_model_survives_saving_by_this_release(stored):

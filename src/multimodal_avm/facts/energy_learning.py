@@ -6,6 +6,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 from scipy.sparse.linalg import LinearOperator, lsqr
 from scipy.special import expit, log_expit, ndtri
+from sklearn.metrics import auc, roc_curve
 
 FOLDS = 10
 HOMES_TO_WEIGH_BLOCKS = 1000
@@ -57,9 +58,8 @@ def separation(chances: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     """AUC and the Kolmogorov-Smirnov distance; nothing if all answers are the same."""
     if truth.all() or not truth.any():
         return {}
-    steps = np.unique(chances, return_inverse=True)[1]
-    yes, no = (np.bincount(steps, side) / side.sum() for side in (truth, ~truth))
-    return {"auc": float(yes @ (no.cumsum() - no / 2)), "ks": float(np.abs(yes.cumsum() - no.cumsum()).max())}
+    false_alarms, hits, _ = roc_curve(truth, chances)
+    return {"auc": float(auc(false_alarms, hits)), "ks": float(np.abs(hits - false_alarms).max())}
 
 
 def calibration_curve(chances: np.ndarray, truth: np.ndarray) -> list[dict[str, float]]:

@@ -84,11 +84,11 @@ def merged(under: Table, over: Table, separator: str = "", replaced: tuple[str, 
 def parsed(content: bytes, path: Path) -> Table:
     try:
         return tomllib.loads(content.decode("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not a UTF-8 TOML file: {error}") from error
 
 
-def validated(table: Table, shape: type[Shape], path: Path) -> Shape:
+def validated(table: Table, shape: type[Shape], path: Path | str) -> Shape:
     """The table as that type, or an error that names every wrong key."""
     try:
         return TypeAdapter(shape).validate_python(table)
