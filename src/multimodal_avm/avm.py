@@ -250,7 +250,7 @@ class AVM(RegressorMixin, BaseEstimator):
 
     def _take(self, pipeline: ValuationPipeline) -> Self:
         settings, basis = self._settings(), pipeline.record.basis
-        score = pipeline.score.model_copy(update=settings.score.model_dump(exclude_unset=True))
+        score = pipeline.score.model_copy(update=settings.score.given())
         if score.asking_discount and basis != "asking":
             raise InputError(f"`score.asking_discount` is for asking prices; this model learned {basis}")
         settings = settings.model_copy(update={"score": score})
@@ -295,6 +295,6 @@ def _with_setting(section: Any, key: str, value: Any) -> Any:
     """A copy, as the one that the user gave may be shared with other models."""
     if isinstance(section, BaseEstimator):
         return clone(section).set_params(**{key: value})
-    section = section.model_dump(exclude_unset=True) if isinstance(section, Config) else section or {}
+    section = section.given() if isinstance(section, Config) else section or {}
     name, _, inner = key.partition("__")
     return section | {name: _with_setting(section.get(name), inner, value) if inner else value}

@@ -23,6 +23,11 @@ StudyName = Literal["comparison", "ablation", "importance", "learning", "robustn
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
+    def given(self) -> dict[str, Any]:
+        """The settings that were set, as a dict. Unlike `model_dump`, it leaves a user's regressors as they are."""
+        values = {name: getattr(self, name) for name in self.model_fields_set}
+        return {name: value.given() if isinstance(value, Section) else value for name, value in values.items()}
+
     def __repr_args__(self) -> list[tuple[str, Any]]:
         """Only the settings that differ from the defaults."""
         fields = type(self).model_fields
@@ -291,7 +296,7 @@ def as_config(config: Settings, **overrides: Any) -> Config:
         return config
     if not isinstance(config, Config | dict | None):
         raise InputError(f"the config must be a Config or a dict, not {type(config).__name__}")
-    given = config.model_dump(exclude_unset=True) if isinstance(config, Config) else _overridden({}, config or {})
+    given = config.given() if isinstance(config, Config) else _overridden({}, config or {})
     return validated(_overridden(given, overrides), Config, "options")
 
 

@@ -19,7 +19,7 @@ from multimodal_avm.batch.cache import Begun, CachedScorer, code_version
 from multimodal_avm.batch.entries import Entries, Wanted
 from multimodal_avm.batch.sources import Sources, Window
 from multimodal_avm.batch.summary import PHOTOS, Summary, Tolerance, note_inputs, watched
-from multimodal_avm.batch.workers import workers_at
+from multimodal_avm.batch.workers import Workers
 from multimodal_avm.config import Config, as_config
 from multimodal_avm.encoders.cache import cap_in_bytes
 from multimodal_avm.errors import MavmError
@@ -78,7 +78,11 @@ def score_ads(order: Order, config: Config) -> Summary:
     with ExitStack() as stack:
         write_values = stack.enter_context(table_writer(order.out))
         write_comparables = stack.enter_context(table_writer(order.comparables)) if order.comparables else None
-        workers = stack.enter_context(workers_at(order.cluster, config))
+        workers = Workers()
+        if order.cluster:
+            from multimodal_avm.batch.cluster import connected
+
+            workers = stack.enter_context(connected(order.cluster, config))
         scorer = CachedScorer(models, deployment.version, wanted, workers)
 
         def write(values: pd.DataFrame, comparables: pd.DataFrame, files: np.ndarray) -> None:

@@ -1,7 +1,6 @@
 """Cuts ads into tasks of like cost, and does them in the run's own process. `cluster` does them on Dask."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
@@ -9,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 
 # In plain rows. A task is what a kill can lose, and what a worker holds at a time.
@@ -50,14 +48,3 @@ class Workers:
     def submit(self, task: Callable[..., R], *arguments: Any) -> Callable[[], R]:
         """Gives a function that waits for the result."""
         return partial(task, *arguments)
-
-
-@contextmanager
-def workers_at(address: str | None, config: Config) -> Iterator[Workers]:
-    if address is None:
-        yield Workers()
-        return
-    from multimodal_avm.batch.cluster import connected
-
-    with connected(address, config) as workers:
-        yield workers

@@ -11,7 +11,7 @@ from multimodal_avm.model.comparables import Comparables, Neighbours
 from multimodal_avm.model.gaussian_process import EXACT_UP_TO, Covariances, GaussianProcess, Parts, market_kernel
 from multimodal_avm.model.index import YEAR, MarketIndex
 from multimodal_avm.model.kernel import Kernel, spread_of, trust_from
-from multimodal_avm.model.members import CORRECTION, DOUBT, ESTIMATE, FitOptions, StoredMember, TableEncoder, members_of
+from multimodal_avm.model.members import CORRECTION, DOUBT, ESTIMATE, FitOptions, MemberTable, StoredMember, members_of
 
 # Past these, more homes add little to the process and the trees. All of them still serve as comparables.
 PROCESS_HOMES, TREE_HOMES = 30_000, 250_000
@@ -62,7 +62,7 @@ class FoldModel:
     process: GaussianProcess
     comparables: Comparables
     is_exact: bool  # an exact process has already heard the comparables; they then correct nothing
-    encoder: TableEncoder
+    encoder: MemberTable
     members: dict[str, StoredMember]
 
     @classmethod
@@ -84,7 +84,7 @@ class FoldModel:
         some = at_most(TREE_HOMES, len(rows), random)
         found = comparables.find(market, homes[some], traits[some], own=rows[some])
         summaries = _summaries(process, {name: part[some] for name, part in parts.items()}, found, is_exact)
-        encoder, table = TableEncoder.fit_transform(homes[some], summaries, targets[some], options.seed)
+        encoder, table = MemberTable.fit_transform(homes[some], summaries, targets[some], options.seed)
         members = {
             name: cast(StoredMember, member.fit(table, targets[some], weights[some], options))
             for name, member in members_of(options.config).items()

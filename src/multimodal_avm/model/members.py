@@ -171,7 +171,7 @@ def members_of(config: ModelConfig) -> dict[str, Member]:
 
 
 @dataclass
-class TableEncoder:
+class MemberTable:
     """Makes the members' table: numbers, bearings, categories by their mean target, and then the summaries."""
 
     gappy: np.ndarray  # the columns of numbers that training saw empty, and that members may so see empty

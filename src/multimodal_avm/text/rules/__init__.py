@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from multimodal_avm.schema import ADDED_FACTS, BOOLEAN_FACTS, YEARS
+from multimodal_avm.schema import ADDED_FACTS, AREAS, BOOLEAN_FACTS, YEARS
 from multimodal_avm.text.mentions import HOMES, NOT_HOMES, Mention, Value, is_possible
 from multimodal_avm.text.rules.areas import area_mentions
 from multimodal_avm.text.rules.chart import BUILDING, OUTSIDE, ROOM, Chart
@@ -14,7 +14,7 @@ from multimodal_avm.text.tokens import AREA
 _CAN_BE_OPTIONAL = (*BOOLEAN_FACTS, "bedrooms")
 _COUNTED = ("bedrooms", "bathrooms")
 # The home's and the plot's areas have a reader of their own.
-_ADDED_AREAS = [field for field in ADDED_FACTS if field.endswith("_m2")]
+_ADDED_AREAS = [field for field in AREAS if field in ADDED_FACTS]
 
 
 def rule_mentions(chart: Chart) -> list[Mention]:
