@@ -53,6 +53,8 @@ def test_y_outranks_a_price_column_which_then_teaches_nothing():
     assert np.median(values[0] / NEW["price"]) == pytest.approx(2, rel=0.1)
     with pytest.raises(InputError, match="90 ads, and `y` has 89"):
         AVM().fit(X, Y[1:])
+    with pytest.raises(InputError, match="must be numbers"):
+        AVM().fit(X, Y.astype(str) + " €")
 
 
 def test_settings_are_parameters(plain_model):

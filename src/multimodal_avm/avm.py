@@ -245,8 +245,8 @@ class AVM(RegressorMixin, BaseEstimator):
     def _settings(self) -> Config:
         given = self.get_params(deep=False)
         given["score"] = {name: given.pop(name) for name in _OF_SCORING}
-        given["model"] = {"members": given.pop("members")} | (given["model"] or {})
-        return as_config(given.pop("config"), **given)
+        members = given.pop("members")
+        return as_config(as_config(given.pop("config"), **given), model={"members": members})
 
     def _take(self, pipeline: ValuationPipeline) -> Self:
         settings, basis = self._settings(), pipeline.record.basis
@@ -285,7 +285,11 @@ def _is_frame(X: Any) -> bool:
 def _priced(listings: pd.DataFrame, y: Any) -> pd.DataFrame:
     if y is None:
         return listings
-    prices = column_or_1d(y, dtype=float, warn=True)
+    if (prices := column_or_1d(y, dtype=None, warn=True)).dtype.kind in "OU" and any(
+        type(one) is str for one in prices.tolist()
+    ):
+        raise InputError("`y` must be numbers; prices that are written as text can stay in the ads' own price column")
+    prices = pd.array(prices, "Float64").to_numpy(float, na_value=np.nan)
     if len(prices) != len(listings):
         raise InputError(f"there are {len(listings):,} ads, and `y` has {len(prices):,} prices")
     return listings.assign(price=np.where((prices > 0) & np.isfinite(prices), prices, np.nan))
