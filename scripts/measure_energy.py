@@ -18,13 +18,13 @@ from multimodal_avm.ingest import read_listings
 def measure(folder: Path) -> None:
     config = Config()
     encoders, train, test = Encoders(config), read_listings(folder / "train.csv"), read_listings(folder / "test.csv")
-    reader = FactExtractor.fit(train, encoders)[0]
-    reading = reader.read(test, encoders)
+    extractor = FactExtractor.fit(train, encoders)[0]
+    reading = extractor.transform(test, encoders)
     answers = pd.read_csv(folder / "answers.csv", index_col="listing_id")["energy_class"]
     ranks = ranks_of(answers[test["listing_id"]])
     prior = EnergyProxy.prior().estimate(reading.facts.table, reading.prose, reading.photo_results, test).dropna()
     results = {
-        "training homes, held out": reader.energy.report,
+        "training homes, held out": extractor.energy.report,
         f"{len(test)} test ads": figures_of(reading.energy, ranks),
         f"{len(prior)} test ads, by the prior": figures_of(prior, ranks[prior.index]),
     }

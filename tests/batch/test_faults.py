@@ -21,14 +21,14 @@ from multimodal_avm.ingest.write import table_writer, write_table
 DYING = """
 import os, sys
 from multimodal_avm import avm, cli
-from multimodal_avm.batch import valuing
-avm.ROWS_AT_A_TIME, last, real = 25, int(sys.argv.pop()), valuing.log_predictions
+from multimodal_avm.batch import run
+avm.ROWS_AT_A_TIME, last, real = 25, int(sys.argv.pop()), run.log_predictions
 def dying(*arguments, calls=[]):
     real(*arguments)
     calls.append(1)
     if len(calls) == last:
         os.kill(os.getpid(), 9)
-valuing.log_predictions = dying
+run.log_predictions = dying
 cli.main()
 """
 
