@@ -41,10 +41,10 @@ def splits(market: Path, options: argparse.Namespace) -> Iterator[tuple[AVM, pd.
 def measure(market: Path, options: argparse.Namespace) -> None:
     outcomes = defaultdict(Counter)
     for model, ads in splits(market, options):
-        subjects, whole = valued(model, ads)
+        appraisal, whole = valued(model, ads)
         halves = [whole.sample(frac=0.5, random_state=seed) for seed in range(options.halves)]
         for size, table in [("whole", whole), *(("halves", half) for half in halves)]:
-            found = drift_in(subjects, table, model)
+            found = drift_in(appraisal, table)
             outcomes[f"{size}, unchanged"][found.advice] += 1
             if found.drifted:
                 print(f"  {size}, unchanged: {found.reasons}", flush=True)
@@ -60,7 +60,7 @@ def measure(market: Path, options: argparse.Namespace) -> None:
             if size == "whole":
                 shift = found.prices.whole.shift
         some = ads.sample(min(len(ads), 100), random_state=0)
-        found = drift_in(*valued(model, some.assign(area_m2=some["area_m2"] * SQUARE_FEET)), model)
+        found = drift_in(*valued(model, some.assign(area_m2=some["area_m2"] * SQUARE_FEET)))
         outcomes["100 ads in square feet"][found.advice] += 1
     print(f"{market.name}, {len(ads):,} ads, last shift {shift:+.1f}%")
     print(*(f"  {case}: {dict(counts)}" for case, counts in outcomes.items()), sep="\n", flush=True)

@@ -5,14 +5,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 from multimodal_avm.avm import AVM
+from multimodal_avm.cli import app
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.errors import InputError
 from multimodal_avm.forget import forget
 from multimodal_avm.ingest import read_listings
 from multimodal_avm.text import masked_texts
+
+
+def run(*arguments, code=0):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == code
+    return result.stdout
 
 
 @pytest.fixture(autouse=True)
@@ -40,11 +48,11 @@ def ads(tmp_path):
     return tmp_path / "ads.csv"
 
 
-def test_the_store_and_the_cache_lose_one_listing_and_keep_the_other(mavm, ads, cached, tmp_path):
+def test_the_store_and_the_cache_lose_one_listing_and_keep_the_other(ads, cached, tmp_path):
     store = tmp_path / "store.sqlite"
-    mavm("dedup", ads, "--store", store, "--out", tmp_path / "homes.csv", "--threads", 1)
+    run("dedup", ads, "--store", store, "--out", tmp_path / "homes.csv", "--threads", 1)
     before = cached()
-    mavm("forget", "id-to-erase", "--store", store)
+    run("forget", "id-to-erase", "--store", store)
     assert cached() == before - 2
     assert b"id-to-erase" not in store.read_bytes()
     assert sqlite3.connect(store).execute("SELECT listing_id FROM ad").fetchall() == [("other",)]
@@ -59,7 +67,7 @@ def test_a_file_of_ads_finds_the_cache_s_entries_and_is_not_changed(ads, cached)
     assert (cached(), ads.read_bytes()) == (before - 2, content)
 
 
-def test_an_ad_erased_from_a_scrape_is_not_collected_again(mavm, tmp_path):
+def test_an_ad_erased_from_a_scrape_is_not_collected_again(tmp_path):
     (tmp_path / "pages").mkdir()
     for name in ("quince", "elm"):
         home = {"@type": "House", "sku": name, "description": f"By the {name} tree"}
@@ -67,14 +75,14 @@ def test_an_ad_erased_from_a_scrape_is_not_collected_again(mavm, tmp_path):
             f'<script type="application/ld+json">{json.dumps(home)}</script>'
         )
     scrape = ("scrape", "--from-folder", tmp_path / "pages", "--out", tmp_path / "out")
-    mavm(*scrape)
+    run(*scrape)
     forget("quince", Config(), scraped=tmp_path / "out")
-    mavm(*scrape)
+    run(*scrape)
     assert pd.read_csv(tmp_path / "out" / "listings.csv")["listing_id"].tolist() == ["elm"]
     assert not any(b"quince" in file.read_bytes() for file in (tmp_path / "out").iterdir())
 
 
-def test_a_model_is_replaced_by_a_version_without_it(mavm, ads, cached, tmp_path):
+def test_a_model_is_replaced_by_a_version_without_it(ads, cached, tmp_path):
     random = np.random.default_rng(0)
     area = random.uniform(40, 150, 80).round(1)
     town = pd.DataFrame({"id": [f"home-{n}" for n in range(79)] + ["id-to-erase"], "area_m2": area})
@@ -84,7 +92,7 @@ def test_a_model_is_replaced_by_a_version_without_it(mavm, ads, cached, tmp_path
     model.save(tmp_path / "model")
     assert "id-to-erase" in model.comparables(town).to_csv(columns=["listing_id"])
 
-    mavm("forget", "id-to-erase", "--model", tmp_path / "model")
+    run("forget", "id-to-erase", "--model", tmp_path / "model")
     after = AVM.load(tmp_path / "model", {"threads": 1})
     assert "id-to-erase" not in after.comparables(town).to_csv(columns=["listing_id"])
     assert after.pipeline.version != model.pipeline.version
@@ -93,4 +101,5 @@ def test_a_model_is_replaced_by_a_version_without_it(mavm, ads, cached, tmp_path
         content = pd.read_parquet(file).to_csv().encode() if file.suffix == ".parquet" else file.read_bytes()
         assert b"id-to-erase" not in content
     assert cached() == 0
-    assert "no listing" in mavm("forget", "id-to-erase", "--model", tmp_path / "model", code=2).stderr
+    with pytest.raises(InputError, match="no listing"):
+        run("forget", "id-to-erase", "--model", tmp_path / "model")

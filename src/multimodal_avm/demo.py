@@ -3,7 +3,6 @@
 import logging
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from markupsafe import Markup
 from matplotlib.ticker import EngFormatter
@@ -12,39 +11,19 @@ from multimodal_avm.avm import AVM
 from multimodal_avm.config import Config
 from multimodal_avm.datasets import generate_town
 from multimodal_avm.errors import InputError
-from multimodal_avm.explain.explanation import Explanation
+from multimodal_avm.evaluate.figures import figures
 from multimodal_avm.explain.overview import overview
 from multimodal_avm.ingest import read_listings, write_table
-from multimodal_avm.model.pipeline import ValuationPipeline
 from multimodal_avm.report.home import home_report
 from multimodal_avm.report.model import model_report
 from multimodal_avm.report.page import GREY, INK, PALE, new_axes, render, svg, write_page
 from multimodal_avm.report.words import words_in
 
 HOME_PAGES, MODEL_PAGE = {"en": "home.html", "el": "home-el.html"}, "model.html"
-
-
 MARKER, PAGE = ".mavm-demo", "report.html"
 NEW_SHARE = 0.2
 
 log = logging.getLogger(__name__)
-
-
-def demo_page(ads: pd.DataFrame, home: Explanation, pipeline: ValuationPipeline) -> str:
-    """`ads` are the new ones, with their prices and values."""
-    valued = ads[ads["value"].notna()]
-    return render(
-        "demo.html",
-        trained_ads=pipeline.record.ads,
-        new_ads=len(ads),
-        seen=ads["seen_in_training"].sum(),
-        error=np.abs(valued["value"] / valued["price"] - 1).median(),
-        covered=valued["price"].between(valued["low"], valued["high"]).mean(),
-        plot=_values_against_prices(valued),
-        home=home,
-        home_pages=HOME_PAGES,
-        model_page=MODEL_PAGE,
-    )
 
 
 def _values_against_prices(table: pd.DataFrame) -> Markup:
@@ -75,12 +54,16 @@ def run_demo(folder: Path, homes: int, config: Config) -> Path:
     values = model.explain(new_ads)
     write_table(values, folder / "values.csv")
     shown = pd.concat([new_ads.drop(columns="listing_id"), values], axis=1)
+    valued = shown[shown["value"].notna()]
 
     log.info("writing the reports")
-    row = shown[shown["value"].notna()].sort_values(["seen_in_training", "fsd"], kind="stable").index[0]
+    row = valued.sort_values(["seen_in_training", "fsd"], kind="stable").index[0]
     home = model.explanation(new_ads.loc[[row]])
     for language, name in HOME_PAGES.items():
         write_page(home_report(home, language, purpose=words_in(language)("terms.demo_purpose")), folder / name)
     write_page(model_report(overview(model.pipeline, model.settings)), folder / MODEL_PAGE)
-    write_page(demo_page(shown, home, model.pipeline), folder / PAGE)
+    plot, links = _values_against_prices(valued), {"home_pages": HOME_PAGES, "model_page": MODEL_PAGE}
+    counts = {"trained_ads": model.pipeline.record.ads, "new_ads": len(shown), "seen": shown["seen_in_training"].sum()}
+    page = render("demo.html", "en", figures=figures(valued), plot=plot, home=home, **counts, **links)
+    write_page(page, folder / PAGE)
     return folder / PAGE

@@ -9,7 +9,6 @@ from multimodal_avm.explain.groups import GROUPS
 from multimodal_avm.model.scope import STATUSES
 from multimodal_avm.reasons import BRIEFLY, because, briefly, packed, unpacked
 from multimodal_avm.report.words import words_in
-from multimodal_avm.review.forms import MESSAGES
 from multimodal_avm.text.reading import PROPERTY_TYPES
 
 ENGLISH, GREEK = words_in("en"), words_in("el")
@@ -27,7 +26,7 @@ def parts_of(table):
 def test_both_languages_say_the_same_things():
     reports, app = languages.tables("report"), languages.tables("audit")
     assert parts_of(reports["en"]) == parts_of(reports["el"])
-    assert parts_of({"refusals": MESSAGES} | app["en"]).keys() == parts_of(app["el"]).keys()
+    assert parts_of(app["en"]).keys() == parts_of(app["el"]).keys()
 
 
 def test_the_whole_vocabulary_has_greek_names():

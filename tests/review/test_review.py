@@ -8,8 +8,10 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 from multimodal_avm import AVM
+from multimodal_avm.cli import app
 from multimodal_avm.config import Config
 from multimodal_avm.datasets import generate_homes
 from multimodal_avm.dedup import dedup_into
@@ -21,7 +23,7 @@ from multimodal_avm.registry.ledger import Signature, resolve
 from multimodal_avm.review.accuracy import accuracy
 from multimodal_avm.review.corrections import corrected, signed_value
 from multimodal_avm.review.forms import Refusal
-from multimodal_avm.review.home import Home
+from multimodal_avm.review.home import HomePage
 from multimodal_avm.review.labels import export_labels
 from multimodal_avm.review.queue import Queue, Turns, View
 from multimodal_avm.review.sheet import check_sheet_target, export_sheet
@@ -51,7 +53,7 @@ class TestFacts:
         session.do(3, "correct", field="area_m2", value="150,5")
         session.do(3, "correct", field="lift", value="όχι" if ads["lift"][3] else "ναι")
         session.do(3, "correct", field="sea", value=1)
-        said_so = session.model.value(ads[3:4].assign(area_m2=150.5, lift=not ads["lift"][3], sea=True))["value"][0]
+        said_so = session.model.value(ads[3:4].assign(area_m2=150.5, lift=not ads["lift"][3], sea=True))["value"][3]
         assert session.worth(3) == pytest.approx(said_so) == scored(session)["value"][3]
         assert scored(session)["value"].drop(3).equals(session.model.value(ads)["value"].drop(3))
 
@@ -60,9 +62,9 @@ class TestFacts:
         session.do(4, "finish")
         assert session.worth(4) == before
         session.do(4, "reject", field="year_built")
-        assert session.worth(4) == pytest.approx(session.model.value(ads[4:5].assign(year_built=np.nan))["value"][0])
+        assert session.worth(4) == pytest.approx(session.model.value(ads[4:5].assign(year_built=np.nan))["value"][4])
 
-    def test_an_undo_restores_the_earlier_word_and_erases_nothing(self, session, store):
+    def test_an_undo_restores_the_earlier_correction_and_erases_nothing(self, session, store):
         values = [session.worth(2)]
         for area in (40, 200):
             session.do(2, "correct", field="area_m2", value=area)
@@ -102,7 +104,7 @@ class TestFacts:
         other.do(1, "correct", field="bedrooms", value=6, seen=0)
         other.do(1, "correct", field="floor", value=8)
         session.catch_up()
-        assert session.journal.word_on(1) == {"floor": 8, "bedrooms": 6}
+        assert session.journal.corrections(1) == {"floor": 8, "bedrooms": 6}
 
     def test_a_signed_value_is_kept_without_contacts_and_moves_no_model_value(self, session, store):
         before = session.worth(1)
@@ -114,7 +116,7 @@ class TestFacts:
 
 class TestComparables:
     def test_striking_a_comparable_removes_it_and_moves_the_value_away_from_it(self, session):
-        home = Home.of(session, 6, {}).explanation
+        home = HomePage(session, 6, {}).explanation
         dearest = max(home.comparables[:3], key=lambda other: other.adjusted_price)
         session.do(6, "strike", property_id=dearest.property_id)
         assert scored(session)["value"][6] == pytest.approx(session.worth(6))
@@ -130,13 +132,13 @@ class TestComparables:
         session.do(6, "add", listing_id="deed 41", price=round(times * before))
         assert 0.02 < (session.worth(6) / before - 1) / (times - 1) < 1
         assert scored(session)["value"][6] == pytest.approx(session.worth(6))
-        assert [other.listing_id for other in Home.of(session, 6, {}).explanation.comparables if other.added] == [
+        assert [other.listing_id for other in HomePage(session, 6, {}).explanation.comparables if other.added] == [
             "deed 41"
         ]
 
     def test_an_ad_of_the_file_brings_its_own_facts_but_a_repost_may_not_serve(self, session, ads):
         session.do(0, "add", listing_id="home-5-9")
-        added = Home.of(session, 0, {}).explanation.comparables[-1]
+        added = HomePage(session, 0, {}).explanation.comparables[-1]
         assert (added.price, added.area_m2) == (ads["price"][9], ads["area_m2"][9])
         assert refusal_of(session, 0, "add", listing_id="home-5-9") == "comparable_already"
         assert refusal_of(session, 0, "add", listing_id="again") == "same_ad"
@@ -144,7 +146,7 @@ class TestComparables:
 
 class TestReposts:
     def test_splits_and_joins_reach_scoring_and_can_be_undone(self, session):
-        assert [ad["same"] for ad in Home.of(session, 0, {}).reposts[1:]] == [True, True]
+        assert [ad["same"] for ad in HomePage(session, 0, {}).reposts[1:]] == [True, True]
         session.do(0, "split", listing_id="again")
         session.do(7, "join", listing_id="home-5-8")
         for homes in (session.reposts.homes, scored(session)["property_id"]):
@@ -177,7 +179,7 @@ class TestReposts:
         session.undo(7)
         assert night()[[7, 8]].nunique() == 2
 
-    def test_training_obeys_facts_and_joins_and_leaves_out_the_erased(self, open_session, store, mavm, tmp_path):
+    def test_training_obeys_facts_and_joins_and_leaves_out_the_erased(self, open_session, store, tmp_path):
         homes = generate_homes(45, seed=6)
         ads = pd.concat(
             [homes, homes[:1].assign(listing_id="later", date=pd.Timestamp("2026-01-01"))], ignore_index=True
@@ -189,7 +191,8 @@ class TestReposts:
         with Store(store) as opened:
             opened.erase("home-6-3")
         ads.to_csv(tmp_path / "ads.csv", index=False)
-        mavm("train", "ads.csv", "--store", store, "--out", "model", "--threads", 1, cwd=tmp_path)
+        command = ("train", tmp_path / "ads.csv", "--store", store, "--out", tmp_path / "model", "--threads", 1)
+        assert CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False).exit_code == 0
         taught = AVM.load(tmp_path / "model").pipeline.homes
         assert len(taught) == 43
         assert taught.set_index("listing_id")["area_m2"]["later"] == 201
@@ -272,9 +275,9 @@ class TestSheet:
         self.edit(sheet, {("home-5-1", k): v for k, v in one.items()} | {("home-5-2", k): v for k, v in two.items()})
         self.edit(sheet, {("home-5-5", "_signed_value"): None})
         done = import_sheet(session, sheet, "appraiser-2")
-        assert session.journal.word_on(1).items() >= {"area_m2": 99.125, "floor": None, "view": "sea"}.items()
+        assert session.journal.corrections(1).items() >= {"area_m2": 99.125, "floor": None, "view": "sea"}.items()
         assert (session.journal.live(1)[0].who, session.journal.live(1)[0].why) == ("appraiser-2", "measured")
-        assert session.journal.word_on(2) == {"bedrooms": 6}
+        assert session.journal.corrections(2) == {"bedrooms": 6}
         assert (session.is_done[1], session.is_done[2], session.journal.latest(5, "sign")) == (True, False, None)
         assert "(home-5-2), `area_m2` 'huge': Enter a number" in done.refused[0]
         again = import_sheet(session, sheet, "appraiser-2")
@@ -284,7 +287,7 @@ class TestSheet:
         self.edit(sheet, {("home-5-1", "floor"): 8, ("home-5-1", "bedrooms"): 6})
         session.do(1, "correct", field="floor", value=9)
         done = import_sheet(session, sheet, "appraiser-2")
-        assert session.journal.word_on(1) == {"floor": 9, "bedrooms": 6}
+        assert session.journal.corrections(1) == {"floor": 9, "bedrooms": 6}
         assert "appraiser-1 changed this" in done.refused[0]
         session.undo(1)
         assert import_sheet(session, sheet, "appraiser-2").recorded == 0

@@ -9,48 +9,33 @@ from typing import Annotated
 
 import typer
 
-from multimodal_avm.cli.options import (
-    ALARM,
-    Ads,
-    ConfigFile,
-    FetchPhotos,
-    Host,
-    Model,
-    ModelReference,
-    OptionalModel,
-    OutTable,
-    Port,
-    Preset,
-    Threads,
-    TokenFile,
-)
-from multimodal_avm.errors import InputError, MavmError
+import multimodal_avm as mavm
+from multimodal_avm.cli import options
+from multimodal_avm.cli.options import ALARM, configured, setting
+from multimodal_avm.errors import InputError
 from multimodal_avm.files import check_distinct
 
 log = logging.getLogger(__name__)
 
 
-# Another processor or BLAS may round a sum differently.
-TOLERANCE = 1e-6
-
-
+@configured(
+    setting("service.max_body_mb", float, help="The largest request; 100 by default."),
+    setting("service.max_batch", int, help="The most ads in a request; 1,000 by default."),
+    setting("service.max_queue", int, help="The most requests at once; 64 by default."),
+    options.CONFIG,
+    options.THREADS,
+)
 def serve(
-    model: ModelReference,
-    host: Host = "127.0.0.1",
-    port: Port = 8000,
-    token_file: TokenFile = None,
-    max_body_mb: Annotated[float | None, typer.Option(help="The largest request; 100 by default.")] = None,
-    max_batch: Annotated[int | None, typer.Option(help="The most ads in a request; 1,000 by default.")] = None,
-    max_queue: Annotated[int | None, typer.Option(help="The most requests at once; 64 by default.")] = None,
-    config: ConfigFile = None,
-    threads: Threads = None,
+    settings: "mavm.Config",
+    model: options.ModelReference,
+    host: options.Host = "127.0.0.1",
+    port: options.Port = 8000,
+    token_file: options.TokenFile = None,
 ) -> None:
     """Value, explain and extract over HTTP."""
-    from multimodal_avm.config import load_config
     from multimodal_avm.web.guards import listen, server_of, token_for, url_of
 
-    limits = {"max_body_mb": max_body_mb, "max_batch": max_batch, "max_queue": max_queue}
-    settings, token = load_config(config, threads=threads, service=limits), token_for(host, token_file)
+    token = token_for(host, token_file)
     os.environ["MAVM_CACHE_GB"] = "0"  # the cache would keep a thumbnail of every upload
     with listen(host, port) as listener:
         from multimodal_avm.model.ensemble import one_blas_thread
@@ -64,21 +49,17 @@ def serve(
             server_of(app).run([listener])
 
 
+@configured(options.FETCH_PHOTOS, options.CONFIG, options.THREADS)
 def drift(
-    model: Model,
-    ads: Ads,
+    settings: "mavm.Config",
+    model: options.Model,
+    ads: options.Ads,
     out: Annotated[
         list[Path] | None, typer.Option(help="The dashboard (.html) or the findings (.json); or both.")
     ] = None,
     ignore: Annotated[list[str] | None, typer.Option(metavar="INPUT", help="An input that is known to move.")] = None,
-    fetch_photos: FetchPhotos = False,
-    config: ConfigFile = None,
-    threads: Threads = None,
 ) -> None:
     """Check new ads against a model, and print JSON. Exits 3 on drift."""
-    from multimodal_avm.avm import AVM
-    from multimodal_avm.config import load_config
-    from multimodal_avm.files import check_distinct
     from multimodal_avm.monitoring.check import ADVICE, check_drift
     from multimodal_avm.monitoring.dashboard import dashboard
     from multimodal_avm.report.page import write_page
@@ -87,9 +68,8 @@ def drift(
         check_distinct(ADS=ads, out=path)
         if path.suffix.lower() not in (".html", ".htm", ".json") or path.is_dir():
             raise InputError(f"{path}: --out is a file whose name ends in .html or .json")
-        if path.resolve().parent == model.resolve():
-            raise InputError(f"{path}: --out must lie outside the model's folder")
-    avm = AVM.load(model, load_config(config, threads=threads, read={"fetch_photos": fetch_photos or None}))
+        options.check_outside(model, path)
+    avm = mavm.AVM.load(model, settings)
     found = check_drift(avm, avm.read_ads(ads), ignore or ())
     findings = json.dumps(asdict(found), indent=2)
     for path in out or ():
@@ -100,58 +80,35 @@ def drift(
         raise typer.Exit(ALARM)
 
 
+@configured(options.THREADS)
 def predictions(
-    store: Annotated[Path, typer.Argument(metavar="STORE", help="A file from `score --store`.", show_default=False)],
-    out: OutTable,
+    settings: "mavm.Config",
+    store: Annotated[Path, typer.Argument(metavar="STORE", help="A file from `score --store`.")],
+    out: options.OutTable,
     ids: Annotated[list[str] | None, typer.Option("--id", help="Only this listing; may be repeated.")] = None,
-    model: OptionalModel = None,
-    threads: Threads = None,
+    model: options.OptionalModel = None,
 ) -> None:
     """List the values that a store has logged. With --model, list that model's, and make each again."""
-    import numpy as np
-
-    from multimodal_avm.config import load_config
-    from multimodal_avm.ingest.write import table_writer
     from multimodal_avm.model.folder import load_model
-    from multimodal_avm.store.predictions import read_predictions, reproduce
+    from multimodal_avm.store.predictions import export_predictions
 
     check_distinct(STORE=store, out=out)
-    pipeline, config = load_model(model) if model else None, load_config(threads=threads)
-    count = made = differing = 0
-    with table_writer(out) as write:
-        for table in read_predictions(store, ids or [], pipeline.version if pipeline else None):
-            if pipeline:
-                again = reproduce(table, pipeline, config)
-                tried = (table["value"].notna() & table["inputs"].notna()).to_numpy()
-                same = np.isclose(again, table[again.columns], rtol=TOLERANCE, atol=0).all(axis=1)
-                made, differing = made + tried.sum(), differing + (tried & ~same).sum()
-                table = table.join(again.add_prefix("reproduced_"))
-            write(table.drop(columns="embeddings"))
-            count += len(table)
-        if not count and (ids or pipeline):
-            whose = f" of {', '.join(map(repr, ids))}" if ids else ""
-            raise InputError(
-                f"{store}: no prediction{whose}" + (f" by the model {pipeline.version}" if pipeline else "")
-            )
-    log.info("wrote %s: %s predictions%s", out, f"{count:,}", f", {made - differing:,} reproduced" * bool(pipeline))
-    if differing:
-        raise MavmError(f"{differing:,} values came out otherwise; `code_version` names the code that gave them")
+    export_predictions(store, out, ids or [], load_model(model) if model else None, settings)
 
 
+@configured(options.CONFIG, options.PRESET)
 def forget(
-    listing_id: Annotated[str, typer.Argument(metavar="ID", help="The listing's id.", show_default=False)],
+    settings: "mavm.Config",
+    listing_id: Annotated[str, typer.Argument(metavar="ID", help="The listing's id.")],
     store: Annotated[Path | None, typer.Option(help="A store to erase it from.")] = None,
     scraped: Annotated[Path | None, typer.Option(help="A folder written by `mavm scrape` to erase it from.")] = None,
     model: Annotated[Path | None, typer.Option(help="A model to replace with a new version without it.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write the new version here instead, and keep the old.")] = None,
     registry: Annotated[Path | None, typer.Option(help="A registry, to erase it from all its models.")] = None,
     ads: Annotated[Path | None, typer.Option(help="A file that has it, to find its cached text and photos.")] = None,
-    config: ConfigFile = None,
-    preset: Preset = None,
 ) -> None:
     """Erase a listing from the cache, a store with its reviews and log, a scrape and models' comparables."""
-    from multimodal_avm import forget as erasure
-    from multimodal_avm.config import load_config
+    from multimodal_avm.forget import forget as erase
     from multimodal_avm.registry.ledger import LEDGER, split_reference
 
     if not (store or scraped or model or registry or ads):
@@ -160,7 +117,4 @@ def forget(
         raise InputError(f"{model}: a registry's models are erased from together; give its folder as --registry")
     if out and not model:
         raise InputError("--out needs --model")
-    settings = load_config(config, preset=preset)
-    erasure.forget(
-        listing_id, settings, store=store, scraped=scraped, ads=ads, model=model, new_model=out, registry=registry
-    )
+    erase(listing_id, settings, store=store, scraped=scraped, ads=ads, model=model, new_model=out, registry=registry)

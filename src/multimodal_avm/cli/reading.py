@@ -7,45 +7,35 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from multimodal_avm.cli.options import Ads, ConfigFile, FetchPhotos, OptionalModel, OutTable, Preset, Threads, ads_file
+import multimodal_avm as mavm
+from multimodal_avm.cli import options
+from multimodal_avm.cli.options import Ads, OptionalModel, OutTable, ads_file, configured, print_table, table_file
 from multimodal_avm.errors import InputError, MavmError
-from multimodal_avm.files import check_distinct
+from multimodal_avm.files import atomic, check_distinct
 
 if TYPE_CHECKING:
-    from multimodal_avm.ingest.checkup import Checkup, Finding
-
-if TYPE_CHECKING:
-    from multimodal_avm.dedup import Tables
-
+    from multimodal_avm.ingest.checkup import Checkup
 
 EXAMPLE_ROWS = 3
-
-
 Head = StrEnum("Head", "room renovation window frames glazing lighting damage quality value")
 
 log = logging.getLogger(__name__)
 
 
+@configured(options.CONFIG, options.PRESET)
 def check(
+    settings: "mavm.Config",
     ads: Ads,
     out: Annotated[Path | None, typer.Option(help="Write the starter config to this new TOML file.")] = None,
-    config: ConfigFile = None,
-    preset: Preset = None,
 ) -> None:
     """Show how each column is read and what is wrong, and give a starter config."""
-    from multimodal_avm.config import load_config
-    from multimodal_avm.files import atomic
     from multimodal_avm.ingest.checkup import check_file
 
     if out and (out.exists() or out.suffix.lower() != ".toml"):
         raise InputError(f"{out}: name a .toml file that does not exist yet, so that no settings are lost")
-    checkup = check_file(ads, load_config(config, preset=preset))
+    checkup = check_file(ads, settings)
     typer.echo(f"{ads}: {len(checkup.listings)} ads\n")
-    _show_columns(checkup)
-    for name, loss in checkup.absent.items():
-        typer.echo(f"No {name}: {loss}.")
-    for finding in checkup.findings:
-        _show_finding(checkup, finding)
+    _show(checkup)
     if market := checkup.market:
         terms = "".join(f" {word} {value}" for word, value in (("for", market.deal), ("in", market.currency)) if value)
         typer.echo(f"\nTraining would learn from {(market.left_out == '').sum()} ads{terms}.")
@@ -59,24 +49,21 @@ def check(
         typer.echo(f"\nA starter config (--out FILE.toml writes it):\n\n{checkup.starter_config}")
 
 
-def _show_columns(checkup: "Checkup") -> None:
-    rows = [("Column", "Read as", "Filled", "Example")]
-    for column in checkup.columns:
-        example = " -> ".join(dict.fromkeys(map(_safe, column.example or ())))
-        rows.append((_safe(column.header), column.reading, f"{column.filled:.0%}", example))
-    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    for row in rows:
-        typer.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+def _show(checkup: "Checkup") -> None:
+    rows = [
+        (_safe(one.header), one.reading, f"{one.filled:.0%}", " -> ".join(dict.fromkeys(map(_safe, one.example or ()))))
+        for one in checkup.columns
+    ]
+    print_table(("Column", "Read as", "Filled", "Example"), rows)
     typer.echo()
-
-
-def _show_finding(checkup: "Checkup", finding: "Finding") -> None:
-    typer.echo(f"{len(finding.rows)} {'ad' if len(finding.rows) == 1 else 'ads'}: {_safe(finding.problem, 200)}")
-    for row in finding.rows[:EXAMPLE_ROWS]:
-        cells = [f"{_safe(header)} = {_safe(checkup.table[header].iloc[row])}" for header in finding.headers]
-        typer.echo(
-            f"    row {row + 1} ({_safe(checkup.listings['listing_id'].iloc[row])})  {', '.join(cells)}".rstrip()
-        )
+    for name, loss in checkup.absent.items():
+        typer.echo(f"No {name}: {loss}.")
+    for finding in checkup.findings:
+        typer.echo(f"{len(finding.rows)} {'ad' if len(finding.rows) == 1 else 'ads'}: {_safe(finding.problem, 200)}")
+        for row in finding.rows[:EXAMPLE_ROWS]:
+            name = _safe(checkup.listings["listing_id"].iloc[row])
+            cells = [f"{_safe(header)} = {_safe(checkup.table[header].iloc[row])}" for header in finding.headers]
+            typer.echo(f"    row {row + 1} ({name})  {', '.join(cells)}".rstrip())
 
 
 def _safe(cell: object, width: int = 40) -> str:
@@ -89,21 +76,23 @@ def _safe(cell: object, width: int = 40) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
+@configured(*options.READING)
 def extract(
+    settings: "mavm.Config",
     ads: Ads,
-    out: Annotated[Path | None, typer.Option(help="Where to write the facts; the extension picks the format.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Where to write the facts; the extension picks the format.", callback=table_file)
+    ] = None,
     model: OptionalModel = None,
-    evidence: Annotated[Path | None, typer.Option(help="Also write every claim, with its words or photo.")] = None,
+    evidence: Annotated[
+        Path | None, typer.Option(help="Also write every claim, with its words or photo.", callback=table_file)
+    ] = None,
     uncertain: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="List the N ads most worth labelling.")
     ] = None,
     to_label: Annotated[
         Path | None, typer.Option(help="Write those ads as JSON Lines, to correct for `finetune text --labels`.")
     ] = None,
-    fetch_photos: FetchPhotos = False,
-    config: ConfigFile = None,
-    preset: Preset = None,
-    threads: Threads = None,
 ) -> None:
     """Read each ad's facts from its fields, prose and photos."""
     if not (out or evidence or uncertain):
@@ -114,38 +103,30 @@ def extract(
 
     from threadpoolctl import threadpool_limits
 
-    from multimodal_avm.config import load_config
     from multimodal_avm.encoders import Encoders
     from multimodal_avm.facts.extractor import read_untrained
-    from multimodal_avm.ingest import check_output, read_listings, write_table
+    from multimodal_avm.ingest import write_table
     from multimodal_avm.text.ner.uncertain import uncertain_ads, write_for_labelling
 
-    for path in filter(None, (out, evidence)):
-        check_output(path)
-    settings = load_config(config, preset=preset, threads=threads, read={"fetch_photos": fetch_photos or None})
-    loaded = None
-    if model:
-        from multimodal_avm.avm import AVM
-
-        loaded = AVM.load(model, settings)
-    listings = read_listings(ads, settings, loaded.pipeline.conventions if loaded else None)
+    avm = mavm.AVM.load(model, settings) if model else None
+    listings = avm.read_ads(ads) if avm else mavm.read_listings(ads, settings)
     with threadpool_limits(settings.threads):
         if out or evidence:
-            found = loaded.extract(listings) if loaded else read_untrained(listings, settings)
+            found = avm.extract(listings) if avm else read_untrained(listings, settings)
             for table, target in ((found.facts, out), (found.evidence, evidence)):
                 if target:
                     write_table(table, target)
         if uncertain:
-            encoders, reader = (
-                (loaded.encoders, loaded.pipeline.extractor.prose) if loaded else (Encoders(settings), None)
-            )
+            encoders, reader = (avm.encoders, avm.pipeline.extractor.prose) if avm else (Encoders(settings), None)
             doubtful = uncertain_ads(listings, encoders, reader, uncertain)
             if to_label:
                 write_for_labelling(listings, doubtful["row"].tolist(), to_label)
             typer.echo(doubtful.drop(columns="row").to_string(index=False) if len(doubtful) else "No ad has prose.")
 
 
+@configured(options.CONFIG, options.PRESET, options.THREADS)
 def photos(
+    settings: "mavm.Config",
     out: OutTable,
     paths: Annotated[list[Path] | None, typer.Argument(metavar="PATH...", help="Photos, or folders of them.")] = None,
     ads: Annotated[Path | None, typer.Option(help="Take the photos from this file of ads, in place of PATH.")] = None,
@@ -154,14 +135,10 @@ def photos(
     cam_head: Annotated[
         list[Head] | None, typer.Option(help="Draw only this head; may be repeated. `value` needs --ads and --model.")
     ] = None,
-    config: ConfigFile = None,
-    preset: Preset = None,
-    threads: Threads = None,
 ) -> None:
     """Judge photos: room, renovation, windows, lighting, damage and quality."""
-    from multimodal_avm.config import load_config
     from multimodal_avm.encoders import Encoders
-    from multimodal_avm.ingest import check_output, read_listings, write_table
+    from multimodal_avm.ingest import write_table
     from multimodal_avm.photos.reading import find_photos, judge_photos, untrained_judge
 
     wanted = cam_head or []
@@ -173,18 +150,14 @@ def photos(
         raise InputError("the photos' effect on the value needs --ads and --model")
     if cam and cam.is_file():
         raise InputError(f"{cam}: --cam needs a folder, and this is a file")
-    check_output(out)
-    settings = load_config(config, preset=preset, threads=threads)
     encoders, heads, avm = Encoders(settings), None, None
     if model:
-        from multimodal_avm.avm import AVM
-
-        avm = AVM.load(model, settings)
+        avm = mavm.AVM.load(model, settings)
         encoders, heads = avm.encoders, avm.pipeline.extractor.photos
         if heads is None:
             log.warning("%s was trained without photos, so it has no heads of its own", model)
     if ads:
-        listings = read_listings(ads, settings, avm.pipeline.conventions if avm else None)
+        listings = avm.read_ads(ads) if avm else mavm.read_listings(ads, settings)
         listed = listings.reindex(columns=["photos"])["photos"].explode().dropna()
         if listed.empty:
             raise InputError(f"{ads}: no ad has a photo")
@@ -206,14 +179,20 @@ def photos(
         write_overlays(table, encoders.photo, heads, cam, wanted, directions, encoders.config.read.detector)
 
 
+@configured(*options.READING)
 def dedup(
+    settings: "mavm.Config",
     ads: Annotated[
         Path | None,
         typer.Argument(metavar="ADS", help="A file of ads; none to record decisions only.", callback=ads_file),
     ] = None,
-    out: Annotated[Path | None, typer.Option(help="Where to write each ad's property id.")] = None,
-    pairs: Annotated[Path | None, typer.Option(help="Also write each likely pair's weight, field by field.")] = None,
-    homes: Annotated[Path | None, typer.Option(help="Also write one merged record a home.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Where to write each ad's property id.", callback=table_file)] = None,
+    pairs: Annotated[
+        Path | None, typer.Option(help="Also write each likely pair's weight, field by field.", callback=table_file)
+    ] = None,
+    homes: Annotated[
+        Path | None, typer.Option(help="Also write one merged record a home.", callback=table_file)
+    ] = None,
     store: Annotated[Path | None, typer.Option(help="Match against this store's earlier ads, and add these.")] = None,
     same: Annotated[
         tuple[str, str] | None, typer.Option(metavar="ID ID", help="Record in the store that these are one home.")
@@ -224,70 +203,34 @@ def dedup(
     decisions: Annotated[
         Path | None, typer.Option(help="A file from --pairs, with `same` or `different` in its column `decision`.")
     ] = None,
-    fetch_photos: FetchPhotos = False,
-    config: ConfigFile = None,
-    preset: Preset = None,
-    threads: Threads = None,
 ) -> None:
     """Find the ads that are one home."""
-    from threadpoolctl import threadpool_limits
+    from multimodal_avm.dedup import write_homes
+    from multimodal_avm.store.decisions import Decision, read_decisions
 
-    from multimodal_avm.config import load_config
-    from multimodal_avm.dedup import dedup_file, dedup_into
-    from multimodal_avm.ingest import check_output, read_listings
-    from multimodal_avm.store.database import Store
-    from multimodal_avm.store.decisions import Decision, decide, read_decisions
-
-    outputs = (out, pairs, homes)
-    _check_usage(ads, outputs, store, bool(same or different or decisions))
+    is_deciding = same or different or decisions
+    if is_deciding and store is None:
+        raise InputError("decisions are kept in a store: add --store FILE")
+    if ads is None and (out or pairs or homes or not is_deciding):
+        raise InputError("name a file of ads")
+    if ads and not out:
+        raise InputError("name the file to write with --out")
     check_distinct(ADS=ads, out=out, pairs=pairs, homes=homes, store=store)
     check_distinct(decisions=decisions, out=out, homes=homes)
-    for path in filter(None, outputs):
-        check_output(path)
-    settings = load_config(config, preset=preset, threads=threads, read={"fetch_photos": fetch_photos or None})
     said = read_decisions(decisions, settings) if decisions else []
     said += [Decision(*ids, same=verdict) for ids, verdict in ((same, True), (different, False)) if ids]
-    listings = read_listings(ads, settings) if ads else None
-    with threadpool_limits(settings.threads):
-        if store is None:
-            _write(dedup_file(listings, settings), outputs)
-            return
-        with Store(store, create=ads is not None) as opened:
-            if listings is None:
-                decide(opened, said)
-            else:
-                _write(dedup_into(opened, listings, said, settings), outputs)
-    if said:
-        log.info("recorded %d decisions in %s", len(said), store)
+    write_homes(mavm.read_listings(ads, settings) if ads else None, (out, pairs, homes), store, said, settings)
 
 
-def _check_usage(ads: Path | None, outputs: tuple[Path | None, ...], store: Path | None, deciding: bool) -> None:
-    if deciding and store is None:
-        raise InputError("decisions are kept in a store: add --store FILE")
-    if ads is None and (any(outputs) or not deciding):
-        raise InputError("name a file of ads")
-    if ads is not None and outputs[0] is None:
-        raise InputError("name the file to write with --out")
-
-
-def _write(tables: "Tables", outputs: tuple[Path | None, ...]) -> None:
-    from multimodal_avm.ingest import write_table
-
-    made = [(table(), path) for table, path in zip(tables, outputs, strict=True) if path]
-    for table, path in made:
-        write_table(table, path)
-    log.info("%d ads are %d homes", len(made[0][0]), made[0][0]["property_id"].nunique())
-
-
+@configured(options.CONFIG, options.PRESET)
 def scrape(
+    settings: "mavm.Config",
     out: Annotated[Path, typer.Option(help="The folder to collect into; run again to resume or refresh it.")],
     profile: Annotated[Path | None, typer.Argument(metavar="PROFILE", help="A site's TOML profile.")] = None,
     from_folder: Annotated[Path | None, typer.Option(help="Read saved pages instead, with no network.")] = None,
-    config: ConfigFile = None,
-    preset: Preset = None,
 ) -> None:
     """Collect ads from a site or from saved pages, without their contacts."""
-    from multimodal_avm.config import load_config, load_settings
+    from multimodal_avm.config import load_settings
     from multimodal_avm.ingest.tables import LISTINGS
     from multimodal_avm.ingest.web.harvest import open_harvest
     from multimodal_avm.ingest.web.profile import Profile
@@ -295,7 +238,7 @@ def scrape(
     from multimodal_avm.ingest.web.spider import Crawl
     from multimodal_avm.text.masking.contacts import redact
 
-    settings, site = load_config(config, preset=preset), load_settings(Profile, profile)
+    site = load_settings(Profile, profile)
     if from_folder is None:
         if profile is None:
             raise InputError("give a PROFILE, or --from-folder")

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from multimodal_avm.cli.options import ALARM, ConfigFile, FetchPhotos, Model, Threads, ads_file
+import multimodal_avm as mavm
+from multimodal_avm.cli import options
+from multimodal_avm.cli.options import ALARM, Model, ads_file, configured, print_table
 from multimodal_avm.errors import InputError, MavmError
 
 if TYPE_CHECKING:
@@ -16,13 +18,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Keep models, and choose the one in production.", no_args_is_help=True, rich_markup_mode=None)
 
-Registry = Annotated[Path, typer.Argument(metavar="REGISTRY", help="The registry's folder.", show_default=False)]
-Name = Annotated[
-    str,
-    typer.Argument(
-        metavar="NAME", help="A model's number or version, or latest, shadow or canary.", show_default=False
-    ),
-]
+Registry = Annotated[Path, typer.Argument(metavar="REGISTRY", help="The registry's folder.")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="A model's number or version, or latest, shadow or canary.")]
 PricedAds = Annotated[
     Path | None,
     typer.Argument(metavar="[ADS]", help="Priced ads to judge on; without them, the model's trial.", callback=ads_file),
@@ -58,27 +55,24 @@ def list_models(registry: Registry, as_json: Json = False) -> None:
     stages |= {ledger.trial.number: str(ledger.trial)} if ledger.trial else {}
     models = [(entry.number, stages.get(entry.number, ""), entry.version, entry.summary) for entry in ledger.models]
     events = [(e.at, e.number, e.action, e.who, "; gates ".join(filter(None, (e.why, e.gates)))) for e in ledger.events]
-    _print_table(("model", "stage", "version", ""), models)
+    print_table(("model", "stage", "version", ""), models)
     typer.echo()
-    _print_table(("when", "model", "what", "who", "why"), events)
+    print_table(("when", "model", "what", "who", "why"), events)
 
 
 @app.command()
+@configured(options.FETCH_PHOTOS, options.CONFIG, options.THREADS)
 def compare(
+    settings: "mavm.Config",
     registry: Registry,
     name: Name,
     ads: PricedAds = None,
     against: Annotated[str, typer.Option(metavar="NAME", help="The model to beat.")] = "production",
     as_json: Json = False,
-    fetch_photos: FetchPhotos = False,
-    config: ConfigFile = None,
-    threads: Threads = None,
 ) -> None:
     """Try the gates, and change nothing. Exits 3 if one is broken."""
-    from multimodal_avm.config import load_config
     from multimodal_avm.registry import changes
 
-    settings = load_config(config, threads=threads, read={"fetch_photos": fetch_photos or None})
     verdict = changes.compare(registry, name, against, ads, settings)
     if as_json:
         typer.echo(json.dumps(asdict(verdict), indent=2))
@@ -91,7 +85,9 @@ def compare(
 
 
 @app.command()
+@configured(options.FETCH_PHOTOS, options.CONFIG, options.THREADS)
 def promote(
+    settings: "mavm.Config",
     registry: Registry,
     name: Name,
     why: Why,
@@ -99,18 +95,13 @@ def promote(
     shadow: Annotated[bool, typer.Option("--shadow", help="Only score it beside production, unseen.")] = False,
     canary: Annotated[float | None, typer.Option(metavar="SHARE", help="Give it only this share of ads: 0.1.")] = None,
     who: Who = None,
-    fetch_photos: FetchPhotos = False,
-    config: ConfigFile = None,
-    threads: Threads = None,
 ) -> None:
     """Put a model into production, or on trial, if it passes the gates."""
-    from multimodal_avm.config import load_config
     from multimodal_avm.registry import changes
     from multimodal_avm.registry.ledger import Ledger, Signature
 
     if canary is not None and (shadow or not 0 < canary <= 1):
         raise InputError("--canary takes a share above 0 and up to 1, such as 0.1, and does not go with --shadow")
-    settings = load_config(config, threads=threads, read={"fetch_photos": fetch_photos or None})
     signature = Signature.of(who, _reason(why))
     if verdict := changes.promote(registry, name, ads, 0 if shadow else canary, signature, settings):
         _print_verdict(verdict, "production", name)
@@ -142,12 +133,4 @@ def _print_verdict(verdict: "Verdict", champion: str, challenger: str) -> None:
         for gate in verdict.gates
     ]
     if rows:
-        _print_table(("gate", champion, challenger, "limit", ""), rows)
-
-
-def _print_table(header: tuple[str, ...], rows: list) -> None:
-    # Labels come from ads, and must not reach the terminal as commands.
-    lines = [["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+        print_table(("gate", champion, challenger, "limit", ""), rows)

@@ -1,58 +1,54 @@
 """The commands for studies and encoders: `backtest`, `embed`, `finetune` and `download`."""
 
 import logging
+from inspect import Parameter
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from multimodal_avm.cli.options import Ads, ConfigFile, FetchPhotos, OptionalModel, OutTable, Preset, Threads, ads_file
+import multimodal_avm as mavm
+from multimodal_avm.cli import options
+from multimodal_avm.cli.options import Ads, OptionalModel, OutTable, ads_file, configured, setting
 from multimodal_avm.errors import InputError
 from multimodal_avm.files import check_distinct
 
 log = logging.getLogger(__name__)
 
-_SPLITS = "Any of time,area,grouped; all that the ads support by default."
-_STUDIES = "Any of comparison,ablation,importance,learning,robustness; all by default."
-_RIVALS = "More rivals, between commas: by name, or your own regressor as file.py:Name or module:Name."
+
+def _names(key: str, meaning: str) -> Parameter:
+    def between_commas(given: list[str] | None) -> list[str] | None:
+        return given and [name.strip() for names in given for name in names.split(",") if name.strip()]
+
+    return setting(f"backtest.{key}", list[str], metavar="NAMES", help=meaning, callback=between_commas)
 
 
+@configured(
+    _names("splits", "Any of time,area,grouped; all that the ads support by default."),
+    setting("backtest.folds", int, help="Folds of each split: 5, or 3 past 5,000 homes."),
+    _names("studies", "Any of comparison,ablation,importance,learning,robustness; all by default."),
+    _names("rivals", "More rivals, between commas: by name, or your own regressor as file.py:Name or module:Name."),
+    setting("backtest.trials", int, help="Settings for each model to try, inside each fold."),
+    setting("backtest.by", list[str], metavar="COLUMN", help="Test for bias by it too. Repeatable."),
+    setting("read.deal", Literal["sale", "rent"], help="Which ads to study, if mixed."),
+    options.SPACE,
+    options.CPI,
+    setting("seed", int, min=0, help="One seed gives one study; the default is 0."),
+    *options.READING,
+)
 def backtest(
+    settings: "mavm.Config",
     ads: Ads,
     out: Annotated[Path, typer.Option(help="The folder to write; a stopped study resumes in it.")],
-    splits: Annotated[list[str] | None, typer.Option(metavar="NAMES", help=_SPLITS)] = None,
-    folds: Annotated[int | None, typer.Option(help="Folds of each split: 5, or 3 past 5,000 homes.")] = None,
     folds_file: Annotated[Path | None, typer.Option(help="Your own folds: a table of listing_id and fold.")] = None,
-    studies: Annotated[list[str] | None, typer.Option(metavar="NAMES", help=_STUDIES)] = None,
-    rivals: Annotated[list[str] | None, typer.Option(metavar="NAMES", help=_RIVALS)] = None,
-    trials: Annotated[int | None, typer.Option(help="Settings for each model to try, inside each fold.")] = None,
-    by: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Test for bias by it too. Repeatable.")] = None,
-    deal: Annotated[Literal["sale", "rent"] | None, typer.Option(help="Which ads to study, if mixed.")] = None,
-    space: Annotated[Path | None, typer.Option(metavar="CITY", help="A city from `mavm space build`.")] = None,
-    cpi: Annotated[Path | None, typer.Option(help="A table of dates and a price index, to deflate by.")] = None,
     track: Annotated[bool, typer.Option("--track", help="Log to MLflow: mlflow.db, or MLFLOW_TRACKING_URI.")] = False,
-    seed: Annotated[int | None, typer.Option(min=0, help="One seed gives one study; the default is 0.")] = None,
-    fetch_photos: FetchPhotos = False,
-    config: ConfigFile = None,
-    preset: Preset = None,
-    threads: Threads = None,
 ) -> None:
     """Study a market out of time and out of area, with rivals and ablations."""
-    from multimodal_avm.bench import study as bench
     from multimodal_avm.bench.output.folder import REPORT
     from multimodal_avm.bench.output.tracking import Tracker
-    from multimodal_avm.config import load_config
-    from multimodal_avm.ingest import read_listings
 
-    lists = {"splits": _between_commas(splits), "studies": _between_commas(studies), "rivals": _between_commas(rivals)}
-    sections = {
-        "read": {"deal": deal, "fetch_photos": fetch_photos or None},
-        "model": {"space": space, "cpi": cpi},
-        "backtest": {"folds": folds, "trials": trials, "by": by, **lists},
-    }
-    settings = load_config(config, preset=preset, threads=threads, seed=seed, **sections)
-    listings, tracker = read_listings(ads, settings), Tracker() if track else None
-    found = bench.backtest(listings, settings, folds=folds_file, out=out)
+    listings, tracker = mavm.read_listings(ads, settings), Tracker() if track else None
+    found = mavm.backtest(listings, settings, folds=folds_file, out=out)
     for split, models in found.accuracy.groupby("split", sort=False) if len(found.accuracy) else ():
         errors = ", ".join(f"{row.model} {row.error:.2f}" for row in models.itertuples())
         log.info("errors on the %s split: %s", split, errors)
@@ -61,42 +57,34 @@ def backtest(
         log.info("logged to MLflow as run %s", tracker.log(found, out))
 
 
-def _between_commas(given: list[str] | None) -> list[str] | None:
-    return given and [name.strip() for names in given for name in names.split(",") if name.strip()]
-
-
+@configured(*options.READING)
 def embed(
+    settings: "mavm.Config",
     ads: Ads,
     out: OutTable,
     model: OptionalModel = None,
     space: Annotated[Path | None, typer.Option(metavar="CITY", help="A city from `mavm space build`.")] = None,
-    fetch_photos: FetchPhotos = False,
-    config: ConfigFile = None,
-    preset: Preset = None,
-    threads: Threads = None,
 ) -> None:
     """Export each ad's features and its text and photo embeddings."""
     check_distinct(ADS=ads, out=out)
     if model and space:
         raise InputError("a model carries its own city; give --model or --space")
 
-    from multimodal_avm.avm import AVM
     from multimodal_avm.bench import embedding
-    from multimodal_avm.config import load_config
-    from multimodal_avm.ingest import check_output, read_listings, write_table
+    from multimodal_avm.config import as_config
+    from multimodal_avm.ingest import write_table
 
-    check_output(out)
-    sections = {"read": {"fetch_photos": fetch_photos or None}, "model": {"space": space}}
-    settings = load_config(config, preset=preset, threads=threads, **sections)
-    loaded = AVM.load(model, settings) if model else None
-    listings = read_listings(ads, settings, loaded.pipeline.conventions if loaded else None)
-    table = embedding.embed(listings, settings, loaded)
+    settings = as_config(settings, model={"space": space})
+    avm = mavm.AVM.load(model, settings) if model else None
+    table = embedding.embed(avm.read_ads(ads) if avm else mavm.read_listings(ads, settings), settings, avm)
     write_table(table, out)
     log.info("wrote %s: %d ads, %d columns", out, *table.shape)
 
 
+@configured(options.CONFIG, options.PRESET, options.THREADS)
 def finetune_text(
-    out: Annotated[Path, typer.Option(help="The folder to write the encoder to.", show_default=False)],
+    settings: "mavm.Config",
+    out: Annotated[Path, typer.Option(help="The folder to write the encoder to.")],
     ads: Annotated[
         Path | None, typer.Argument(metavar="ADS", help="A file of ads, to label weakly.", callback=ads_file)
     ] = None,
@@ -106,9 +94,6 @@ def finetune_text(
     learning_rate: Annotated[float, typer.Option(min=1e-8, max=0.1)] = 1e-4,
     most_ads: Annotated[int, typer.Option(min=10, help="Use a sample of this many, if ADS has more.")] = 20_000,
     checkpoint_steps: Annotated[int, typer.Option(min=1, help="Steps between checkpoints.")] = 50,
-    config: ConfigFile = None,
-    preset: Preset = None,
-    threads: Threads = None,
 ) -> None:
     """Train the text encoder to find facts. Run it again after an interruption, and it resumes."""
     if ads and ads.suffix.lower() == ".spacy" and not labels:
@@ -116,20 +101,17 @@ def finetune_text(
     if not ads and not labels:
         raise InputError("give a file of ads, or --labels, or both")
 
-    from multimodal_avm.config import load_config
     from multimodal_avm.encoders import Encoders
     from multimodal_avm.encoders.finetuning import Schedule
     from multimodal_avm.facts import field_evidence, resolve
-    from multimodal_avm.ingest import read_listings
     from multimodal_avm.text.ner import finetune
     from multimodal_avm.text.ner.examples import read_annotations
 
-    settings = load_config(config, preset=preset, threads=threads)
     encoders = Encoders(settings)
     finetune.check_target(out, encoders)
     annotated, weak = read_annotations(labels) if labels else [], []
     if ads:
-        listings = read_listings(ads, settings)
+        listings = mavm.read_listings(ads, settings)
         fields = resolve(field_evidence(listings), len(listings)).table
         weak = finetune.weakly_labelled(listings, fields, encoders, most_ads)
     schedule = Schedule(epochs, batch_size, learning_rate, 20 * learning_rate, settings.seed, checkpoint_steps)
@@ -140,13 +122,17 @@ def finetune_text(
         typer.echo(f'To use it, set encoder = "{out}" under [text] in the config.')
 
 
+@configured(
+    setting("photos.encoder", str, help="The timm or transformers model, or folder, to start from."),
+    setting("photos.size", int, help="The side, in pixels, that photos are resized to."),
+    options.CONFIG,
+    options.PRESET,
+    options.THREADS,
+)
 def finetune_photos(
+    settings: "mavm.Config",
     ads: Ads,
     out: Annotated[Path, typer.Option(metavar="ENCODER", help="The folder to write. A killed run resumes.")],
-    encoder: Annotated[
-        str | None, typer.Option(help="The timm or transformers model, or folder, to start from.")
-    ] = None,
-    size: Annotated[int | None, typer.Option(help="The side, in pixels, that photos are resized to.")] = None,
     labels: Annotated[
         Path | None, typer.Option(help="Labels of photos or ads, in place of the ads' own facts.")
     ] = None,
@@ -156,16 +142,11 @@ def finetune_photos(
         float | None, typer.Option(min=0, max=1, help="By default 3e-4 for a ResNet, and 2e-5 for others.")
     ] = None,
     checkpoint_steps: Annotated[int, typer.Option(min=1, help="Steps between checkpoints.")] = 100,
-    config: ConfigFile = None,
-    preset: Preset = None,
-    threads: Threads = None,
 ) -> None:
     """Train a photo encoder and its heads end to end. For several GPUs, start it with torchrun or accelerate."""
-    from multimodal_avm.config import load_config
     from multimodal_avm.encoders import Encoders
     from multimodal_avm.encoders.finetuning import Schedule
     from multimodal_avm.facts import field_evidence, resolve
-    from multimodal_avm.ingest import read_listings
     from multimodal_avm.link import link_listings
     from multimodal_avm.photos import finetuning, read_photos
     from multimodal_avm.photos.labels import Labels, match_labels, read_label_file
@@ -174,9 +155,8 @@ def finetune_photos(
 
     if out.exists() and not (out / finetuning.REPORT).is_file() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out}: it exists and is no fine-tuned encoder, so it won't be replaced")
-    settings = load_config(config, preset=preset, threads=threads, photos={"encoder": encoder, "size": size})
     given = read_label_file(labels, settings) if labels else None
-    listings, encoders = read_listings(ads, settings), Encoders(settings)
+    listings, encoders = mavm.read_listings(ads, settings), Encoders(settings)
     photo_results = read_photos(listings, encoders)
     if photo_results.photos.empty:
         raise InputError(f"{ads}: no ad has a photo that can be read")
@@ -198,17 +178,15 @@ def finetune_photos(
         log.info('to use it, set encoder = "%s" under [photos] in the config', out)
 
 
-def download(model: OptionalModel = None, config: ConfigFile = None, preset: Preset = None) -> None:
+@configured(options.CONFIG, options.PRESET)
+def download(settings: "mavm.Config", model: OptionalModel = None) -> None:
     """Fetch and prepare the encoders, for offline use."""
-    from multimodal_avm.avm import AVM
-    from multimodal_avm.config import load_config
     from multimodal_avm.encoders import Encoders
     from multimodal_avm.encoders.spec import model_folder
     from multimodal_avm.photos.heads import heads_of
     from multimodal_avm.photos.reading import prompted_model
 
-    settings = load_config(config, preset=preset)
-    encoders = AVM.load(model, settings).encoders if model else Encoders(settings)
+    encoders = mavm.AVM.load(model, settings).encoders if model else Encoders(settings)
     needs_teacher = not model and settings.photos.teacher and not heads_of(encoders.photo.spec)
     teachers = [prompted_model(encoders).photo] if needs_teacher else []
     for encoder in (encoders.text, encoders.photo, *teachers):

@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from multimodal_avm.cli.options import Ads, ConfigFile, Model, OutTable
+import multimodal_avm as mavm
+from multimodal_avm.cli import options
+from multimodal_avm.cli.options import Ads, Model, OutTable, configured, setting
 from multimodal_avm.errors import InputError
+from multimodal_avm.files import atomic, check_distinct
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,11 +28,13 @@ Leave = Annotated[
     str | None, typer.Option(metavar="DATETIME", help="Local time, as 2024-03-06T08:00. By default, the city's peak.")
 ]
 Window = Annotated[int, typer.Option(min=1, max=120, help="Leave in each of so many minutes, and take the median.")]
-WalkKmh = Annotated[float | None, typer.Option(help="Walking speed; 4.8 by default.")]
+WALK_KMH = setting("space.walk_kmh", float, help="Walking speed; 4.8 by default.")
 
 
 @app.command()
+@configured(options.CONFIG)
 def build(
+    settings: "mavm.Config",
     out: Annotated[Path, typer.Option(help="The city folder to write.")],
     osm: Annotated[Path | None, typer.Option(help="An OpenStreetMap extract: .osm.pbf or .osm.")] = None,
     gtfs: Annotated[list[Path] | None, typer.Option(help="A GTFS zip; repeat for more.")] = None,
@@ -38,16 +43,14 @@ def build(
     date: Annotated[
         dt.datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The timetables' day; a usual weekday by default.")
     ] = None,
-    config: ConfigFile = None,
 ) -> None:
     """Prepare a city, once, for `train --space` and the other commands."""
-    from multimodal_avm.config import load_config
     from multimodal_avm.space.build import build_city
     from multimodal_avm.space.city import check_city_target, save_city
 
     check_city_target(out)
     day = date.date() if date else None
-    city, network = build_city(osm, gtfs or (), layer or (), series or (), day, load_config(config))
+    city, network = build_city(osm, gtfs or (), layer or (), series or (), day, settings)
     save_city(city, network, out)
     km2 = len(city.grid.keys) * city.grid.side**2 / 1e6
     timetables = f", with the timetables of {network.day}" if network.day else ""
@@ -55,43 +58,42 @@ def build(
 
 
 @app.command()
-def features(city: CityFolder, ads: Ads, out: OutTable, config: ConfigFile = None) -> None:
+@configured(options.CONFIG)
+def features(settings: "mavm.Config", city: CityFolder, ads: Ads, out: OutTable) -> None:
     """Write each ad's place and its space features."""
-    from multimodal_avm.config import load_config
-    from multimodal_avm.ingest import check_output, read_listings, write_table
+    from multimodal_avm.ingest import write_table
     from multimodal_avm.space import load_city
 
-    _check_apart(out, ads)
-    check_output(out)
-    settings, prepared = load_config(config), load_city(city)
-    listings = read_listings(ads, settings)
+    check_distinct(ADS=ads, out=out)
+    prepared, listings = load_city(city), mavm.read_listings(ads, settings)
     table = prepared.describe(listings, settings.space)
     write_table(listings[["listing_id"]].join(table), out)
     typer.echo(f"{out}: {(table['space_reason'] == '').sum():,} of {len(table):,} ads are on the map")
 
 
 @app.command()
+@configured(WALK_KMH, options.CONFIG)
 def times(
+    settings: "mavm.Config",
     city: CityFolder,
     points: Points,
     out: OutTable,
     mode: Mode = "walk",
     leave: Leave = None,
     window: Window = 1,
-    walk_kmh: WalkKmh = None,
-    config: ConfigFile = None,
 ) -> None:
     """Write the minutes, door to door, between every two points."""
-    from multimodal_avm.ingest import check_output, write_table
+    from multimodal_avm.ingest import write_table
     from multimodal_avm.space.network import travel_times
 
-    _check_apart(out, points)
-    check_output(out)
-    write_table(travel_times(*_journeys(city, points, mode, leave, window, walk_kmh, config)), out)
+    check_distinct(POINTS=points, out=out)
+    write_table(travel_times(*_journeys(city, points, mode, leave, window, settings)), out)
 
 
 @app.command()
+@configured(WALK_KMH, options.CONFIG)
 def isochrone(
+    settings: "mavm.Config",
     city: CityFolder,
     points: Points,
     out: Annotated[Path, typer.Option(help="The GeoJSON file to write.")],
@@ -99,67 +101,59 @@ def isochrone(
     mode: Mode = "walk",
     leave: Leave = None,
     window: Window = 1,
-    walk_kmh: WalkKmh = None,
-    config: ConfigFile = None,
 ) -> None:
     """Write the area that can be reached from each point."""
-    from multimodal_avm.files import atomic
     from multimodal_avm.space.network import isochrones
 
-    _check_apart(out, points)
-    areas = isochrones(*_journeys(city, points, mode, leave, window, walk_kmh, config), minutes or [15])
+    check_distinct(POINTS=points, out=out)
+    areas = isochrones(*_journeys(city, points, mode, leave, window, settings), minutes or [15])
     with atomic(out) as scratch:
         scratch.write_text(json.dumps(areas), encoding="utf-8")
 
 
 @app.command()
+@configured(options.CONFIG)
 def score(
+    settings: "mavm.Config",
     model: Model,
     ads: Ads,
     out: OutTable,
     places: Annotated[Path | None, typer.Option(help="Score these id, lat and lon, from the nearest of ADS.")] = None,
     page: Annotated[Path | None, typer.Option("--map", help="Also write a map, as HTML that opens offline.")] = None,
     streets: Annotated[Path | None, typer.Option(metavar="CITY", help="Draw this city's streets on the map.")] = None,
-    config: ConfigFile = None,
 ) -> None:
     """Write the location score: what its place adds to each home's value, overall and by category."""
-    from multimodal_avm.avm import AVM
-    from multimodal_avm.config import load_config
     from multimodal_avm.explain.location_score import LocationScores, full_score
-    from multimodal_avm.files import atomic
-    from multimodal_avm.ingest import check_output, write_table
+    from multimodal_avm.ingest import write_table
     from multimodal_avm.report.location_map import location_map
+    from multimodal_avm.report.page import write_page
     from multimodal_avm.space.city import load_network
     from multimodal_avm.space.network import read_points
 
-    for target in filter(None, (out, page)):
-        _check_apart(target, ads, places, page if target is out else None)
-    check_output(out)
-    settings = load_config(config)
-    loaded, network = AVM.load(model, settings), load_network(streets) if streets else None
+    check_distinct(ADS=ads, out=out, map=page)
+    check_distinct(places=places, out=out, map=page)
+    avm, network = mavm.AVM.load(model, settings), load_network(streets) if streets else None
     points = read_points(places, settings.read) if places else None
-    listings, city = loaded.read_ads(ads), loaded.pipeline.city
-    valued, placed = loaded.value(listings), city.describe(listings, settings.space) if city else listings
-    degrees, full = placed.reindex(columns=["lon", "lat"]).to_numpy(float), full_score(loaded.pipeline.homes)
-    scores = LocationScores.of(loaded.column_effects(listings), valued["value"].to_numpy(), degrees, full)
+    listings, city = avm.read_ads(ads), avm.pipeline.city
+    valued, placed = avm.value(listings), city.describe(listings, settings.space) if city else listings
+    degrees, full = placed.reindex(columns=["lon", "lat"]).to_numpy(float), full_score(avm.pipeline.homes)
+    scores = LocationScores.of(avm.column_effects(listings), valued["value"].to_numpy(), degrees, full)
     if points is None:
         table = valued[["listing_id"]].join(scores.homes()).join(valued[["status", "reason"]])
     else:
         table = points[["id"]].join(scores.at(points[["lon", "lat"]].to_numpy()))
     write_table(table, out)
     if page:
-        with atomic(page) as scratch:
-            scratch.write_text(location_map(table, table.iloc[:, 0], network), encoding="utf-8")
+        write_page(location_map(table, table.iloc[:, 0], network), page)
 
 
 def _journeys(
-    city: Path, points: Path, mode: Mode, leave: str | None, window: int, walk_kmh: float | None, config: Path | None
+    city: Path, points: Path, mode: Mode, leave: str | None, window: int, settings: "mavm.Config"
 ) -> tuple["Network", "Grid", "pd.DataFrame", "Trip"]:
-    from multimodal_avm.config import load_config
     from multimodal_avm.space.city import load_city, load_network
     from multimodal_avm.space.network import Trip, read_points
 
-    settings, network = load_config(config, space={"walk_kmh": walk_kmh}), load_network(city)
+    network = load_network(city)
     try:
         when = dt.datetime.fromisoformat(leave) if leave else None
     except ValueError as error:
@@ -170,8 +164,3 @@ def _journeys(
         when = dt.datetime.fromisoformat(network.day) + dt.timedelta(hours=settings.space.peak_hour)
     trip = Trip(mode, settings.space.walk_kmh, when, tuple(range(window)))
     return network, load_city(city).grid, read_points(points, settings.read), trip
-
-
-def _check_apart(out: Path, *others: Path | None) -> None:
-    if any(other and out.resolve() == other.resolve() for other in others):
-        raise InputError(f"{out}: this would write over another of the command's files")

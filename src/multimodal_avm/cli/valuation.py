@@ -8,56 +8,37 @@ from typing import Annotated, Literal
 
 import typer
 
-from multimodal_avm.cli.options import (
-    ALARM,
-    Ads,
-    Cluster,
-    ConfigFile,
-    FetchPhotos,
-    Model,
-    ModelReference,
-    OutModel,
-    OutTable,
-    Preset,
-    StoreFile,
-    Threads,
-    ads_file,
-)
+import multimodal_avm as mavm
+from multimodal_avm.cli import options
+from multimodal_avm.cli.options import ALARM, configured, setting
 from multimodal_avm.errors import InputError
+from multimodal_avm.files import check_distinct
 
 log = logging.getLogger(__name__)
 
 
+@configured(
+    setting("read.deal", Literal["sale", "rent"], help="Which ads to learn from, if mixed."),
+    options.SPACE,
+    options.CPI,
+    setting("model.tune_seconds", float, "--tune", metavar="SECONDS", min=0, help="Search LightGBM's settings."),
+    setting("seed", int, min=0, help="One seed gives one model; the default is 0."),
+    *options.READING,
+)
 def train(
-    ads: Ads,
-    out: OutModel,
-    deal: Annotated[Literal["sale", "rent"] | None, typer.Option(help="Which ads to learn from, if mixed.")] = None,
-    space: Annotated[Path | None, typer.Option(metavar="CITY", help="A city from `mavm space build`.")] = None,
-    cpi: Annotated[Path | None, typer.Option(help="A table of dates and a price index, to deflate by.")] = None,
-    tune: Annotated[float | None, typer.Option(metavar="SECONDS", min=0, help="Search LightGBM's settings.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, help="One seed gives one model; the default is 0.")] = None,
-    store: StoreFile = None,
-    cluster: Cluster = None,
-    fetch_photos: FetchPhotos = False,
-    config: ConfigFile = None,
-    preset: Preset = None,
-    threads: Threads = None,
+    settings: "mavm.Config",
+    ads: options.Ads,
+    out: Annotated[Path, typer.Option(help="The model folder to write.")],
+    store: options.StoreFile = None,
+    cluster: options.Cluster = None,
 ) -> None:
     """Train a model on priced ads."""
-    from multimodal_avm.avm import AVM
-    from multimodal_avm.config import load_config
-    from multimodal_avm.ingest import read_listings
     from multimodal_avm.model.folder import check_model_target
 
-    sections = {
-        "read": {"deal": deal, "fetch_photos": fetch_photos or None},
-        "model": {"space": space, "cpi": cpi, "tune_seconds": tune},
-    }
-    settings = load_config(config, preset=preset, threads=threads, seed=seed, **sections)
     check_model_target(out)
     if store and out.resolve() in store.resolve().parents:
         raise InputError(f"{store}: it is inside --out, which is replaced whole")
-    listings = read_listings(ads, settings)
+    listings = mavm.read_listings(ads, settings)
     if store:
         from multimodal_avm.review.corrections import for_training
 
@@ -66,67 +47,54 @@ def train(
         from multimodal_avm.batch.cluster import encode_on
 
         encode_on(cluster, listings, settings)
-    model = AVM(settings).fit(listings)
+    model = mavm.AVM(settings).fit(listings)
     model.save(out)
     log.info("wrote %s: %s", out, model.pipeline.record)
 
 
+@configured(options.FETCH_PHOTOS, options.CONFIG, options.THREADS)
 def recalibrate(
-    model: Model,
-    ads: Annotated[
-        Path, typer.Argument(metavar="NEW_ADS", help="Newer ads, with prices.", show_default=False, callback=ads_file)
-    ],
+    settings: "mavm.Config",
+    model: options.Model,
+    ads: Annotated[Path, typer.Argument(metavar="NEW_ADS", help="Newer ads, with prices.", callback=options.ads_file)],
     out: Annotated[Path | None, typer.Option(help="Write the new version here, rather than over MODEL.")] = None,
-    fetch_photos: FetchPhotos = False,
-    config: ConfigFile = None,
-    threads: Threads = None,
 ) -> None:
     """Update a model's market index and intervals from newer ads."""
-    from multimodal_avm.avm import AVM
-    from multimodal_avm.config import load_config
-
-    old = AVM.load(model, load_config(config, threads=threads, read={"fetch_photos": fetch_photos or None}))
+    old = mavm.AVM.load(model, settings)
     new = old.recalibrate(old.read_ads(ads))
     new.save(out or model)
     log.info("wrote %s. %s", out or model, new.pipeline.record.notes[-1])
 
 
+@configured(
+    options.LEVEL,
+    setting("score.as_of", str, metavar="YYYY-MM-DD", help="Value every home at this date."),
+    options.ASKING_DISCOUNT,
+    *options.READING,
+)
 def score(
-    model: ModelReference,
+    settings: "mavm.Config",
+    model: options.ModelReference,
     ads: Annotated[
         list[Path],
-        typer.Argument(
-            metavar="ADS...", help="Files, folders or patterns; - for JSON Lines on standard input.", show_default=False
-        ),
+        typer.Argument(metavar="ADS...", help="Files, folders or patterns; - for JSON Lines on standard input."),
     ],
-    out: OutTable,
+    out: options.OutTable,
     explain: Annotated[bool, typer.Option("--explain", help="Add effects, in money, that sum to the value.")] = False,
     comparables: Annotated[Path | None, typer.Option(help="Also write each home's comparables.")] = None,
-    level: Annotated[float | None, typer.Option(help="The interval's level, as 0.9 or 90; 95% by default.")] = None,
-    as_of: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="Value every home at this date.")] = None,
-    asking_discount: Annotated[float | None, typer.Option(help="Take this share off asking prices: 0.05.")] = None,
     max_rejected: Annotated[
         float | None, typer.Option(min=0, help="Exit 3 past this many unreadable rows; below 1, a share of the rows.")
     ] = None,
     allow_missing: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Don't exit 3 when the ads lack this column or modality.")
     ] = None,
-    store: StoreFile = None,
-    cluster: Cluster = None,
-    fetch_photos: FetchPhotos = False,
-    config: ConfigFile = None,
-    preset: Preset = None,
-    threads: Threads = None,
+    store: options.StoreFile = None,
+    cluster: options.Cluster = None,
 ) -> None:
     """Value every ad, and print a summary as JSON. A killed run goes on from where it was when it is run again."""
     from multimodal_avm.batch.run import Order, score_ads
     from multimodal_avm.batch.summary import Tolerance
-    from multimodal_avm.config import load_config
 
-    given = {"level": level / 100 if level and level > 1 else level, "as_of": as_of, "asking_discount": asking_discount}
-    settings = load_config(
-        config, preset=preset, threads=threads, score=given, read={"fetch_photos": fetch_photos or None}
-    )
     tolerance = Tolerance(max_rejected, tuple(allow_missing or ()))
     summary = score_ads(Order(model, ads, out, explain, comparables, store, cluster, tolerance), settings)
     counts = [f"{count:,} {status}" for status, count in summary.statuses.items() if count]
@@ -138,31 +106,24 @@ def score(
         raise typer.Exit(ALARM)
 
 
+@configured(options.LEVEL, options.ASKING_DISCOUNT, *options.READING)
 def explain(
-    model: Model,
+    settings: "mavm.Config",
+    model: options.Model,
     out: Annotated[Path, typer.Option(help="The HTML file to write.")],
     ads: Annotated[
-        Path | None, typer.Argument(metavar="[ADS]", help="A file with the home's ad.", callback=ads_file)
+        Path | None, typer.Argument(metavar="[ADS]", help="A file with the home's ad.", callback=options.ads_file)
     ] = None,
     listing_id: Annotated[str | None, typer.Option("--id", help="The ad's listing_id.")] = None,
     row: Annotated[int | None, typer.Option(min=1, help="The ad's place in the file, from 1.")] = None,
-    language: Annotated[str, typer.Option(help="English or Greek.")] = "en",
+    language: options.Language = "en",
     purpose: Annotated[str | None, typer.Option(help="What the valuation is for, in your words.")] = None,
-    level: Annotated[float | None, typer.Option(help="The interval's level, as 0.9 or 90; 95% by default.")] = None,
     as_of: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="Value the home at this date.")] = None,
-    asking_discount: Annotated[float | None, typer.Option(help="Take this share off asking prices: 0.05.")] = None,
-    store: StoreFile = None,
-    fetch_photos: FetchPhotos = False,
-    config: ConfigFile = None,
-    preset: Preset = None,
-    threads: Threads = None,
+    store: options.StoreFile = None,
 ) -> None:
     """Write one home's valuation report or, without ADS, a report on the model."""
-    from multimodal_avm.avm import AVM
-    from multimodal_avm.config import as_config, load_config
+    from multimodal_avm.config import as_config
     from multimodal_avm.explain.overview import overview
-    from multimodal_avm.files import check_distinct
-    from multimodal_avm.ingest import read_listings
     from multimodal_avm.report.home import home_report
     from multimodal_avm.report.lookup import row_of
     from multimodal_avm.report.model import model_report
@@ -173,17 +134,15 @@ def explain(
     if not ads and (given := [name for name, option in of_a_home.items() if option is not None]):
         raise InputError(f"--{given[0]} is for one home's report, which needs ADS: the file with its ad")
     check_page_target(out)
-    check_distinct(ADS=ads, out=out, store=store, config=config)
-    if model.resolve() in out.resolve().parents:
-        raise InputError(f"{out}: it is inside the model's folder, which may hold nothing else")
-    score = {"level": level / 100 if level and level > 1 else level, "as_of": as_of, "asking_discount": asking_discount}
-    read = {"fetch_photos": fetch_photos or None}
-    avm = AVM.load(model, load_config(config, preset=preset, threads=threads, score=score, read=read))
+    check_distinct(ADS=ads, out=out, store=store)
+    options.check_outside(model, out)
+    avm = mavm.AVM.load(model, settings, as_of=as_of)
     if not ads:
         write_page(model_report(overview(avm.pipeline, avm.settings), language), out)
     else:
         # No other ad's photos are downloaded.
-        listings = read_listings(ads, as_config(avm.settings, read={"fetch_photos": False}), avm.pipeline.conventions)
+        unfetched = as_config(avm.settings, read={"fetch_photos": False})
+        listings = mavm.read_listings(ads, unfetched, avm.pipeline.conventions)
         ad = (corrected(listings, store) if store else listings).iloc[[row_of(listings, listing_id, row)]]
         if (home := avm.explanation(ad)).value is None:
             log.warning("the ad is %s, so its report gives the reason and no value", home.status)
@@ -191,16 +150,14 @@ def explain(
     log.info("wrote %s", out)
 
 
+@configured(options.CONFIG, options.PRESET, options.THREADS)
 def demo(
+    settings: "mavm.Config",
     out: Annotated[Path, typer.Option(help="The folder for the town, the model and the report.")] = Path("demo"),
     homes: Annotated[int, typer.Option(min=40, max=100_000, help="How many homes to generate.")] = 300,
-    config: ConfigFile = None,
-    preset: Preset = None,
-    threads: Threads = None,
 ) -> None:
     """Run the whole job on a generated town, ending in a report."""
-    from multimodal_avm.config import load_config
     from multimodal_avm.demo import run_demo
 
-    page = run_demo(out, homes, load_config(config, preset=preset, threads=threads))
+    page = run_demo(out, homes, settings)
     log.info("wrote %s; the town is generated, so its figures say nothing of real accuracy", page)

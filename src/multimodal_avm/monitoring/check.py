@@ -13,8 +13,16 @@ from multimodal_avm.avm import AVM
 from multimodal_avm.model.flags import flags_for
 from multimodal_avm.model.pipeline import ValuationPipeline
 from multimodal_avm.model.scope import STATUSES
-from multimodal_avm.monitoring.outcomes import AS_PRICED, MAX_ADS, prices_of, sample_rows
-from multimodal_avm.monitoring.prices import OTHER_ALARMS, Outcome, PriceCheck, price_checks
+from multimodal_avm.monitoring.prices import (
+    AS_PRICED,
+    MAX_ADS,
+    OTHER_ALARMS,
+    Outcome,
+    PriceCheck,
+    price_checks,
+    prices_of,
+    sample_rows,
+)
 from multimodal_avm.monitoring.shifts import Shift, input_shifts
 
 Advice = Literal["none", "watch", "recalibrate", "retrain", "fix_input"]
@@ -31,8 +39,6 @@ VANISHED = 0.1  # of the share of homes that had it
 WILD = 2.5  # times; no market moves so far between two checks
 PROOF = 100  # priced homes, to show that values hold
 NAMED = 5
-
-
 MANY_LOST = 0.15  # of the ads, beyond the share that training itself left out
 
 
@@ -127,7 +133,7 @@ class Drift:
 
 def check_drift(avm: AVM, listings: pd.DataFrame, ignored: Collection[str] = ()) -> Drift:
     """`listings` were read with the model's conventions. `ignored` names inputs that are known to move."""
-    found = drift_in(*valued(avm, listings.iloc[sample_rows(listings, MAX_ADS)]), avm, ignored)
+    found = drift_in(*valued(avm, listings.iloc[sample_rows(listings, MAX_ADS)]), ignored)
     return replace(found, ads=len(listings))
 
 
@@ -140,20 +146,20 @@ def valued(avm: AVM, listings: pd.DataFrame) -> tuple[Appraisal, pd.DataFrame]:
     return appraisal, table.assign(price=prices_of(listings), date=pd.to_datetime(table["date"]), ordinary=ordinary)
 
 
-def drift_in(appraisal: Appraisal, ads: pd.DataFrame, avm: AVM, ignored: Collection[str] = ()) -> Drift:
+def drift_in(appraisal: Appraisal, ads: pd.DataFrame, ignored: Collection[str] = ()) -> Drift:
     """Of any rows of what `valued` gave."""
     kept = ads[ads["ordinary"] & (ads["status"] != "rejected")].sort_values(["date", "listing_id"], na_position="first")
     # Reposts would pass for more evidence than they are.
     homes, priced = (some.drop_duplicates("property_id", keep="last") for some in (kept, kept.dropna(subset="price")))
     shifts = input_shifts(appraisal, homes.index.to_numpy(), ignored) if len(homes) else []
-    prices = price_checks(priced, avm.pipeline, avm.settings.score.level)
+    prices = price_checks(priced, appraisal.pipeline, appraisal.score.level)
     statuses = {status: int((ads["status"] == status).sum()) for status in STATUSES}
-    advice, reasons = advise(shifts, prices, _lost(statuses, avm.pipeline))
+    advice, reasons = advise(shifts, prices, _lost(statuses, appraisal.pipeline))
     return Drift(
         drifted=advice != "none",
         advice=advice,
         reasons=reasons,
-        model_version=avm.pipeline.version,
+        model_version=appraisal.pipeline.version,
         checked_at=f"{pd.Timestamp.now('UTC'):%Y-%m-%dT%H:%M:%SZ}",
         ads=len(ads),
         statuses=statuses,

@@ -1,7 +1,5 @@
 """The drift check as one HTML page."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from markupsafe import Markup
 
@@ -9,9 +7,6 @@ from multimodal_avm.monitoring.check import ADVICE, Drift
 from multimodal_avm.monitoring.prices import LARGE_RISE, MIN_HOMES, Outcome
 from multimodal_avm.monitoring.shifts import LARGE_PSI
 from multimodal_avm.report.page import DOWN, GREY, INK, new_axes, render, svg
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 PICTURED, MAX_PICTURED = 6, 12
 MAX_BARS, MAX_TICKS = 11, 6
@@ -28,14 +23,9 @@ def dashboard(drift: Drift, source: str) -> str:
             _by_month(months, "coverage", "Coverage, % (dashed: intended)", drift.prices.level),
         ]
     heading, meaning = ADVICE[drift.advice]
-    context = {
-        "heading": heading,
-        "meaning": meaning,
-        "large_psi": LARGE_PSI,
-        "large_rise": LARGE_RISE,
-        "min_homes": MIN_HOMES,
-    }
-    return render("drift.html", "en", drift=drift, source=source, pictured=pictured, plots=plots, **context)
+    limits = {"large_psi": LARGE_PSI, "large_rise": LARGE_RISE, "min_homes": MIN_HOMES}
+    parts = {"heading": heading, "meaning": meaning, "pictured": pictured, "plots": plots}
+    return render("drift.html", "en", drift=drift, source=source, **limits, **parts)
 
 
 def _bars(shares: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
@@ -45,7 +35,7 @@ def _bars(shares: dict[str, tuple[float, float]]) -> dict[str, tuple[float, floa
 
 
 def _by_month(months: list[Outcome], figure: str, title: str, expected: float) -> Markup:
-    axes: Axes = new_axes(size=(4.4, 2.5))
+    axes = new_axes(size=(4.4, 2.5))
     ordinals = np.array([month.group for month in months], "datetime64[M]").astype(int)
     heights = np.array([getattr(month, figure) for month in months])
     alarm = "level" if figure == "shift" else figure

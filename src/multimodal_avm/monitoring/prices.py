@@ -1,6 +1,7 @@
-"""Holds a model's values against known prices: over all the homes, by month and by zone."""
+"""Holds a model's values against known prices: which ads to judge on, and how they fare by month and by zone."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,12 @@ from scipy import stats
 
 from multimodal_avm.evaluate.figures import figures, zones_of
 from multimodal_avm.model.pipeline import ValuationPipeline
-from multimodal_avm.monitoring.outcomes import FAR_OFF
+
+MAX_ADS = 50_000  # more would change no verdict
+# An ad is valued at its own date and with no discount, as its price stands.
+AS_PRICED: dict[str, Any] = {"as_of": None, "asking_discount": 0}
+FAR_OFF = np.log(10)  # a price this far from its value is a placeholder, a rent or a slip
+
 
 MIN_HOMES = 10
 MAX_MONTHS = 36
@@ -18,6 +24,21 @@ LEVEL_ALARMS, OTHER_ALARMS = 0.01, 0.001
 LARGE_SHIFT = {"all": 0.05, "month": 0.07, "zone": 0.10}  # in logs; a zone's is measured from that of all
 LARGE_SHORTFALL = {"all": 0.05, "month": 0.10, "zone": 0.20}  # of coverage
 LARGE_RISE = 1.25  # times the validation error
+
+
+def draws_of(listings: pd.DataFrame, salt: str = "") -> np.ndarray:
+    """For each ad a number from 0 to 1 that is as good as random, and the same in every file and process."""
+    return pd.util.hash_array((salt + listings["listing_id"]).to_numpy(object), categorize=False) / 2.0**64
+
+
+def sample_rows(listings: pd.DataFrame, count: int, priced_first: bool = False) -> np.ndarray:
+    """At most `count` rows, whatever the order of the file."""
+    keys = draws_of(listings) + (priced_first & np.isnan(prices_of(listings)))
+    return np.sort(np.argsort(keys, kind="stable")[:count])
+
+
+def prices_of(listings: pd.DataFrame) -> np.ndarray:
+    return listings["price"].to_numpy() if "price" in listings else np.full(len(listings), np.nan)
 
 
 @dataclass

@@ -12,13 +12,11 @@ from multimodal_avm.appraisal import Appraisal
 from multimodal_avm.errors import InputError
 from multimodal_avm.features.encodings import keys_of
 from multimodal_avm.features.inputs import AS_WORDED, ENERGY
-from multimodal_avm.model.pipeline import ValuationPipeline
 from multimodal_avm.model.record import present
 
 BINS = 10
 MAX_LABELS, MIN_LABEL = 20, 20  # a label needs so many training homes to have a bin of its own
 EMPTY, OTHER, NEW = "(empty)", "(other)", "(new)"
-
 
 # An input has drifted if it has moved both far and beyond chance. Without the first, large files would always alarm;
 # without the second, small files and wide tables would.
@@ -129,9 +127,8 @@ def _shift(name: str, kind: str, table: pd.DataFrame) -> Shift:
 
 def input_shifts(appraisal: Appraisal, rows: np.ndarray, ignored: Collection[str]) -> list[Shift]:
     """Of these `rows`, which are one a home. The drifted come first, and then the largest."""
-    pipeline = appraisal.pipeline
-    before = pipeline.training_homes()
-    shifts = [*_columns(appraisal, rows, before, pipeline), *_embeddings(appraisal, rows, len(before), pipeline)]
+    before = appraisal.pipeline.training_homes()
+    shifts = [*_columns(appraisal, rows, before), *_embeddings(appraisal, rows, len(before))]
     if unknown := set(ignored) - {_input_of(shift) for shift in shifts}:
         raise InputError(f"--ignore: the model has no input {min(unknown)!r}")
     shifts = [shift for shift in shifts if _input_of(shift) not in ignored]
@@ -150,13 +147,10 @@ def _input_of(shift: Shift) -> str:
     return shift.name.partition(":")[0] if shift.kind == "embedding" else shift.name.removesuffix(AS_WORDED)
 
 
-def _columns(
-    appraisal: Appraisal, rows: np.ndarray, before: pd.DataFrame, pipeline: ValuationPipeline
-) -> Iterator[Shift]:
-    featurizer, given = pipeline.featurizer, appraisal.inputs.table.iloc[rows].reset_index(drop=True)
-    now = featurizer.inverse_transform(appraisal.features[rows]).join(
-        given.reindex(columns=["lat", "lon"]).astype(float)
-    )
+def _columns(appraisal: Appraisal, rows: np.ndarray, before: pd.DataFrame) -> Iterator[Shift]:
+    featurizer, given = appraisal.pipeline.featurizer, appraisal.inputs.table.iloc[rows].reset_index(drop=True)
+    places = given.reindex(columns=["lat", "lon"]).astype(float)
+    now = featurizer.inverse_transform(appraisal.features[rows]).join(places)
     for name in (*featurizer.numeric, *["lat", "lon"] * bool(featurizer.locator)):
         kind = "energy proxy" if name == ENERGY else "column"
         shift = number_shift(name, kind, before[name].to_numpy(float), now[name].to_numpy(float))
@@ -164,18 +158,16 @@ def _columns(
         if len(stated := pd.to_numeric(given.get(name, now[name]), errors="coerce").dropna()):
             shift.now = float(stated.median())
         yield shift
-    taught = pipeline.rows_of(appraisal.numbers[rows]) >= 0
+    taught = appraisal.pipeline.rows_of(appraisal.numbers[rows]) >= 0
     for name, cells in given.reindex(columns=featurizer.categorical).items():
         yield label_shift(str(name), before[name], keys_of(str(name), cells), taught)
 
 
-def _embeddings(appraisal: Appraisal, rows: np.ndarray, homes: int, pipeline: ValuationPipeline) -> Iterator[Shift]:
+def _embeddings(appraisal: Appraisal, rows: np.ndarray, homes: int) -> Iterator[Shift]:
+    pipeline = appraisal.pipeline
     for name in dict.fromkeys((*pipeline.sketches, *pipeline.featurizer.centrings)):
-        now, sketch, centring = (
-            present(appraisal.inputs.embedding(name)[rows]),
-            pipeline.sketches.get(name),
-            pipeline.featurizer.centrings.get(name),
-        )
+        sketch, centring = pipeline.sketches.get(name), pipeline.featurizer.centrings.get(name)
+        now = present(appraisal.inputs.embedding(name)[rows])
         given = len(now), len(rows) - len(now)
         if sketch:
             had, mean, spread = min(sketch.homes, homes), sketch.mean, np.sqrt(np.mean(sketch.measures[:, -1] ** 2))

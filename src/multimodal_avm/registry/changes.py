@@ -8,7 +8,7 @@ from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.files import atomic
 from multimodal_avm.model.folder import CARD, MANIFEST, SHEET, Manifest, load_model
-from multimodal_avm.monitoring.outcomes import MAX_ADS, sample_rows
+from multimodal_avm.monitoring.prices import MAX_ADS, sample_rows
 from multimodal_avm.registry.gates import Verdict, judge, paired
 from multimodal_avm.registry.ledger import (
     Ledger,

@@ -16,7 +16,7 @@ from multimodal_avm.avm import AVM
 from multimodal_avm.config import Config, GatesConfig
 from multimodal_avm.model.folder import Manifest
 from multimodal_avm.model.pipeline import digest
-from multimodal_avm.monitoring.outcomes import draws_of, sample_rows
+from multimodal_avm.monitoring.prices import draws_of, sample_rows
 from multimodal_avm.registry.gates import TO_ROLL_BACK, judge, paired
 from multimodal_avm.registry.ledger import Ledger, Signature, Trial, add_evidence, editing, resolve, split_reference
 

@@ -16,11 +16,10 @@ from multimodal_avm.evaluate.ratios import RANGES, RATIOS, ratio_figures
 from multimodal_avm.evaluate.significance import resamples
 from multimodal_avm.features.featurizer import days_of
 from multimodal_avm.model.pipeline import ValuationPipeline
-from multimodal_avm.monitoring.outcomes import AS_PRICED, FAR_OFF, prices_of
+from multimodal_avm.monitoring.prices import AS_PRICED, FAR_OFF, prices_of
 
 SIDES = ("champion", "challenger")
 OTHER_HOME = np.log(1.25)  # between the areas of two ads with one id: files often number their rows from 1
-
 
 # A gate breaks when a figure is past its limit and chance is less likely than this to have made it the worse one.
 # A challenger gets no benefit of the doubt on error and COD. A trial is judged many times, so it takes more proof.
@@ -55,7 +54,7 @@ def fair(pairs: pd.DataFrame) -> pd.DataFrame:
 
 def _named_in(pipeline: ValuationPipeline, ads: pd.DataFrame) -> np.ndarray:
     """What the matcher can miss: a training ad that was rewritten under its id, and a recalibration's ads."""
-    rows = pipeline.positions[pipeline.ads["home"].to_numpy()]
+    rows = pipeline.rows_of(pipeline.ads["home"].to_numpy())
     taught = pipeline.ads[rows >= 0].assign(area_m2=pipeline.homes["area_m2"].to_numpy()[rows[rows >= 0]])
     areas = taught.drop_duplicates("listing_id").set_index("listing_id")["area_m2"]
     apart = np.abs(np.log(ads["listing_id"].map(areas).astype(float) / ads.get("area_m2", np.nan))) > OTHER_HOME

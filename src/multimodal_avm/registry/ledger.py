@@ -22,12 +22,7 @@ from multimodal_avm.errors import InputError
 from multimodal_avm.files import atomic
 
 FORMAT = 1
-LEDGER, MODELS, TRIALS = "registry.json", "models", "trials"
-
-
-LOCK = ".lock"
-
-
+LEDGER, MODELS, TRIALS, LOCK = "registry.json", "models", "trials", ".lock"
 MAX_ADS = 20_000  # priced, and as many again without a price
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.evaluate.figures import MIN_GROUP, by_group, figures, subgroups
+from multimodal_avm.evaluate.figures import MIN_GROUP, by_group, figures, short_number, subgroups
 from multimodal_avm.evaluate.ratios import RANGES
 from multimodal_avm.model.folder import SHEET
 from multimodal_avm.model.pipeline import ValuationPipeline
@@ -13,8 +13,6 @@ from multimodal_avm.model.record import BASES
 
 MAX_PERIODS = 24
 NAMED_LEVELS, NAMED_FROM = 3, 10  # homes; a rarer label may be one home's address
-
-
 FIGURES = {
     "error": "Mean absolute log error, times 100",
     "median_error": "Median absolute error, %",
@@ -32,9 +30,6 @@ BY_GROUP = {
     "coverage": ("Coverage, %", ".1f"),
 }
 WEAK = 1.5  # times the whole market's error
-
-
-__all__ = ["data_sheet", "model_card"]
 
 
 def document(*sections: str) -> str:
@@ -108,7 +103,7 @@ def _origin(pipeline: ValuationPipeline, homes: pd.DataFrame) -> dict[str, objec
 
 def _spread(cells: pd.Series) -> str:
     if cells.dtype == float:
-        return ", ".join(f"{n:,.0f}" if abs(n) >= 10_000 else f"{n:.4g}" for n in cells.quantile([0.05, 0.5, 0.95]))
+        return ", ".join(map(short_number, cells.quantile([0.05, 0.5, 0.95])))
     counts = cells.value_counts()
     common = [
         f"{label} {count / len(cells):.0%}" for label, count in counts[counts >= NAMED_FROM][:NAMED_LEVELS].items()

@@ -18,8 +18,6 @@ from multimodal_avm.report.words import Words, words_in
 WIDTH, HEIGHT, MARGIN = 400, 260, 32
 LEAST_KM = 0.15  # from top to bottom
 APART = 21  # between two markers' centres
-
-
 NAMED_INPUTS, LEAST_INPUT = 3, 0.002  # beside an effect: how many, and from what share of the value
 _NO_FACTS = ("place", "address", "building_id", "source", "doubt", "correction", ENERGY, PROSE_AREA, *schema.FLAGS)
 # Portals break lines with these. All other markup is shown as the text that it is.
@@ -181,9 +179,8 @@ def _scale(home: Explanation, signed: Signed | None) -> dict[str, float]:
     if home.low is None or home.high is None:
         return {}
     marks = {"low": home.low, "value": home.value, "high": home.high, "asking": home.asking}
-    marks |= {"signed": signed.value if signed else None} | {
-        f"c{n}": c.adjusted_price for n, c in enumerate(home.comparables)
-    }
+    marks["signed"] = signed.value if signed else None
+    marks |= {f"c{n}": c.adjusted_price for n, c in enumerate(home.comparables)}
     width = home.high - home.low or 1
     shares = {name: min(max((at - home.low) / width, -0.3), 1.3) for name, at in marks.items() if at}
     least, most = min(shares.values()), max(shares.values())

@@ -1,13 +1,11 @@
 """Location scores on a map, as one page that needs no network."""
 
-from importlib.resources import files
-
 import numpy as np
 import pandas as pd
-from jinja2 import Environment
 from scipy import sparse
 
 from multimodal_avm.errors import InputError
+from multimodal_avm.report.page import render
 from multimodal_avm.space.network import Network
 from multimodal_avm.space.plane import Plane
 
@@ -34,8 +32,7 @@ def location_map(scores: pd.DataFrame, ids: pd.Series, network: Network | None =
             for name in names
         ],
     }
-    template = files(__package__).joinpath("location_map.html").read_text(encoding="utf-8")
-    return Environment(autoescape=True).from_string(template).render(data=data, shown=len(shown), total=total)
+    return render("location_map.html", data=data, shown=len(shown), total=total)
 
 
 def _street_pieces(network: Network | None) -> np.ndarray:

@@ -25,7 +25,7 @@ _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 def render(template: str, language: str = "en", **context: Any) -> str:
     """A page from report/templates. It gets `w`, the language's words, and escapes all that is not `Markup`."""
-    return _environment().get_template(template).render(w=words_in(language), **context)
+    return templates_of(__package__).get_template(template).render(w=words_in(language), **context)
 
 
 def check_page_target(path: Path) -> None:
@@ -70,6 +70,6 @@ def svg(axes: "Axes", description: str) -> Markup:
 
 
 @cache
-def _environment() -> Environment:
-    loader = PackageLoader("multimodal_avm.report")
+def templates_of(package: str) -> Environment:
+    loader = PackageLoader(package)
     return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)

@@ -29,9 +29,8 @@ _CODE_END = re.compile(r"(?<=[A-Z]{3})(?=\d)")  # RUB65,000 needs a space, and â
 class Phrasebook:
     """A language's `JOB.toml`, over English. `book("home.title")` is a phrase, with keywords for its `{parts}`."""
 
-    def __init__(self, job: str, language: str, defaults: Table | None = None) -> None:
-        self.language, self.table = language, defaults or {}
-        english = languages.merged(self.table, languages.shipped(job)["en"])
+    def __init__(self, job: str, language: str) -> None:
+        self.language, self.table, english = language, Table(), languages.shipped(job)["en"]
         for code in dict.fromkeys(("en", language)):
             _check_phrases(languages.added(job).get(code, {}), english, languages.added_path(code, job))
             self.table = languages.merged(self.table, self._implied(code))
@@ -117,11 +116,9 @@ class Words(Phrasebook):
     def distance(self, km: float | None) -> str:
         if km is None:
             return NOTHING
-        return (
-            self("units.m", number=self.number(round(1000 * km, -1)))
-            if km < 1
-            else self("units.km", number=self.number(km, 1))
-        )
+        if km < 1:
+            return self("units.m", number=self.number(round(1000 * km, -1)))
+        return self("units.km", number=self.number(km, 1))
 
     def date(self, day: str | datetime.date | None) -> str:
         if day is None or pd.isna(day):
@@ -175,3 +172,8 @@ def words_in(language: str) -> Words:
     if language not in LANGUAGES and language not in languages.tables("audit"):
         raise InputError(f"reports come in {', '.join(LANGUAGES[:-1])} and {LANGUAGES[-1]}, not in {language!r}")
     return Words(language)
+
+
+@cache
+def audit_phrases(language: str) -> Phrasebook:
+    return Phrasebook("audit", language)

@@ -4,24 +4,22 @@ Only the sample's unbroken beginning counts. A home's place in that order has no
 the homes that people pick, or skip, are no fair sample.
 """
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.stats import binomtest
 
 from multimodal_avm import schema
+from multimodal_avm.review.journal import Entry
 from multimodal_avm.review.session import ReviewSession
 
 
-@dataclass
 class Share:
-    right: int
-    of: int
+    """Of the readings that were right."""
 
-    @property
-    def share(self) -> float | None:
-        return self.right / self.of if self.of else None
+    def __init__(self, entries: list[Entry]) -> None:
+        self.right, self.of = sum(entry.value == entry.was for entry in entries), len(entries)
+        self.share = self.right / self.of if self.of else None
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -50,19 +48,13 @@ def accuracy(session: ReviewSession) -> Accuracy:
     order = order[~session.is_erased[order]]
     gaps = np.flatnonzero(~session.is_done[order])
     sample = order[: gaps[0] if len(gaps) else len(order)].tolist()
-    counts: dict[str, Counter] = {field: Counter() for field in schema.FACTS}
-    for entry in (entry for row in sample for entry in session.journal.facts(row).values() if entry.field in counts):
-        if entry.was is None:
-            counts[entry.field]["missed"] += entry.value is not None
-            continue
-        for kind in ("read", "extracted")[: 1 + (entry.origin != "field")]:
-            counts[entry.field].update({kind: 1, f"{kind} right": int(entry.value == entry.was)})
-    fields = [
-        FieldAccuracy(
-            field, Share(of["read right"], of["read"]), Share(of["extracted right"], of["extracted"]), of["missed"]
-        )
-        for field, of in counts.items()
-        if of.total()
-    ]
+    facts, fields = [session.journal.facts(row) for row in sample], []
+    for field in schema.FACTS:
+        entries = [of_home[field] for of_home in facts if field in of_home]
+        read = [entry for entry in entries if entry.was is not None]
+        extracted = [entry for entry in read if entry.origin != "field"]
+        missed = sum(entry.was is None and entry.value is not None for entry in entries)
+        if read or missed:
+            fields.append(FieldAccuracy(field, Share(read), Share(extracted), missed))
     next_row = int(order[gaps[0]]) if len(gaps) else None
     return Accuracy(len(sample), int(session.is_done[order].sum()) - len(sample), next_row, fields)

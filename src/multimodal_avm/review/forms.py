@@ -3,8 +3,8 @@
 import datetime
 import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,45 +14,12 @@ from multimodal_avm.facts.corrections import CHOICES, RANGES, Value, wording_of
 from multimodal_avm.facts.energy_features import STEPS
 from multimodal_avm.features.inputs import AS_WORDED, ENERGY
 from multimodal_avm.model.pipeline import ValuationPipeline
-from multimodal_avm.report.words import LANGUAGES, words_in
+from multimodal_avm.report.words import LANGUAGES, audit_phrases, words_in
 from multimodal_avm.text import read_wording
 from multimodal_avm.text.cleaning import fold
 from multimodal_avm.text.masking.contacts import redact
 from multimodal_avm.text.masking.energy import energy_class
 from multimodal_avm.text.reading import PROPERTY_TYPES
-
-MESSAGES = {
-    "empty": "Enter a value.",
-    "number": "Enter a number.",
-    "whole": "Enter a whole number.",
-    "ambiguous": "This could be thousands or decimals. Write it without separating the thousands.",
-    "range": "It must be from {low} to {high}.",
-    "choice": "It must be one of: {choices}.",
-    "date": "Enter a date that is not in the future, as YYYY-MM-DD.",
-    "long": "It can have up to {most} characters.",
-    "field": "This can't be corrected.",
-    "years": "A home can't be renovated before it is built.",
-    "place": "Give both the latitude and the longitude.",
-    "unread": "Nothing was read here to accept or reject.",
-    "who": "Enter your name first.",
-    "why": "Say why.",
-    "stale": "{who} changed this at {at}, after you last saw it. Nothing was saved.",
-    "moved": "This ad has changed, or is not among these ads. Nothing was saved.",
-    "held_back": "Another cell of this row was refused, so this one waits too.",
-    "no_ad": "No ad here has this id.",
-    "several_ads": "Several ads here have this id.",
-    "same_ad": "That is this very home.",
-    "no_price": "That ad has no price. Enter one.",
-    "no_comparable": "It is not among this home's comparables.",
-    "comparable_already": "It is a comparable already.",
-    "too_many": "There can be up to {most}.",
-    "contradiction": "Other decisions on these ads contradict this. Undo one of them first.",
-    "unlinked": "The ads are still being matched. Try again shortly.",
-    "no_step": "That has been undone already.",
-    "nothing": "Enter some facts, text or photos.",
-    "photo": "{name} is not a photo that can be read.",
-}
-
 
 MAX_CELL, MAX_REASON = 200, 2000
 YEARS_AHEAD = 10  # homes are sold off plan
@@ -70,27 +37,14 @@ _SPELLINGS = {  # each pattern, and its mark for thousands
 
 
 class Refusal(InputError):
+    """`key` names a phrase under `[refusals]` in a language's audit.toml, and `box` the input at fault, if one is."""
+
     def __init__(self, key: str, box: str = "", **parts: object) -> None:
-        """`box` names the input at fault, if one is."""
-        super().__init__(MESSAGES[key].format(**parts))
         self.key, self.box, self.parts = key, box, parts
+        super().__init__(self.worded("en"))
 
-
-class Refusals(InputError):
-    """Those of one form."""
-
-    def __init__(self) -> None:
-        self.found: list[Refusal] = []
-
-    def __str__(self) -> str:
-        return " ".join(f"{refusal.box}: {refusal}" for refusal in self.found)
-
-    @contextmanager
-    def noting(self) -> Iterator[None]:
-        try:
-            yield
-        except Refusal as refusal:
-            self.found.append(refusal)
+    def worded(self, language: str) -> str:
+        return audit_phrases(language)(f"refusals.{self.key}", **self.parts)
 
 
 @dataclass
@@ -208,6 +162,17 @@ def check_years(facts: dict[str, Value], box: str) -> None:
     built, renovated = (facts.get(name) for name in YEARS)
     if isinstance(built, float) and isinstance(renovated, float) and renovated < built:
         raise Refusal("years", box)
+
+
+def check_place(given: Collection[str], prefix: str = "") -> None:
+    if (prefix + "lat" in given) != (prefix + "lon" in given):
+        raise Refusal("place", prefix + ("lon" if prefix + "lat" in given else "lat"))
+
+
+def reason_in(typed: str, is_needed: bool = True) -> str:
+    if not (why := text_in(typed, "why", MAX_REASON)) and is_needed:
+        raise Refusal("why", "why")
+    return why
 
 
 def _names_of(field: str, value: Value) -> set[str]:

@@ -4,10 +4,10 @@ import io
 import threading
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from PIL import Image
 
 from multimodal_avm import schema
@@ -26,8 +26,6 @@ from multimodal_avm.text.masking.contacts import redact
 
 COMPARABLES, REPOSTS, PHOTOS, EXCERPT = 6, 5, 60, 240
 SIDE_BY_SIDE = ("area_m2", "floor", "rooms", "bedrooms", "bathrooms", "year_built", "lot_m2", "address", "district")
-
-
 CUES = ("renovation", "damage", "modern_frames", "lighting")
 KEPT = 1000  # photos, of about 60 KB each
 
@@ -39,67 +37,41 @@ class Line:
     field: str
     read: Read
     fact: Fact | None  # with its sources; None if nothing was read
-    entry: Entry | None  # the appraiser's word
+    entry: Entry | None  # the appraiser's last on it
     is_used: bool
-    is_outdated: bool  # the ad has come to state something else since that word
+    is_outdated: bool  # the ad has come to state something else since that entry
     is_unreadable: bool
     stake: float  # of the doubt about it
 
 
-@dataclass
-class Home:
-    row: int
-    version: int
-    explanation: Explanation
-    as_read: float | None  # the value without any appraiser's word
-    saved: float | None  # the value without what is being tried
-    lines: list[Line]
-    photos: list[dict[str, Any]]  # path, room, renovation_score
-    reposts: list[dict[str, Any]] | None  # this ad first; None while the ads are being matched
-    live: list[Entry]
-    steps: list[list[Entry]]  # the latest first
-    signed: Entry | None
-    is_done: bool
-
-    @classmethod
-    def of(cls, session: ReviewSession, row: int, tried: dict[str, Value]) -> "Home":
+class HomePage:
+    def __init__(self, session: ReviewSession, row: int, tried: dict[str, Value]) -> None:
         # Taken first: were an entry to arrive meanwhile, the page must not claim to have shown it.
         journal, trail = session.journal, session.journal.entries.get(row, [])
+        self.row, self.version = row, trail[-1].number if trail else 0
+        self.steps = [list(step) for _, step in groupby(trail, lambda entry: entry.step)][::-1]
+        self.live, self.signed, self.is_done = journal.live(row), journal.latest(row, "sign"), journal.is_done(row)
+
         listings = session.corrected([row], tried)
-        subject = session.model.appraise(listings, parsed=True)
-        found = subject.explanation(experiments=False, count=COMPARABLES)
+        appraisal = session.model.appraise(listings, parsed=True)
+        self.explanation = found = appraisal.explanation(experiments=False, count=COMPARABLES)
         if schema.CORRECTED not in listings:
             session.as_read[row] = found.value
         elif row not in session.as_read:
-            session.as_read[row] = _worth(session, session.listings.take([row]).reset_index(drop=True))
-        steps: dict[int, list[Entry]] = {}
-        for entry in reversed(trail):
-            steps.setdefault(entry.step, []).insert(0, entry)
-        return cls(
-            row=row,
-            version=trail[-1].number if trail else 0,
-            explanation=found,
-            as_read=session.as_read[row],
-            saved=_worth(session, session.corrected([row])) if tried else found.value,
-            lines=_lines(session, row, subject, found),
-            photos=_photos(session, row, subject),
-            reposts=_reposts(session, row, found),
-            live=journal.live(row),
-            steps=list(steps.values()),
-            signed=journal.latest(row, "sign"),
-            is_done=journal.is_done(row),
-        )
+            session.as_read[row] = plain(session.appraise_as_read([row]).value[0])
+        # The values without any correction, and without what is being tried.
+        self.as_read = session.as_read[row]
+        self.saved = plain(session.appraise([row]).value[0]) if tried else found.value
+        self.lines = _lines(session, row, appraisal, found)
+        self.photos = _photos(session, row, appraisal)
+        self.reposts = _reposts(session, row, found)
 
 
 def photos_of(session: ReviewSession, row: int) -> list[str]:
     return list(dict.fromkeys(session.listings["photos"].iat[row]))[:PHOTOS] if "photos" in session.listings else []
 
 
-def _worth(session: ReviewSession, listings: pd.DataFrame) -> float | None:
-    return plain(session.model.appraise(listings, parsed=True).value[0])
-
-
-def _lines(session: ReviewSession, row: int, subject: Appraisal, found: Explanation) -> list[Line]:
+def _lines(session: ReviewSession, row: int, appraisal: Appraisal, found: Explanation) -> list[Line]:
     """The doubts with the most at stake first; a verdict does not move a line from under the appraiser's hand."""
     facts, said = {fact.field: fact for fact in found.facts}, session.journal.facts(row)
     stakes = session.first_stakes(row)
@@ -114,14 +86,14 @@ def _lines(session: ReviewSession, row: int, subject: Appraisal, found: Explanat
             session.is_unreadable(row, field),
             stakes.get(field, 0.0),
         )
-        for field, read in readings(subject.reading, session.fields.names)[0].items()
+        for field, read in readings(appraisal.reading, session.fields.names)[0].items()
     ]
     return sorted(lines, key=lambda line: -line.stake)
 
 
-def _photos(session: ReviewSession, row: int, subject: Appraisal) -> list[dict[str, Any]]:
+def _photos(session: ReviewSession, row: int, appraisal: Appraisal) -> list[dict[str, Any]]:
     columns = ["path", "room", "renovation_score"]
-    verdicts = {photo["path"]: photo for photo in subject.reading.photo_results.photos[columns].to_dict("records")}
+    verdicts = {photo["path"]: photo for photo in appraisal.reading.photo_results.photos[columns].to_dict("records")}
     return [
         {name: plain(verdicts.get(path, {"path": path}).get(name)) for name in columns}
         for path in photos_of(session, row)
@@ -129,15 +101,14 @@ def _photos(session: ReviewSession, row: int, subject: Appraisal) -> list[dict[s
 
 
 def _reposts(session: ReviewSession, row: int, found: Explanation) -> list[dict[str, Any]] | None:
+    """This ad first; None while the ads are being matched."""
     if session.reposts is None or session.survey is None:
         return None
     others = session.reposts.others(row)
     if (others := others[~session.is_erased[others.index]][:REPOSTS]).empty:
         return []
-    rows, own = (
-        [row, *others.index.tolist()],
-        ["listing_id", "source", "date", "price", "address", "district", *schema.PROSE],
-    )
+    rows = [row, *others.index.tolist()]
+    own = ["listing_id", "source", "date", "price", "address", "district", *schema.PROSE]
     read = session.survey.ads.loc[rows, [name for name in ("_value", *SIDE_BY_SIDE) if name in session.survey.ads]]
     ads = session.listings.take(rows).reindex(columns=own).assign(**read).join(others)
     shown = []
@@ -174,12 +145,11 @@ class PhotoViewer:
         return _jpeg(shown_photo(photo_bytes(path), self.session.model.settings.read.detector))
 
     def _direction(self, row: int, heat: str) -> np.ndarray:
-        pipeline = self.session.model.pipeline
+        model = self.session.model
         if heat == "value":
-            fold = self.session.appraise([row]).folds[0]
-            return pipeline.ensemble.fold_models[fold].process.directions["photos"]
-        assert pipeline.extractor.photos is not None
-        return pipeline.extractor.photos.directions[OUTPUTS.index(heat)]
+            return model.photo_direction(self.session.corrected([row]))[0]
+        assert model.pipeline.extractor.photos is not None
+        return model.pipeline.extractor.photos.directions[OUTPUTS.index(heat)]
 
 
 def _jpeg(image: Image.Image) -> bytes:

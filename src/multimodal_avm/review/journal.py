@@ -118,7 +118,7 @@ class Journal:
         return [entry for entry in entries if entry.action != "undo" and entry.step not in undone]
 
     def facts(self, row: int) -> dict[str, Entry]:
-        """The last word on each field. An acceptance lapses if the ad has since come to state something else."""
+        """The last entry on each field. An acceptance lapses if the ad has since come to state something else."""
         last = {entry.field: entry for entry in self.live(row) if entry.action in ON_FACTS}
         return {field: e for field, e in last.items() if e.action != "accept" or not self.is_outdated(row, e)}
 
@@ -146,13 +146,13 @@ class Journal:
         """It grows with every entry about the row."""
         return self.entries[row][-1].number if row in self.entries else 0
 
-    def word_on(self, row: int) -> dict[str, Any]:
+    def corrections(self, row: int) -> dict[str, Any]:
         """Facts and comparables, as `with_corrections` takes them."""
-        word = {field: entry.value for field, entry in self.facts(row).items()}
+        said = {field: entry.value for field, entry in self.facts(row).items()}
         for action, key in (("strike", schema.STRUCK), ("add", schema.ADDED)):
             if values := [entry.value for entry in self.live(row) if entry.action == action]:
-                word[key] = values
-        return word
+                said[key] = values
+        return said
 
 
 class Read(NamedTuple):

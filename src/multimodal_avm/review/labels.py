@@ -12,10 +12,10 @@ from multimodal_avm.errors import InputError
 from multimodal_avm.explain.passages import pieces
 from multimodal_avm.facts.corrections import wording_of
 from multimodal_avm.files import atomic
-from multimodal_avm.ingest import check_output, write_table
+from multimodal_avm.ingest import write_table
 from multimodal_avm.photos.learning import SUGGESTED, weak_labels
 from multimodal_avm.review.journal import Entry
-from multimodal_avm.review.session import MOST_ROWS, ReviewSession
+from multimodal_avm.review.session import ReviewSession, in_batches
 from multimodal_avm.text.ner.examples import FIELDS
 
 _QUOTED = re.compile(r'["“«]([^"“”«»]{1,200})["”»]')
@@ -24,7 +24,6 @@ Mark = tuple[str, int, int, str]  # column, start, end, label
 
 def export_labels(session: ReviewSession, path: Path) -> int:
     """A .jsonl file gets spans, and any other table the photos' cues. Gives the number of ads."""
-    check_output(path)
     rows = [row for row in sorted(session.journal.entries) if session.journal.facts(row) and not session.is_erased[row]]
     is_text = path.suffix.lower() == ".jsonl"
     labels = list(_text_records(session, rows)) if is_text else _photo_labels(session, rows)
@@ -45,24 +44,17 @@ def _photo_labels(session: ReviewSession, rows: list[int]) -> pd.DataFrame:
     shown = {field for fields in SUGGESTED.values() for field in fields}
     ads = session.listings.reindex(columns=["listing_id", "photos"])
     is_repeated = ads["listing_id"].duplicated(keep=False)
-    rows = [
-        row for row in rows if isinstance(photos := ads["photos"].iat[row], list) and photos and not is_repeated[row]
-    ]
-    said = [
-        {field: entry.value for field, entry in session.journal.facts(row).items() if field in shown} for row in rows
-    ]
-    labels = (
-        weak_labels(pd.DataFrame(said, rows, dtype=object)).dropna(how="all").dropna(how="all", axis=1)
-        if rows
-        else ads[[]][:0]
-    )
+    has_photos = ads["photos"].map(lambda photos: isinstance(photos, list) and bool(photos))
+    if not (rows := [row for row in rows if has_photos[row] and not is_repeated[row]]):
+        return pd.DataFrame()
+    said = [{field: e.value for field, e in session.journal.facts(row).items() if field in shown} for row in rows]
+    labels = weak_labels(pd.DataFrame(said, rows, dtype=object)).dropna(how="all").dropna(how="all", axis=1)
     return ads[["listing_id"]].join(labels, how="inner")
 
 
 def _text_records(session: ReviewSession, rows: list[int]) -> Iterator[dict]:
-    for start in range(0, len(rows), MOST_ROWS):
-        batch = rows[start : start + MOST_ROWS]
-        reading = session.model.appraise(session.listings.take(batch).reset_index(drop=True), parsed=True).reading
+    for batch in in_batches(rows):
+        reading = session.appraise_as_read(batch).reading
         spans = reading.facts.evidence[reading.facts.evidence["end"].notna()]
         claims_of = {at: claims.to_dict("records") for at, claims in spans.groupby("row")}
         for at, row in enumerate(batch):

@@ -42,7 +42,9 @@ class Queue:
         count, survey, is_sample = len(session.listings), session.survey, view.order == "sample"
         if survey is None:
             return cls(np.zeros(0, int), np.zeros(count), pd.DataFrame(columns=["row", "money"]))
-        ads, doubts = survey.ads, all_doubts(session)
+        ads, doubts = survey.ads, survey.doubts
+        if session.reposts:
+            doubts = pd.concat([doubts, session.reposts.doubts(ads["_value"])], ignore_index=True)
         wanted = np.ones(len(ads), bool)
         if not is_sample:
             for column, chosen in (("kind", view.kind), ("field", view.field)):
@@ -67,10 +69,8 @@ class Queue:
         rows = self.rows[page * PAGE : (page + 1) * PAGE]
         if session.survey is None or not len(rows):
             return []
-        doubts = defaultdict(list)
-        for doubt in (
-            self.doubts[self.doubts["row"].isin(rows)].sort_values("money", ascending=False).to_dict("records")
-        ):
+        doubts, on_page = defaultdict(list), self.doubts[self.doubts["row"].isin(rows)]
+        for doubt in on_page.sort_values("money", ascending=False).to_dict("records"):
             doubts[doubt["row"]].append({name: plain(cell) for name, cell in doubt.items()})
         shown = ["_value", "_status", "_reasons", "property_type", "area_m2"]
         ads = session.survey.ads[shown].reindex(rows).rename(columns=lambda name: name.lstrip("_"))
@@ -82,18 +82,10 @@ class Queue:
                 "stake": self.stakes[row],
                 "doubts": doubts[row][:DOUBTS_SHOWN],
                 "more": len(doubts[row][DOUBTS_SHOWN:]),
+                "state": "done" if session.is_done[row] else "started" if session.is_started[row] else "open",
             }
-            | {"state": "done" if session.is_done[row] else "started" if session.is_started[row] else "open"}
             for row, ad in zip(rows.tolist(), ads.to_dict("records"), strict=True)
         ]
-
-
-def all_doubts(session: ReviewSession) -> pd.DataFrame:
-    assert session.survey is not None
-    doubts = session.survey.doubts
-    if session.reposts:
-        doubts = pd.concat([doubts, session.reposts.doubts(session.survey.ads["_value"])], ignore_index=True)
-    return doubts
 
 
 class Turns:

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +15,9 @@ from multimodal_avm.appraisal import Appraisal
 from multimodal_avm.avm import AVM
 from multimodal_avm.link.links import said_of_pairs
 from multimodal_avm.link.records import Records
+from multimodal_avm.progress import track
 from multimodal_avm.reasons import unpacked
-from multimodal_avm.review.corrections import Words, pair_words, with_words
+from multimodal_avm.review.corrections import Corrections, carrying, pair_corrections
 from multimodal_avm.review.forms import Fields
 from multimodal_avm.review.journal import Journal
 from multimodal_avm.review.survey import Pairs, Reposts, Survey
@@ -30,6 +31,10 @@ _PAIRS_STATE = """SELECT (SELECT max(number) FROM correction WHERE other IS NOT 
                   (SELECT count(*) FROM erased) FROM decision"""
 
 log = logging.getLogger(__name__)
+
+
+def in_batches(rows: list[int]) -> list[list[int]]:
+    return [rows[start : start + MOST_ROWS] for start in range(0, len(rows), MOST_ROWS)]
 
 
 class ReviewSession:
@@ -46,7 +51,7 @@ class ReviewSession:
         self.is_erased, self.is_done, self.is_started = np.zeros((3, len(listings)), bool)
         self.as_read: dict[int, float | None] = {}  # values without any correction, kept as they are met
         self._stakes: dict[int, dict[str, float]] = {}
-        self._pair_words: Words = {}
+        self._of_pairs: Corrections = {}
         self._pairs_state: tuple | None = None
         self._changed: set[int] = set()
         self._lock, self._surveying = threading.RLock(), threading.Lock()
@@ -70,16 +75,20 @@ class ReviewSession:
     def corrected(self, rows: np.ndarray | list[int], tried: dict | None = None) -> pd.DataFrame:
         """These rows with all that is said of them, and what is only being `tried`."""
         with self._lock:
-            words = {
-                at: self._pair_words.get(row, {}) | self.journal.word_on(row) | (tried or {})
+            corrections = {
+                at: self._of_pairs.get(row, {}) | self.journal.corrections(row) | (tried or {})
                 for at, row in enumerate(map(int, rows))
-                if tried or row in self.journal.entries or row in self._pair_words
+                if tried or row in self.journal.entries or row in self._of_pairs
             }
-        return with_words(self.listings.take(rows).reset_index(drop=True), words)
+        return carrying(self.listings.take(rows).reset_index(drop=True), corrections)
 
     def appraise(self, rows: np.ndarray | list[int], tried: dict | None = None) -> Appraisal:
         """These rows as they now stand."""
         return self.model.appraise(self.corrected(rows, tried), parsed=True)
+
+    def appraise_as_read(self, rows: list[int]) -> Appraisal:
+        """Without any correction."""
+        return self.model.appraise(self.listings.take(rows).reset_index(drop=True), parsed=True)
 
     def progress(self) -> dict[str, int]:
         kept, read = ~self.is_erased, 0 if self.survey is None else len(self.survey.ads)
@@ -105,11 +114,12 @@ class ReviewSession:
             self._stakes[row] = dict(zip(doubts["field"], doubts["money"], strict=True))
         return self._stakes.get(row, {})
 
-    def survey_all(self, tracked: Callable[[list[np.ndarray]], Iterable[np.ndarray]] = iter) -> None:
+    def survey_all(self, has_bar: bool = False) -> None:
         """Read and value every ad, then match reposts. Pages can be served meanwhile."""
         rows, records = np.flatnonzero(~self.is_erased), []
         edges = [*FIRST_EDGES, *range(MOST_ROWS, len(rows), MOST_ROWS)]
-        for batch in tracked([batch for batch in np.split(rows, edges) if len(batch)]):
+        batches = [batch for batch in np.split(rows, edges) if len(batch)]
+        for batch in track(batches, "Reading", len(batches)) if has_bar else batches:
             if self._closed.is_set():
                 return
             with self._surveying:
@@ -119,8 +129,8 @@ class ReviewSession:
             with self._lock:
                 self.reposts = reposts.after(self.decided)
 
-    def start_survey(self) -> threading.Thread:
-        return self._in_background(self.survey_all)
+    def start_survey(self) -> None:
+        self._in_background(self.survey_all)
 
     def refresh(self) -> None:
         """Bring the survey up to date with the journal: now if little has changed, or else in the background."""
@@ -138,13 +148,11 @@ class ReviewSession:
         try:
             with self._lock:
                 surveyed = () if self.survey is None else self.survey.ads.index
-                rows = np.array(
-                    [row for row in sorted(self._changed) if row in surveyed and not self.is_erased[row]], int
-                )
+                rows = [row for row in sorted(self._changed) if row in surveyed and not self.is_erased[row]]
                 self._changed.clear()
-            for start in range(0, len(rows), MOST_ROWS):
+            for batch in in_batches(rows):
                 if not self._closed.is_set():
-                    self._survey(rows[start : start + MOST_ROWS])
+                    self._survey(np.array(batch))
         finally:
             self._surveying.release()
 
@@ -156,7 +164,7 @@ class ReviewSession:
         self.survey = part if self.survey is None else self.survey.updated(part)
         return records
 
-    def _in_background(self, work: Callable[[], None]) -> threading.Thread:
+    def _in_background(self, work: Callable[[], None]) -> None:
         def run() -> None:
             try:
                 work()
@@ -164,16 +172,15 @@ class ReviewSession:
                 self.failure = str(error) or type(error).__name__
                 log.exception("the ads could not all be read")
 
-        (thread := threading.Thread(target=run)).start()
-        return thread
+        threading.Thread(target=run).start()
 
     def _read(self, store: Store) -> None:
         touched = self.journal.catch_up(store)
         if (state := store.database.execute(_PAIRS_STATE).fetchone()) != self._pairs_state:
             if self._pairs_state is None or state[-1] != self._pairs_state[-1]:
                 self.is_erased = store.is_erased(self.listings["listing_id"])
-            self._pairs_state, self._pair_words = state, dict(pair_words(self.journal, store))
-            self.decided = said_of_pairs(self._pair_words)
+            self._pairs_state, self._of_pairs = state, dict(pair_corrections(self.journal, store))
+            self.decided = said_of_pairs(self._of_pairs)
             self.reposts = self.reposts and self.reposts.after(self.decided)
         for row in touched:
             self.is_done[row], self.is_started[row] = self.journal.is_done(row), bool(self.journal.live(row))

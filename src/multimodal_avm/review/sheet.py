@@ -97,42 +97,30 @@ def _tables(session: ReviewSession, queue: Queue) -> tuple[pd.DataFrame, pd.Data
     if session.survey is None:
         raise InputError(f"{session.store_path}: every one of these ads was erased from it")
     rows = queue.rows
-    ads, listings = (
-        session.survey.ads.loc[rows],
-        session.listings.take(rows).reindex(columns=["listing_id", "price", *schema.PROSE]),
-    )
+    ads = session.survey.ads.loc[rows]
+    listings = session.listings.take(rows).reindex(columns=["listing_id", "price", *schema.PROSE])
     doubts = queue.doubts.sort_values("money", ascending=False)
     said = [
         f"{field}: or {cell_text(rival)}?" if kind == "conflict" else f"{field}: {kind}".removeprefix(": ")
         for kind, field, rival in doubts[["kind", "field", "rival"]].itertuples(index=False)
     ]
     prose = listings[list(schema.PROSE)].astype("str").fillna("").itertuples(index=False)
-    shown = (
-        pd.DataFrame(
-            {
-                "listing_id": listings["listing_id"],
-                "could_move": queue.stakes[rows].round(),
-                "model_value": ads["_value"].round(),
-                "asking": listings["price"],
-                "doubts": pd.Series(said, doubts["row"].to_numpy(), "str")
-                .groupby(level=0)
-                .agg("; ".join)
-                .reindex(rows),
-                "status": (ads["_status"] + ": " + ads["_reason"].map(redact)).str.removesuffix(": "),
-                "text": [redact(" ".join(cells)[: 2 * MAX_TEXT])[:MAX_TEXT] for cells in prose],
-            },
-            rows,
-        )
-        .add_prefix("_")
-        .rename(columns={"_listing_id": "listing_id"})
-    )
+    shown = {
+        "listing_id": listings["listing_id"],
+        "_could_move": queue.stakes[rows].round(),
+        "_model_value": ads["_value"].round(),
+        "_asking": listings["price"],
+        "_doubts": pd.Series(said, doubts["row"].to_numpy(), "str").groupby(level=0).agg("; ".join).reindex(rows),
+        "_status": (ads["_status"] + ": " + ads["_reason"].map(redact)).str.removesuffix(": "),
+        "_text": [redact(" ".join(cells)[: 2 * MAX_TEXT])[:MAX_TEXT] for cells in prose],
+    }
     editable = ads[session.fields.names].copy()
     for name, cells in editable.select_dtypes("str").items():
         editable[name] = cells.map({cell: redact(cell) for cell in cells.dropna().unique()})
     signed = {row: entry.value for row in session.journal.entries if (entry := session.journal.latest(row, "sign"))}
     editable[SIGNED] = pd.Series(signed, dtype=float).reindex(rows)
     editable[REVIEWED] = pd.Series(True, rows, object).where(session.is_done[rows])
-    return shown, editable
+    return pd.DataFrame(shown, rows), editable
 
 
 def _lay_out(book: Workbook, sheet: Any, headers: list[str], session: ReviewSession, homes: int, fixed: int) -> None:

@@ -22,7 +22,7 @@ from multimodal_avm.review.forms import (
     yes_or_no_in,
 )
 from multimodal_avm.review.journal import ON_FACTS, Entry, Read, check_seen, fact_entry, finishing, readings, undoing
-from multimodal_avm.review.session import MOST_ROWS, ReviewSession
+from multimodal_avm.review.session import ReviewSession, in_batches
 from multimodal_avm.review.sheet import REVIEWED, SEAL, SIGNED, WHO, WHY, Seal, cell_text
 from multimodal_avm.store.database import Store
 
@@ -40,10 +40,8 @@ def import_sheet(session: ReviewSession, path: Path, who: str) -> Imported:
     done = Imported()
     lines = _edited_lines(session, path, done)
     found: list[tuple[dict[str, Read], float | None]] = []
-    for start in range(0, len(lines), MOST_ROWS):
-        appraisal = session.appraise([line.row for line in lines[start : start + MOST_ROWS]])
-        values = appraisal.value
-        found += zip(readings(appraisal.reading, session.fields.names), map(plain, values), strict=True)
+    for appraisal in map(session.appraise, in_batches([line.row for line in lines])):
+        found += zip(readings(appraisal.reading, session.fields.names), map(plain, appraisal.value), strict=True)
     with session.writing() as store:
         for line, (read, worth) in zip(lines, found, strict=True):
             line.record(store, read, worth, who, f"from {path.name}")
@@ -89,9 +87,8 @@ class _Line:
         journal, row = self.session.journal, self.row
         if column in self.said:
             standing, typed = journal.facts(row).get(column), self.said[column]
-            return (
-                [] if standing and standing.value == typed else [fact_entry(journal, row, column, typed, read[column])]
-            )
+            is_known = standing and standing.value == typed
+            return [] if is_known else [fact_entry(journal, row, column, typed, read[column])]
         last = journal.latest(row, "sign" if column == SIGNED else "finish")
         if not (typed := _read_cell(self.session, column, self.edits[column], worth)):
             return undoing([entry for entry in journal.live(row) if last and entry.step == last.step])
@@ -143,9 +140,8 @@ def _edited_lines(session: ReviewSession, path: Path, done: Imported) -> list[_L
             continue
         changed = (column for column in editable if column in texts and not seal.held(column, texts[column]))
         edits = {column: _as_typed(session, column, cells[column]) for column in changed}
-        if not (
-            edits := {column: cell for column, cell in edits.items() if not _is_respelled(session, seal, column, cell)}
-        ):
+        edits = {column: cell for column, cell in edits.items() if not _is_respelled(session, seal, column, cell)}
+        if not edits:
             continue
         if seal.key not in rows:
             done.refused.append(f"{name}: {Refusal('moved')}")

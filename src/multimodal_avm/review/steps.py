@@ -16,7 +16,7 @@ from multimodal_avm.link.hashing import components
 from multimodal_avm.link.linker import property_ids
 from multimodal_avm.model.comparables import COUNT
 from multimodal_avm.model.overrides import MOST_ADDED
-from multimodal_avm.review.forms import MAX_REASON, YEARS, Refusal, check_years, date_in, money_in, text_in
+from multimodal_avm.review.forms import YEARS, Refusal, check_place, check_years, date_in, money_in, reason_in, text_in
 from multimodal_avm.review.journal import ON_FACTS, Entry, Read, check_seen, fact_entry, finishing, readings, undoing
 from multimodal_avm.review.session import ReviewSession
 from multimodal_avm.store.decisions import follow_reviews
@@ -34,8 +34,7 @@ def take_step(session: ReviewSession, row: int, action: str, typed: Mapping[str,
         if session.is_erased[row]:
             raise Refusal("moved")
         entries = ACTIONS[action](step)
-        if not (why := text_in(typed.get("why", ""), "why", MAX_REASON)) and action not in NEED_NO_REASON:
-            raise Refusal("why", "why")
+        why = reason_in(typed.get("why", ""), action not in NEED_NO_REASON)
         check_seen(session.journal.entries.get(row, []), entries, seen)
         session.journal.append(store, row, entries, who, why, step.other_row)
         follow_reviews(store)
@@ -49,16 +48,16 @@ class _Step:
     other_row: int | None = None
 
     @cached_property
-    def subject(self) -> Appraisal:
+    def appraisal(self) -> Appraisal:
         return self.session.appraise([self.row])
 
     @cached_property
     def read(self) -> dict[str, Read]:
-        return readings(self.subject.reading, self.session.fields.names)[0]
+        return readings(self.appraisal.reading, self.session.fields.names)[0]
 
     @cached_property
     def worth(self) -> float | None:
-        return plain(self.subject.value[0])
+        return plain(self.appraisal.value[0])
 
     def on_fact(self, action: str) -> list[Entry]:
         if (field := self.typed.get("field", "")) not in self.read:
@@ -82,7 +81,7 @@ class _Step:
         return [Entry("sign", "value", signed, self.worth)]
 
     def strike(self) -> list[Entry]:
-        near = self.comparables()
+        near = most_alike(self.appraisal, COUNT)
         if (near := near[near["property_id"] == self.typed.get("property_id")]).empty:
             raise Refusal("no_comparable")
         named = near.iloc[0][["listing_id", "property_id"]].to_dict()
@@ -94,7 +93,7 @@ class _Step:
         if not (name := text_in(typed.get("listing_id", ""), "listing_id")):
             raise Refusal("empty", "listing_id")
         added = [entry.other_id for entry in session.journal.live(self.row) if entry.action == "add"]
-        if name in added or name in self.comparables()["listing_id"].tolist():
+        if name in added or name in most_alike(self.appraisal, COUNT)["listing_id"].tolist():
             raise Refusal("comparable_already", "listing_id")
         if len(added) >= MOST_ADDED:
             raise Refusal("too_many", "listing_id", most=MOST_ADDED)
@@ -107,8 +106,7 @@ class _Step:
             sale |= {key: plain(session.listings[key].iat[row]) for key in ("price", "date") if key in session.listings}
         facts = {field: of.now for field, of in read.items() if field not in schema.FLAGS}
         facts |= {field: session.fields.read(field, typed[field], field) for field in OF_A_COMPARABLE if field in typed}
-        if ("lat" in typed) != ("lon" in typed):
-            raise Refusal("place", "lon" if "lat" in typed else "lat")
+        check_place(typed)
         if is_listed and "price" not in typed and not sale.get("price"):
             raise Refusal("no_price", "price")
         price = typed.get("price") or wording_of(sale.get("price")) or ""
@@ -136,10 +134,8 @@ class _Step:
         tied = components(len(keys), *ends[is_same].T)
         if ((tied[ends[:, 0]] == tied[ends[:, 1]]) & ~is_same & (tied[ends[:, 0]] == tied[self.row])).any():
             raise Refusal("contradiction")
-        was, name = (
-            bool(session.reposts.homes[self.row] == session.reposts.homes[other]),
-            session.listings["listing_id"].iat[other],
-        )
+        was = bool(session.reposts.homes[self.row] == session.reposts.homes[other])
+        name = session.listings["listing_id"].iat[other]
         numbers = session.appraise([self.row, other]).numbers
         trained = property_ids(session.model.pipeline.matcher.home_ids[numbers[numbers >= 0]]).tolist()
         return [Entry("join" if same else "split", "repost", same, was, "".join(trained[:same]), other_id=name)]
@@ -150,15 +146,12 @@ class _Step:
             raise Refusal("no_step")
         return undoing(undone)
 
-    def comparables(self) -> pd.DataFrame:
-        return most_alike(self.subject, COUNT)
-
     def own_ids(self) -> set[str]:
         """Of this ad and its reposts, here and in training."""
         session, ads = self.session, self.session.model.pipeline.ads
         others = session.reposts.others(self.row) if session.reposts else pd.DataFrame({"same": []}, dtype=bool)
         here = session.listings["listing_id"].take([self.row, *others.index[others["same"]]])
-        return {*here, *ads["listing_id"][ads["home"] == self.subject.numbers[0]]}
+        return {*here, *ads["listing_id"][ads["home"] == self.appraisal.numbers[0]]}
 
     def row_named(self, name: str) -> int:
         rows = np.flatnonzero((self.session.listings["listing_id"] == name) & ~self.session.is_erased)

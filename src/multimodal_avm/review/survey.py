@@ -21,8 +21,6 @@ KINDS = ("conflict", "unsure", "missing", "price", "repost", "status")
 COLUMNS = ["row", "kind", "field", "now", "rival", "money"]
 SURE_FROM = 0.9
 _MISSING_AS = {"coordinates": "lat", "location": "lat"}
-
-
 SEARCHED = ("listing_id", "address", "district", "postcode", "source")
 Pairs = dict[tuple[int, int], bool]
 
@@ -60,11 +58,8 @@ def _rival_readings(appraisal: Appraisal) -> pd.DataFrame:
     """Each conflict's strongest rival, and for a fact that is merely unsure, its absence."""
     claims = appraisal.reading.facts.evidence
     chosen = claims.loc[claims["chosen"], ["row", "field", "value", "confidence"]].rename(columns={"value": "now"})
-    rivals = (
-        claims[claims["conflict"]]
-        .sort_values("confidence", kind="stable")
-        .drop_duplicates(["row", "field"], keep="last")
-    )
+    conflicts = claims[claims["conflict"]].sort_values("confidence", kind="stable")
+    rivals = conflicts.drop_duplicates(["row", "field"], keep="last")
     both = chosen.merge(rivals[["row", "field", "value"]].rename(columns={"value": "rival"}), "left", ["row", "field"])
     both["kind"] = np.where(both["rival"].notna(), "conflict", "unsure")
     return both[both["rival"].notna() | (both["confidence"] < SURE_FROM)].drop(columns="confidence")
@@ -100,9 +95,7 @@ class Survey:
         """`listings` are the file's `rows`, with their corrections."""
         appraisal = model.appraise(listings, parsed=True)
         reading, doubts = appraisal.reading, doubts_of(appraisal)
-        values = appraisal.table[["value", "low", "high", "status", "reason"]].assign(
-            reasons=pd.Series(appraisal.reasons)
-        )
+        values = appraisal.table[["value", "status", "reason"]].assign(reasons=pd.Series(appraisal.reasons))
         facts = reading.cells.reindex(columns=fields).assign(**reading.facts.table)
         named = zip(
             *(listings[name].fillna("").tolist() for name in SEARCHED if name in listings),

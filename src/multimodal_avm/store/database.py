@@ -58,8 +58,6 @@ _FORMAT_2 = (
        inputs TEXT, embeddings BLOB, UNIQUE (listing_id, key))""",
 )
 STEPS = (_FORMAT_1, _FORMAT_2)
-
-
 FORMAT_VERSION = len(STEPS)
 APPLICATION_ID = int.from_bytes(b"mavm")
 WAIT_SECONDS = 60
@@ -109,6 +107,9 @@ class Store:
 
     def ads_in(self, columns: str, homes: Iterable[int]) -> pd.DataFrame:
         return self.ads(columns, "home IN (SELECT value FROM json_each(?))", json.dumps([int(h) for h in homes]))
+
+    def decided_ads(self, columns: str) -> pd.DataFrame:
+        return self.ads(columns, "listing IN (SELECT one FROM decision UNION SELECT other FROM decision)")
 
     def records(self, numbers: np.ndarray) -> list[Records]:
         """Of the ads with these sorted numbers, in parts."""

@@ -1,4 +1,4 @@
-"""A person's word that two listings are the same home or different ones. It outranks every weight and veto."""
+"""A person's decision that two listings are the same home or different ones. It outranks every weight and veto."""
 
 import json
 import logging
@@ -35,11 +35,11 @@ def read_decisions(path: Path, config: Config) -> list[Decision]:
         raise InputError(f"{path}: it needs one column `{missing[0]}`")
     decisions = []
     for row, cells in enumerate(table[list(COLUMNS)].astype("str").fillna("").itertuples(index=False), 1):
-        one, other, word = (cell.strip() for cell in cells)
-        if word.lower() not in ("", "same", "different"):
-            raise InputError(f"{path}: row {row}, `decision`: {word[:40]!r} is neither same nor different")
-        if word:
-            decisions.append(Decision(one, other, word.lower() == "same"))
+        one, other, verdict = (cell.strip() for cell in cells)
+        if verdict.lower() not in ("", "same", "different"):
+            raise InputError(f"{path}: row {row}, `decision`: {verdict[:40]!r} is neither same nor different")
+        if verdict:
+            decisions.append(Decision(one, other, verdict.lower() == "same"))
     return decisions
 
 
@@ -96,7 +96,7 @@ def keep_apart(store: Store) -> None:
     apart, together = (said.loc[said["same"] == same, ["one", "other"]] for same in (0, 1))
     if apart.empty:
         return
-    named = store.ads("listing, home", "listing IN (SELECT one FROM decision UNION SELECT other FROM decision)")
+    named = store.decided_ads("listing, home")
     clashes = apart.merge(named, left_on="one", right_on="listing")
     clashes = clashes.merge(named, left_on=["other", "home"], right_on=["listing", "home"])
     for home in clashes["home"].unique():

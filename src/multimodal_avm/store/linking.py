@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Night:
-    """One file's run. Its tables are read from the store, so they show decisions made since."""
+class LinkedFile:
+    """Its tables are read from the store, so they show decisions made since."""
 
     store: Store
     listings: pd.DataFrame
@@ -63,22 +63,22 @@ class Night:
         return merge_ads(ads, numbers, property_ids(homes), versions, photo_choice(self.photo_results, self.pictures))
 
 
-def link_night(
+def link_file(
     store: Store, listings: pd.DataFrame, texts: list[str], photo_results: PhotoResults, config: Config
-) -> Night:
+) -> LinkedFile:
     report_repeated_ids(listings)
     records = Records.of(listings, texts, photo_results)
     versions = _versions(listings, records)
     linkage, earlier = _add(store, listings, records, versions, content_digests(texts, photo_results), config)
     picture_of = dict(zip(linkage.photos.digest.tolist(), linkage.photos.picture.tolist(), strict=True))
     pictures = np.array([picture_of[digest] for digest in records.photos.digest.tolist()], np.uint64)
-    return Night(store, listings, photo_results, versions, pictures, linkage, earlier)
+    return LinkedFile(store, listings, photo_results, versions, pictures, linkage, earlier)
 
 
 def stored_homes(
     store: Store, listings: pd.DataFrame, records: Records, digests: list[str], config: Config
 ) -> np.ndarray:
-    """`link_night` for a caller that wants only the homes. If no ad is new, nothing is compared."""
+    """`link_file` for a caller that wants only the homes. If no ad is new, nothing is compared."""
     versions = _versions(listings, records)
     if not np.isin(versions, _stored(store, versions).index).all():
         _add(store, listings, records, versions, digests, config)

@@ -1,6 +1,7 @@
 """The store's log of predictions. Each keeps what the model looked at, so it can be made again without the ad."""
 
 import json
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +15,10 @@ from multimodal_avm import schema
 from multimodal_avm.config import Config, ScoreConfig
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.cache import digest_of
+from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.features.inputs import Inputs, extras_of
 from multimodal_avm.ingest import parse_listings
+from multimodal_avm.ingest.write import table_writer
 from multimodal_avm.model.overrides import ComparableOverrides
 from multimodal_avm.model.pipeline import ValuationPipeline
 from multimodal_avm.model.valuation import Valuation
@@ -26,11 +29,14 @@ Logged = tuple[str | None, bytes | None]
 
 ROWS_AT_A_TIME = 10_000
 AMOUNTS = ("value", "low", "high", "fsd")
+TOLERANCE = 1e-6  # another processor or BLAS may round a sum differently
 
 _OUTPUTS = ("listing_id", "status", "reason", *AMOUNTS, "as_of", "basis")
 _VERSIONS = ("model_version", "feature_version", "snapshot_id")
 _TIMES = ("first_valued_at", "last_valued_at")
 _SHOWN = (*_OUTPUTS, "property_id", *_TIMES, *_VERSIONS, "code_version", "settings", "inputs")
+
+log = logging.getLogger(__name__)
 
 
 def logged_inputs(ads: Valuation) -> list[Logged]:
@@ -83,6 +89,31 @@ def log_predictions(
             SET last_valued_at = max(last_valued_at, excluded.last_valued_at), property_id = excluded.property_id""",
         rows(),
     )
+
+
+def export_predictions(
+    path: Path, out: Path, listing_ids: list[str], pipeline: ValuationPipeline | None, config: Config
+) -> None:
+    """With a `pipeline`, only its own predictions, and each is made again."""
+    count = made = differing = 0
+    with table_writer(out) as write:
+        for table in read_predictions(path, listing_ids, pipeline.version if pipeline else None):
+            if pipeline:
+                again = reproduce(table, pipeline, config)
+                tried = (table["value"].notna() & table["inputs"].notna()).to_numpy()
+                same = np.isclose(again, table[again.columns], rtol=TOLERANCE, atol=0).all(axis=1)
+                made, differing = made + tried.sum(), differing + (tried & ~same).sum()
+                table = table.join(again.add_prefix("reproduced_"))
+            write(table.drop(columns="embeddings"))
+            count += len(table)
+        if not count and (listing_ids or pipeline):
+            whose = f" of {', '.join(map(repr, listing_ids))}" if listing_ids else ""
+            raise InputError(
+                f"{path}: no prediction{whose}" + (f" by the model {pipeline.version}" if pipeline else "")
+            )
+    log.info("wrote %s: %s predictions%s", out, f"{count:,}", f", {made - differing:,} reproduced" * bool(pipeline))
+    if differing:
+        raise MavmError(f"{differing:,} values came out otherwise; `code_version` names the code that gave them")
 
 
 def read_predictions(path: Path, listing_ids: list[str], model_version: str | None) -> Iterator[pd.DataFrame]:

@@ -15,7 +15,9 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from PIL import Image
 from playwright.sync_api import expect
+from typer.testing import CliRunner
 
+from multimodal_avm.cli import app
 from multimodal_avm.ingest import write_table
 from multimodal_avm.web.audit.visit import phrases
 
@@ -236,13 +238,23 @@ def test_the_form_values_typed_facts_text_and_photos_as_scoring_would(visit, tow
     page.keyboard.press("Control+a")
     page.keyboard.type(f"{ad['area_m2'].item()}\n")
     expect(page.locator("#value")).to_have_text(re.compile(r"\d"))
-    assert amount(page) == round(town_model.value(ad)["value"][0])
+    assert amount(page) == round(town_model.value(ad)["value"].item())
     assert_accessible(page)
     for _ in range(2):
         page.locator("#chosen button").first.click()
     with page.context.expect_page() as opened:
         page.get_by_role("button", name="Report").click()
     expect(opened.value.locator("body")).to_contain_text("Automated valuation report")
+
+
+def test_the_form_names_every_wrong_box_at_once_and_then_a_signature_without_a_reason(server):
+    wrong = {"fact.floor": "high", "fact.lat": "40.6", "date": "soon"}
+    with httpx.Client(base_url=server.url, timeout=300) as client:
+        refused = client.post("/new", data=wrong)
+        unsigned = client.post("/new", data={"fact.area_m2": "80", "value": "200000"})
+    assert refused.status_code == unsigned.status_code == 422
+    assert all(said in refused.text for said in ("Enter a number.", "Give both the latitude", "Enter a date"))
+    assert "Say why." in unsigned.text
 
 
 def test_the_sample_gives_an_accuracy(visit):
@@ -281,17 +293,21 @@ def test_foreign_hosts_origins_and_pages_of_another_file_are_refused(server):
         assert "default-src 'none'" in client.get("/").headers["content-security-policy"]
 
 
-def test_a_spreadsheets_corrections_show_in_the_open_app(visit, mavm, folder):
-    page, command = visit("/home/7"), ("audit", "model", "ads.csv", "--threads=1")
+def test_a_spreadsheets_corrections_show_in_the_open_app(visit, folder, monkeypatch, caplog):
+    def audit(options):
+        return CliRunner().invoke(app, f"audit model ads.csv --threads=1 {options}", catch_exceptions=False).exit_code
+
+    monkeypatch.chdir(folder)
+    page = visit("/home/7")
     before, listing_id = amount(page), page.locator("h1").inner_text().split()[0]
-    mavm(*command, "--export", "queue.xlsx", cwd=folder)
+    assert audit("--export queue.xlsx") == 0
     book = openpyxl.load_workbook(folder / "queue.xlsx")
     headers, *rows = book["homes"].rows
     cells = next(dict(zip((h.value for h in headers), row, strict=True)) for row in rows if row[0].value == listing_id)
     cells["area_m2"].value, cells["floor"].value = 1.5 * cells["area_m2"].value, 900
     book.save(folder / "queue.xlsx")
-    done = mavm(*command, "--import", "queue.xlsx", "--who", "appraiser-3", cwd=folder, code=3)
-    assert "`floor` '900': It must be from -5 to 170" in done.stderr
+    assert audit("--import queue.xlsx --who appraiser-3") == 3
+    assert "`floor` '900': It must be from -5 to 170" in caplog.text
     page.reload()
     expect(line(page, "area_m2")).to_contain_text("appraiser-3")
     assert amount(page) > before

@@ -14,7 +14,7 @@ from multimodal_avm.review.home import PhotoViewer
 from multimodal_avm.review.queue import Turns
 from multimodal_avm.review.session import ReviewSession
 from multimodal_avm.web.audit import homes, lists, new_home
-from multimodal_avm.web.audit.visit import Visit
+from multimodal_avm.web.audit.visit import RequestContext
 from multimodal_avm.web.guards import NO_TELEMETRY, Guard
 
 MAX_BODY = 300 * 2**20  # a form's photos, as phones take them
@@ -29,9 +29,9 @@ HEADERS = {
 
 
 def audit_app(session: ReviewSession, who: str = "", language: str = "en", token: str | None = None) -> ASGIApp:
-    """`who` and `language` serve until a visitor sets their own."""
+    """`who` and `language` serve until a user sets their own."""
     app = FastAPI(openapi_url=None, telemetry=NO_TELEMETRY)
-    app.state.session, app.state.gallery, app.state.turns = session, PhotoViewer(session), Turns()
+    app.state.session, app.state.viewer, app.state.turns = session, PhotoViewer(session), Turns()
     app.state.who, app.state.language = who, language
     for pages in (lists, homes, new_home):
         app.include_router(pages.router)
@@ -54,4 +54,4 @@ def audit_app(session: ReviewSession, who: str = "", language: str = "en", token
 def _error_page(request: Request, error: Exception) -> Response:
     status = 503 if isinstance(error, MavmError) else getattr(error, "status_code", 404)
     cause = "" if status == 404 else getattr(error, "detail", str(error))
-    return Visit(request).page("error.html", status, cause=cause)
+    return RequestContext(request).page("error.html", status, cause=cause)

@@ -1,4 +1,4 @@
-"""The pages about the whole file: the queue and the sample's accuracy. And a visitor's own settings."""
+"""The pages about the whole file: the queue and the sample's accuracy. And a user's own settings."""
 
 import re
 from collections.abc import Mapping
@@ -12,59 +12,59 @@ from multimodal_avm.review.accuracy import accuracy
 from multimodal_avm.review.forms import MAX_CELL
 from multimodal_avm.review.queue import ORDERS, PAGE, STATES, Queue, View
 from multimodal_avm.review.survey import KINDS
-from multimodal_avm.web.audit.visit import Typed, Visiting
+from multimodal_avm.web.audit.visit import Context, Typed, redirect, with_cookie
 
 router = APIRouter()
 
 
 @router.get("/")
-def queue(visit: Visiting, page: int = 1) -> Response:
-    visit.session.catch_up()
-    visit.session.refresh()
-    view = _view(visit.request.query_params)
-    found, query = Queue.of(visit.session, view), _query(view)
+def queue(context: Context, page: int = 1) -> Response:
+    context.session.catch_up()
+    context.session.refresh()
+    view = _view(context.request.query_params)
+    found, query = Queue.of(context.session, view), _query(view)
     pages = max(1, -(-len(found.rows) // PAGE))
     page = min(max(page, 1), pages)
-    response = visit.page(
+    response = context.page(
         "queue.html",
         view=view,
         query=query,
         count=len(found.rows),
-        lines=found.lines(visit.session, page - 1),
+        lines=found.lines(context.session, page - 1),
         page=page,
         pages=pages,
-        progress=visit.session.progress(),
+        progress=context.session.progress(),
         options={"order": ORDERS[:-1], "state": STATES, "kind": KINDS, "status": STATUSES},
     )
-    return visit.remember(response, "view", query)
+    return with_cookie(response, "view", query)
 
 
 @router.get("/next")
-def next_home(visit: Visiting, leaving: int | None = None) -> Response:
-    """Of the queue as the visitor last saw it."""
-    visit.session.catch_up()
-    view = _view(dict(parse_qsl(visit.recall("view"))))
-    row = visit.state.turns.next(visit.who, Queue.of(visit.session, view).rows, leaving)
-    return visit.go(f"/?{_query(view)}" if row is None else f"/home/{row}")
+def next_home(context: Context, leaving: int | None = None) -> Response:
+    """Of the queue as the user last saw it."""
+    context.session.catch_up()
+    view = _view(dict(parse_qsl(context.cookie("view"))))
+    row = context.state.turns.next(context.who, Queue.of(context.session, view).rows, leaving)
+    return redirect(f"/?{_query(view)}" if row is None else f"/home/{row}")
 
 
 @router.get("/queue")
-def last_queue(visit: Visiting) -> Response:
-    return visit.go(f"/?{_query(_view(dict(parse_qsl(visit.recall('view')))))}")
+def last_queue(context: Context) -> Response:
+    return redirect(f"/?{_query(_view(dict(parse_qsl(context.cookie('view')))))}")
 
 
 @router.get("/accuracy")
-def sample_accuracy(visit: Visiting) -> Response:
-    visit.session.catch_up()
-    return visit.remember(visit.page("accuracy.html", found=accuracy(visit.session)), "view", "order=sample")
+def sample_accuracy(context: Context) -> Response:
+    context.session.catch_up()
+    return with_cookie(context.page("accuracy.html", found=accuracy(context.session)), "view", "order=sample")
 
 
 @router.post("/settings")
-def settings(visit: Visiting, typed: Typed) -> Response:
+def settings(context: Context, typed: Typed) -> Response:
     back = typed.get("back", "")
-    response = visit.go(back if re.fullmatch(r"/(?![/\\])[!-~]*", back) else "/")
+    response = redirect(back if re.fullmatch(r"/(?![/\\])[!-~]*", back) else "/")
     for name in typed.keys() & {"who", "language"}:
-        visit.remember(response, name, typed[name].strip()[:MAX_CELL])
+        with_cookie(response, name, typed[name].strip()[:MAX_CELL])
     return response
 
 

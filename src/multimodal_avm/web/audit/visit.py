@@ -1,18 +1,19 @@
 """One request: who is asking, in which language, and how a page is made for them."""
 
-from functools import cache, partial
+from functools import partial
 from typing import Annotated, Any
 from urllib.parse import quote, unquote
 
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from multimodal_avm import languages
-from multimodal_avm.errors import MavmError
+from multimodal_avm.explain.explanation import Explanation
 from multimodal_avm.facts.corrections import wording_of
-from multimodal_avm.report.words import Phrasebook, words_in
-from multimodal_avm.review.forms import MESSAGES, Refusal
+from multimodal_avm.report.home import Signed, home_report
+from multimodal_avm.report.page import templates_of
+from multimodal_avm.report.words import audit_phrases, words_in
+from multimodal_avm.review.forms import Refusal
 from multimodal_avm.review.session import ReviewSession
 
 # Each language of the app, and what it calls itself.
@@ -21,64 +22,48 @@ COOKIE_SECONDS = 365 * 24 * 3600
 # A report is one file, with its style and pictures inside it, and no script.
 REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 
-_PAGES = Environment(
-    loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-)
+_PAGES = templates_of(__package__)
 _PAGES.filters["wording"] = lambda value: "" if value is None else wording_of(value)
 _PAGES.filters["roughly"] = lambda amount: float(f"{amount:.3g}") if abs(amount) >= 100 else round(amount)
 
 
-class Visit:
+class RequestContext:
     def __init__(self, request: Request) -> None:
         self.request, self.state = request, request.app.state
         self.session: ReviewSession = self.state.session
-        self.who: str = self.recall("who") or self.state.who
-        self.language: str = self.recall("language") if self.recall("language") in LANGUAGES else self.state.language
-        self.say = _phrasebook(self.language)
+        self.who: str = self.cookie("who") or self.state.who
+        self.language: str = self.cookie("language") if self.cookie("language") in LANGUAGES else self.state.language
 
-    def recall(self, name: str) -> str:
+    def cookie(self, name: str) -> str:
         return unquote(self.request.cookies.get(f"mavm_{name}", ""))
 
-    def remember(self, response: Response, name: str, value: str) -> Response:
-        response.set_cookie(f"mavm_{name}", quote(value, safe=""), COOKIE_SECONDS, httponly=True, samesite="lax")
-        return response
-
-    def page(self, template: str, status: int = 200, **context: Any) -> Response:
+    def page(self, template: str, status: int = 200, **parts: Any) -> Response:
         words = words_in(self.language)
-        shared = {
-            "visit": self,
-            "session": self.session,
-            "t": self.say,
-            "w": words,
-            "languages": LANGUAGES,
-            "form": "",
-            "typed": {},
-            "errors": {},
-        }
-        shared["money"] = partial(words.money, currency=self.session.currency)
-        page = _PAGES.get_template(template).render(shared | context)
+        shared = {"context": self, "session": self.session, "t": audit_phrases(self.language), "w": words}
+        shared |= {"languages": LANGUAGES, "money": partial(words.money, currency=self.session.currency)}
+        page = _PAGES.get_template(template).render(shared | {"form": "", "typed": {}, "errors": {}} | parts)
         return HTMLResponse(page.encode(errors="replace"), status)
 
-    def report(self, page: str) -> Response:
+    def report(self, home: Explanation, signed: Signed | None) -> Response:
+        page = home_report(home, self.language, signed)
         return HTMLResponse(page.encode(errors="replace"), headers={"Content-Security-Policy": REPORT_POLICY})
 
-    def go(self, address: str) -> Response:
-        return RedirectResponse(address, 303)
-
-    def explain(self, error: MavmError) -> dict[str, str]:
-        """The box at fault, or "", and what to say beside it."""
-        if isinstance(error, Refusal):
-            return {error.box: self.say(f"refusals.{error.key}", **error.parts)}
-        return {"": str(error)}
+    def errors(self, *errors: Exception) -> dict[str, str]:
+        """Each box at fault, or "", and what to say beside it."""
+        return dict((e.box, e.worded(self.language)) if isinstance(e, Refusal) else ("", str(e)) for e in errors)
 
 
-@cache
-def _phrasebook(language: str) -> Phrasebook:
-    return Phrasebook("audit", language, {"refusals": MESSAGES})
+def with_cookie(response: Response, name: str, value: str) -> Response:
+    response.set_cookie(f"mavm_{name}", quote(value, safe=""), COOKIE_SECONDS, httponly=True, samesite="lax")
+    return response
+
+
+def redirect(address: str) -> Response:
+    return RedirectResponse(address, 303)
 
 
 def phrases(language: str) -> dict[str, dict[str, str]]:
-    return {name: section for name, section in _phrasebook(language).table.items() if isinstance(section, dict)}
+    return {name: section for name, section in audit_phrases(language).table.items() if isinstance(section, dict)}
 
 
 async def _typed(request: Request) -> dict[str, str]:
@@ -86,5 +71,5 @@ async def _typed(request: Request) -> dict[str, str]:
         return {name: cell for name, cell in form.items() if isinstance(cell, str)}
 
 
-Visiting = Annotated[Visit, Depends(Visit)]
+Context = Annotated[RequestContext, Depends(RequestContext)]
 Typed = Annotated[dict[str, str], Depends(_typed)]
