@@ -8,8 +8,7 @@ import sys
 import typer
 
 from multimodal_avm.cli import registry, space
-from multimodal_avm.cli.audit import audit
-from multimodal_avm.cli.operations import drift, forget, predictions, serve
+from multimodal_avm.cli.operations import audit, drift, forget, predictions, serve
 from multimodal_avm.cli.reading import check, dedup, extract, photos, scrape
 from multimodal_avm.cli.research import backtest, download, embed, finetune_photos, finetune_text
 from multimodal_avm.cli.valuation import demo, explain, recalibrate, score, train

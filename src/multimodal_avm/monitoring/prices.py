@@ -15,7 +15,6 @@ MAX_ADS = 50_000  # more would change no verdict
 AS_PRICED: dict[str, Any] = {"as_of": None, "asking_discount": 0}
 FAR_OFF = np.log(10)  # a price this far from its value is a placeholder, a rent or a slip
 
-
 MIN_HOMES = 10
 MAX_MONTHS = 36
 TRIMMED = 0.2  # of each tail, as asking prices have wild ones
