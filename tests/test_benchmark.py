@@ -7,7 +7,7 @@ import typer
 
 import multimodal_avm
 from multimodal_avm.cli import app
-from multimodal_avm.web.audit import homes, lists, new_home
+from multimodal_avm.web.audit import routes
 from multimodal_avm.web.service.app import OPERATIONS
 
 
@@ -37,6 +37,7 @@ def test_every_public_call_is_timed(jobs):
 
 
 def test_every_route_is_timed(jobs):
-    routes = [route for pages in (homes, lists, new_home) for route in pages.router.routes]
-    paths = {f"http audit {min(route.methods)} {route.path.format(row='ROW', number=0)}" for route in routes}
+    paths = {
+        f"http audit {min(route.methods)} {route.path.format(row='ROW', number=0)}" for route in routes.router.routes
+    }
     assert paths | {f"http serve POST /{operation}" for operation in OPERATIONS} <= jobs

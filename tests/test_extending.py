@@ -128,11 +128,11 @@ def test_pages_fall_back_to_english_and_then_to_the_name(manual, extend):
     extend("languages/it/audit.toml", 'language = "Italiano"\napp.save = "Salva"')
     imports = (
         "from multimodal_avm.report.words import *; from multimodal_avm.reasons import because;"
-        "from multimodal_avm.web.audit import visit; it, app = words_in('it'), visit.phrases('it')['app']"
+        "from multimodal_avm.web.audit import context; it, app = words_in('it'), audit_phrases('it').table['app']"
     )
     said = {
         "LANGUAGES": ["en", "el", "it"],
-        "visit.LANGUAGES": {"en": "English", "el": "Ελληνικά", "it": "Italiano"},
+        "context.LANGUAGES": {"en": "English", "el": "Ελληνικά", "it": "Italiano"},
         "[app['save'], app['cancel'], it('home.title'), it('home.home')]": [
             "Salva",
             "Cancel",

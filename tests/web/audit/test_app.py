@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 
 from multimodal_avm.cli import app
 from multimodal_avm.ingest import write_table
-from multimodal_avm.web.audit.visit import phrases
+from multimodal_avm.report.words import audit_phrases
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 expect.set_options(timeout=90_000)
@@ -315,7 +315,8 @@ def test_a_spreadsheets_corrections_show_in_the_open_app(visit, folder, monkeypa
 
 def test_both_languages_have_every_phrase_that_a_page_names():
     def parts(language):
-        said = {(section, key): text for section, of in phrases(language).items() for key, text in of.items()}
+        sections = {name: of for name, of in audit_phrases(language).table.items() if isinstance(of, dict)}
+        said = {(section, key): text for section, of in sections.items() for key, text in of.items()}
         return {key: {part[1] for part in Formatter().parse(text)} - {None, "choices"} for key, text in said.items()}
 
     assert parts("en") == parts("el")

@@ -13,8 +13,8 @@ from multimodal_avm.errors import MavmError
 from multimodal_avm.review.home import PhotoViewer
 from multimodal_avm.review.queue import Turns
 from multimodal_avm.review.session import ReviewSession
-from multimodal_avm.web.audit import homes, lists, new_home
-from multimodal_avm.web.audit.visit import RequestContext
+from multimodal_avm.web.audit import routes
+from multimodal_avm.web.audit.context import RequestContext
 from multimodal_avm.web.guards import NO_TELEMETRY, Guard
 
 MAX_BODY = 300 * 2**20  # a form's photos, as phones take them
@@ -33,8 +33,7 @@ def audit_app(session: ReviewSession, who: str = "", language: str = "en", token
     app = FastAPI(openapi_url=None, telemetry=NO_TELEMETRY)
     app.state.session, app.state.viewer, app.state.turns = session, PhotoViewer(session), Turns()
     app.state.who, app.state.language = who, language
-    for pages in (lists, homes, new_home):
-        app.include_router(pages.router)
+    app.include_router(routes.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
 
     @app.middleware("http")

@@ -1,26 +1,100 @@
-"""The page of one home, what is posted from it, and its photos, what-ifs and report."""
+"""The app's pages: the queue and its sample, one home, and the form for a home that has no ad."""
 
 import logging
 import math
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, fields
 from typing import Annotated, Any
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
-from fastapi import APIRouter, Depends, HTTPException, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from multimodal_avm.errors import MavmError, PhotoError
 from multimodal_avm.explain.what_if import what_ifs
 from multimodal_avm.facts.corrections import Value
+from multimodal_avm.model.scope import STATUSES
 from multimodal_avm.report.home import comparables_map, lines_of
+from multimodal_avm.review.accuracy import accuracy
 from multimodal_avm.review.corrections import signature_of
-from multimodal_avm.review.forms import Refusal
+from multimodal_avm.review.forms import MAX_CELL, Refusal
 from multimodal_avm.review.home import SIDE_BY_SIDE, HomePage, photos_of
+from multimodal_avm.review.queue import ORDERS, PAGE, STATES, Queue, View
 from multimodal_avm.review.steps import ACTIONS, OF_A_COMPARABLE, take_step
-from multimodal_avm.web.audit.visit import Context, RequestContext, Typed, redirect
+from multimodal_avm.review.survey import KINDS
+from multimodal_avm.review.walk_in import signature, typed_home
+from multimodal_avm.web.audit.context import Context, RequestContext, Typed, redirect, with_cookie
+
+router = APIRouter()
+
 
 TRY = "try."
 
 log = logging.getLogger(__name__)
-router = APIRouter()
+
+
+Posted = tuple[dict[str, str], list[tuple[str, bytes]]]
+
+
+@router.get("/")
+def queue(context: Context, page: int = 1) -> Response:
+    context.session.catch_up()
+    context.session.refresh()
+    view = _view(context.request.query_params)
+    found, query = Queue.of(context.session, view), _query(view)
+    pages = max(1, -(-len(found.rows) // PAGE))
+    page = min(max(page, 1), pages)
+    response = context.page(
+        "queue.html",
+        view=view,
+        query=query,
+        count=len(found.rows),
+        lines=found.lines(context.session, page - 1),
+        page=page,
+        pages=pages,
+        progress=context.session.progress(),
+        options={"order": ORDERS[:-1], "state": STATES, "kind": KINDS, "status": STATUSES},
+    )
+    return with_cookie(response, "view", query)
+
+
+@router.get("/next")
+def next_home(context: Context, leaving: int | None = None) -> Response:
+    """Of the queue as the user last saw it."""
+    context.session.catch_up()
+    view = _view(dict(parse_qsl(context.cookie("view"))))
+    row = context.state.turns.next(context.who, Queue.of(context.session, view).rows, leaving)
+    return redirect(f"/?{_query(view)}" if row is None else f"/home/{row}")
+
+
+@router.get("/queue")
+def last_queue(context: Context) -> Response:
+    return redirect(f"/?{_query(_view(dict(parse_qsl(context.cookie('view')))))}")
+
+
+@router.get("/accuracy")
+def sample_accuracy(context: Context) -> Response:
+    context.session.catch_up()
+    return with_cookie(context.page("accuracy.html", found=accuracy(context.session)), "view", "order=sample")
+
+
+@router.post("/settings")
+def settings(context: Context, typed: Typed) -> Response:
+    back = typed.get("back", "")
+    response = redirect(back if re.fullmatch(r"/(?![/\\])[!-~]*", back) else "/")
+    for name in typed.keys() & {"who", "language"}:
+        with_cookie(response, name, typed[name].strip()[:MAX_CELL])
+    return response
+
+
+def _view(given: Mapping[str, str]) -> View:
+    chosen = {one.name: given[one.name][:MAX_CELL] for one in fields(View) if given.get(one.name)}
+    known = {"order": ORDERS, "state": STATES}
+    return View(**{name: cell for name, cell in chosen.items() if cell in known.get(name, [cell])})
+
+
+def _query(view: View) -> str:
+    return urlencode({name: cell for name, cell in asdict(view).items() if cell != getattr(View, name)})
 
 
 def _row(context: Context, row: int) -> int:
@@ -117,3 +191,30 @@ def _page(
         of_a_comparable=[name for name in OF_A_COMPARABLE if name in context.session.fields.used],
         **refused,
     )
+
+
+async def _posted(request: Request) -> Posted:
+    async with request.form(max_fields=2000) as form:
+        files = [file for file in form.getlist("photos") if not isinstance(file, str)]
+        photos = [(file.filename, await file.read()) for file in files if file.filename]
+        return {name: cell for name, cell in form.items() if isinstance(cell, str)}, photos
+
+
+@router.get("/new")
+def blank(context: Context) -> Response:
+    return context.page("new.html", d=None, form="new")
+
+
+@router.post("/new")
+def valued(context: Context, posted: Annotated[Posted, Depends(_posted)]) -> Response:
+    typed, photos = posted
+    try:
+        with typed_home(context.session, typed, photos) as appraisal:
+            found = appraisal.explanation(experiments=False)
+            signed = signature(typed, context.who, found.value or context.session.usual_price)
+            if typed.get("action") == "report":
+                return context.report(appraisal.explanation(), signed)
+    except (Refusal, ExceptionGroup) as refused:
+        errors = context.errors(*getattr(refused, "exceptions", [refused]))
+        return context.page("new.html", 422, d=None, form="new", typed=typed, errors=errors)
+    return context.page("new.html", d=found, form="new", typed=typed, map=comparables_map(found, context.language))

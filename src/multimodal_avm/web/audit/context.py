@@ -62,10 +62,6 @@ def redirect(address: str) -> Response:
     return RedirectResponse(address, 303)
 
 
-def phrases(language: str) -> dict[str, dict[str, str]]:
-    return {name: section for name, section in audit_phrases(language).table.items() if isinstance(section, dict)}
-
-
 async def _typed(request: Request) -> dict[str, str]:
     async with request.form(max_files=0) as form:
         return {name: cell for name, cell in form.items() if isinstance(cell, str)}
