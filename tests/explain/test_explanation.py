@@ -14,10 +14,11 @@ from multimodal_avm.encoders import cache
 from multimodal_avm.encoders.text import text_digest
 from multimodal_avm.errors import MavmError
 from multimodal_avm.explain import pictures, removal
+from multimodal_avm.explain.explanation import Signed
 from multimodal_avm.explain.removal import copies_of, read_variants
 from multimodal_avm.facts.corrections import with_corrections
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.report.home import Signed, home_report
+from multimodal_avm.report.home import home_report
 from multimodal_avm.report.words import words_in
 
 MARKUP = '<script>document.title = "run"</script><img src="x.png" onerror="document.title = 1"></style>'

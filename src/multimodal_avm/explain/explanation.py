@@ -124,6 +124,16 @@ class Explanation:
     what_ifs: list[WhatIf] = field(default_factory=list)
 
 
+@dataclass
+class Signed:
+    """An appraiser's own conclusion."""
+
+    value: float
+    reason: str
+    who: str
+    when: str
+
+
 def explanation(subject: Valuation, asking: float | None, count: int) -> Explanation:
     """`subject` is one ad, and `count` its comparables. Its asking price is only shown beside the value."""
     reading, pipeline, valuation = subject.reading, subject.pipeline, subject.table.iloc[0]

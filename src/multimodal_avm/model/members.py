@@ -11,8 +11,6 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
 from multimodal_avm.config import ModelConfig
 from multimodal_avm.errors import InputError
@@ -114,6 +112,9 @@ class RegressorMember:
     means: np.ndarray = None  # type: ignore[assignment]
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray, options: FitOptions) -> Self:
+        from sklearn.base import clone
+        from sklearn.utils.validation import has_fit_parameter
+
         regressor: Any = clone(self.regressor)
         unseeded = (
             key for key, seed in regressor.get_params().items() if key.endswith("random_state") and seed is None

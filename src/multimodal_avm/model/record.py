@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.extmath import randomized_svd
 
 from multimodal_avm.config import Config
 from multimodal_avm.ingest import path_of
@@ -68,6 +67,8 @@ class EmbeddingSketch:
     @classmethod
     def of(cls, embeddings: np.ndarray, seed: int) -> "EmbeddingSketch":
         """Half the homes choose the axes and the others are measured: a home lies far out on axes that it chose."""
+        from sklearn.utils.extmath import randomized_svd
+
         sample = embeddings[np.random.default_rng(seed).permutation(len(embeddings))[:MAX_HOMES]].astype(float)
         choosing, measured = sample[::2], sample[1::2]
         origin = choosing.mean(axis=0)

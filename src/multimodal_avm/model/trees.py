@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import lightgbm
 import numpy as np
 
 from multimodal_avm.config import Config
@@ -18,15 +17,15 @@ from multimodal_avm.errors import InputError
 from multimodal_avm.model.treeshap import TreeShap
 from multimodal_avm.stored import Document
 
+if TYPE_CHECKING:
+    import lightgbm  # it brings scikit-learn, and a second of start-up that only a value needs
+
 Parameters = dict[str, Any]
 
 GPU_PAYS_FROM = 200_000  # homes; below it, moving histograms to and from a GPU costs more than it saves
 FEW_ROWS = 24  # LightGBM's own TreeSHAP does fewer in less time than it takes to lay out the trees for ours
 _ALWAYS = {"verbosity": -1, "deterministic": True, "force_col_wise": True, "gpu_use_dp": True, "num_threads": 1}
-
-
-HELD_OUT = 0.25
-MIN_COLUMNS = 5
+HELD_OUT, MIN_COLUMNS = 0.25, 5  # in a search for settings and columns
 
 
 @dataclass
@@ -43,6 +42,8 @@ class Trees:
         settings: Parameters,
         columns: np.ndarray | None = None,
     ) -> "Trees":
+        import lightgbm
+
         columns = np.arange(matrix.shape[1]) if columns is None else columns
         settings = _ALWAYS | settings
         rounds = settings.pop("rounds")
@@ -50,7 +51,9 @@ class Trees:
         return cls(Document(booster.model_to_string()), columns)
 
     @cached_property
-    def booster(self) -> lightgbm.Booster:
+    def booster(self) -> "lightgbm.Booster":
+        import lightgbm
+
         return lightgbm.Booster(model_str=self.text)
 
     @cached_property
@@ -87,6 +90,8 @@ def trees_device(config: Config, homes: int) -> str:
 
 @cache
 def _fault_of(device: str) -> str:
+    import lightgbm
+
     column = np.arange(100.0)
     try:
         with _native_errors_hidden():

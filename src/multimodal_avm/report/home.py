@@ -9,7 +9,7 @@ import numpy as np
 from markupsafe import Markup
 
 from multimodal_avm import schema
-from multimodal_avm.explain.explanation import Effect, Explanation
+from multimodal_avm.explain.explanation import Effect, Explanation, Signed
 from multimodal_avm.explain.facts import Fact
 from multimodal_avm.features.inputs import ENERGY, PROSE_AREA, VECTORS
 from multimodal_avm.report.page import render
@@ -66,16 +66,6 @@ def _set_apart(spots: np.ndarray) -> list[np.ndarray]:
 def _round_below(number: float) -> float:
     power = 10.0 ** math.floor(math.log10(number))
     return power * max(step for step in (1, 2, 5) if step * power <= number * (1 + 1e-9))
-
-
-@dataclass
-class Signed:
-    """An appraiser's own conclusion."""
-
-    value: float
-    reason: str
-    who: str
-    when: str
 
 
 @dataclass

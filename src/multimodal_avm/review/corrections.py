@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
+from multimodal_avm.explain.explanation import Signed
 from multimodal_avm.facts.corrections import with_corrections
-from multimodal_avm.report.home import Signed
 from multimodal_avm.review.journal import ON_PAIRS, Entry, Journal
 from multimodal_avm.store.database import Store
 

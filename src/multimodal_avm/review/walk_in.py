@@ -12,8 +12,8 @@ from multimodal_avm import schema
 from multimodal_avm.appraisal import Appraisal
 from multimodal_avm.encoders.pixels import decode_photo
 from multimodal_avm.errors import PhotoError
+from multimodal_avm.explain.explanation import Signed
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.report.home import Signed
 from multimodal_avm.review.corrections import carrying
 from multimodal_avm.review.forms import Refusal, check_place, check_years, date_in, money_in, reason_in, text_in
 from multimodal_avm.review.journal import now

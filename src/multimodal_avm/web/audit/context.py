@@ -8,9 +8,9 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from multimodal_avm import languages
-from multimodal_avm.explain.explanation import Explanation
+from multimodal_avm.explain.explanation import Explanation, Signed
 from multimodal_avm.facts.corrections import wording_of
-from multimodal_avm.report.home import Signed, home_report
+from multimodal_avm.report.home import home_report
 from multimodal_avm.report.page import templates_of
 from multimodal_avm.report.words import audit_phrases, words_in
 from multimodal_avm.review.forms import Refusal
