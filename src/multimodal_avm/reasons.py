@@ -25,6 +25,12 @@ BRIEFLY = {
     "not_a_currency": "{field}: {cell} is not a currency",
     "not_degrees": "{field}: {cell} is not in degrees",
     "lone_coordinate": "{field}: {cell} lacks the other coordinate",
+    "ambiguous_date": "{place}: {cell} could have its day or its month first, and nothing else in the file says which; "
+    "set `read.day_first` to true or false in a config file",
+    "ambiguous_unit": "{place}: {cell} could be in m² or square feet, and nothing else in the file says which; "
+    'set `read.area_unit` to "m2" or "sqft" in a config file',
+    "ambiguous_decimal": "{place}: {cell} could have decimals or thousands, and nothing else in the file says which; "
+    'set `read.decimal` to "." or "," in a config file',
     "text_too_long": "its text has {length:,} characters, and the limit is {limit:,}",
     # A photo. The `cause` of skipping one is itself one of the reasons below it.
     "not_uploaded": "photos: the service opens no path or URL; upload them",

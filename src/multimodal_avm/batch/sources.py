@@ -13,8 +13,8 @@ import pandas as pd
 from multimodal_avm import avm
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest.blocks import NoAdsError
-from multimodal_avm.ingest.conventions import Conventions, ListingTable, conventions_of, origin_of
+from multimodal_avm.ingest.conventions import Conventions, concat_listings
+from multimodal_avm.ingest.delimited import NoAdsError
 from multimodal_avm.ingest.stream import stream_listings
 from multimodal_avm.ingest.tables import EXTENSIONS, STANDARD_INPUT, scraped_ads
 
@@ -25,6 +25,11 @@ log = logging.getLogger(__name__)
 class Window:
     listings: pd.DataFrame
     files: np.ndarray  # each row's
+
+    @classmethod
+    def of(cls, parts: list[tuple[pd.DataFrame, Path]]) -> "Window":
+        pieces, names = [piece for piece, _ in parts], np.array([str(path) for _, path in parts], object)
+        return cls(concat_listings(pieces), names.repeat(list(map(len, pieces))))
 
 
 @dataclass
@@ -53,13 +58,13 @@ class Sources:
         for path in self.files:
             for piece in self._pieces(path, config, known, scratch):
                 while len(piece) >= room:
-                    yield _joined([*waiting, (piece.iloc[:room], path)])
+                    yield Window.of([*waiting, (piece.iloc[:room], path)])
                     waiting, piece, room = [], piece.iloc[room:], avm.ROWS_AT_A_TIME
                 if len(piece):
                     waiting.append((piece, path))
                     room -= len(piece)
         if waiting:
-            yield _joined(waiting)
+            yield Window.of(waiting)
 
     def _pieces(self, path: Path, config: Config, known: Conventions, scratch: Path) -> Iterator[pd.DataFrame]:
         pieces = stream_listings(path, config, known, scratch)
@@ -105,13 +110,3 @@ def _would_hold(name: Path, output: Path) -> bool:
     if not is_deep:
         return output.resolve().match(str(name.resolve()))
     return output.resolve().is_relative_to(Path(above).resolve()) and output.match(PurePath(below).name or "*")
-
-
-def _joined(parts: list[tuple[pd.DataFrame, Path]]) -> Window:
-    listings = pd.concat([piece for piece, _ in parts], ignore_index=True)
-    if "photos" in listings and not all("photos" in piece for piece, _ in parts):
-        listings["photos"] = [paths if isinstance(paths, list) else [] for paths in listings["photos"].tolist()]
-    for name in {name for piece, _ in parts for name in conventions_of(piece).vectors}:
-        listings[name] = listings[name].where(listings[name].notna(), None)
-    names = np.array([str(path) for _, path in parts], object)
-    return Window(ListingTable.of(listings, origin_of(parts[0][0])), names.repeat([len(piece) for piece, _ in parts]))

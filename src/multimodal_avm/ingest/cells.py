@@ -4,11 +4,11 @@ import datetime as dt
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,9 @@ import pyarrow.compute as pc
 from multimodal_avm.frames import picked, text_column
 from multimodal_avm.ingest.words import word_list
 
+T = TypeVar("T")
+
+URL = re.compile(r"https?://", re.IGNORECASE)
 _NOTHING = (
     *word_list("cells.nothing"),
     *("", "-", "--", "---", "–", "—", "?", ".", "nan", "nat", "null", "<na>", "\\n"),
@@ -53,11 +56,13 @@ class Cells:
         """One value a distinct cell -> one a row."""
         return np.append(values, empty)[self.codes]
 
-    def as_labels(self, texts: pd.Series) -> pd.Series:
-        return pd.Series(as_text(texts).array.take(self.codes, allow_fill=True))
-
     def map(self, read: Callable[[str], str | None]) -> pd.Series:
         return pd.Series(picked([read(text) for text in self.texts.tolist()], self.codes))
+
+
+def sole(items: Collection[T]) -> T | None:
+    """What they agree on: the item, if there is just one."""
+    return next(iter(items)) if len(items) == 1 else None
 
 
 def is_among(texts: pa.Array, words: frozenset[str]) -> pa.Array:

@@ -12,10 +12,9 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.config import Config, ReadConfig
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest.cells import Cells, text_of
+from multimodal_avm.ingest.cells import URL, Cells, sole, text_of
 from multimodal_avm.ingest.conventions import Conventions, conventions_of
 from multimodal_avm.ingest.headers import key_of
-from multimodal_avm.ingest.labels import URL
 from multimodal_avm.ingest.market import Market, screen, stray_coordinates, stray_postcodes, swapped_coordinates
 from multimodal_avm.ingest.parser import ListingParser
 from multimodal_avm.ingest.tables import read_table
@@ -129,12 +128,9 @@ def _problems(
         yield "the id is on an earlier row too", listings["listing_id"].duplicated(), ()
     if "photos" in listings:
         urls = listings["photos"].map(lambda paths: any(map(URL.match, paths)))
+        missing = listings["photos"].map(lambda paths: any(map(_is_missing, paths)))
         yield "photos are URLs, which are used only with --fetch-photos", urls, ()
-        yield (
-            "a photo's file is missing",
-            listings["photos"].map(lambda paths: any(map(_is_missing, paths))),
-            ("photos",),
-        )
+        yield "a photo's file is missing", missing, ("photos",)
 
 
 def _in_general(reason: Reason) -> str:
@@ -153,9 +149,8 @@ def _contradictions(listings: pd.DataFrame) -> Iterator[tuple[str, pd.Series, tu
             yield problem, listings[less] > listings[more], (less, more)
     if "date" in listings:
         yield "the date is in the future", listings["date"] > pd.Timestamp.now() + pd.Timedelta(days=1), ("date",)
-    for age in (
-        name for name in conventions_of(listings).numeric if key_of(name) in _AGES and "year_built" in listings
-    ):
+    ages = [name for name in conventions_of(listings).numeric if key_of(name) in _AGES]
+    for age in ages if "year_built" in listings else ():
         now = listings["year_built"] + listings[age]
         # Ages are counted to the ad's date, or to the day of the export.
         off = (now - now.median()).abs() > _AGE_SLACK
@@ -173,12 +168,11 @@ def _is_missing(path: str) -> bool:
 
 def _starter(config: ReadConfig, found: Conventions, market: Market | None) -> str:
     """What was found, as settings; those that nothing decided are commented out."""
-    marks = {mark for name, mark in found.decimals.items() if name not in ("lat", "lon")}
-    units = set(found.units.values())
+    unit = sole(set(found.units.values()))
     learned = {
-        "decimal": marks.pop() if len(marks) == 1 else None,
+        "decimal": sole({mark for name, mark in found.decimals.items() if name not in ("lat", "lon")}),
         "day_first": found.day_first,
-        "area_unit": units.pop() if units in ({"m2"}, {"sqft"}) else None,
+        "area_unit": unit if unit in ("m2", "sqft") else None,
         "deal": market.deal if market else None,
         "currency": market.currency if market else None,
     } | config.model_dump(exclude_defaults=True, exclude={"columns"})

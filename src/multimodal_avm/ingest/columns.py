@@ -15,7 +15,7 @@ from multimodal_avm.ingest.dates import read_dates
 from multimodal_avm.ingest.extras import MAX_VECTOR, vector_length
 from multimodal_avm.ingest.headers import candidates, key_of, unusable
 from multimodal_avm.ingest.measures import floor_of
-from multimodal_avm.ingest.numbers import read_figure
+from multimodal_avm.ingest.numbers import parse_number
 from multimodal_avm.ingest.prices import deal_of
 
 _CONTACT = re.compile(r"[^@\s]{1,64}@[^@\s]{1,64}\.\w+|(?:\+|\(\d+\) ?)\d[\d ()-]{6,20}\d")
@@ -128,9 +128,9 @@ def _fits(name: str, cells: pd.Series) -> bool:
     if name == "date":
         return _most(~read_dates(cells, True).unreadable)
     if name == "floor":
-        return _most([not np.isnan(floor_of(*read_figure(cell)[:2])) for cell in cells])
+        return _most([not np.isnan(floor_of(*parse_number(cell)[:2])) for cell in cells])
     if name == "year_built":
-        return _most([read_figure(cell).number >= schema.POSSIBLE[name][0] for cell in cells])
+        return _most([parse_number(cell).number >= schema.POSSIBLE[name][0] for cell in cells])
     if name == "price":
         return bool(cells.str.contains(r"\d").any())
     if name in schema.NUMBERS:

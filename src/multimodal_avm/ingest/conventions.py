@@ -61,6 +61,16 @@ class ListingTable(pd.DataFrame):
         return self
 
 
+def concat_listings(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """With the first part's origin. A part that lacks a column of photos or vectors gets that kind's empty cell."""
+    listings = pd.concat(parts, ignore_index=True)
+    if "photos" in listings and not all("photos" in part for part in parts):
+        listings["photos"] = [paths if isinstance(paths, list) else [] for paths in listings["photos"].tolist()]
+    for name in {name for part in parts for name in conventions_of(part).vectors if name in part}:
+        listings[name] = listings[name].where(listings[name].notna(), None)
+    return ListingTable.of(listings, origin_of(parts[0]))
+
+
 def origin_of(listings: pd.DataFrame) -> Origin | None:
     return listings._origin if isinstance(listings, ListingTable) else None
 

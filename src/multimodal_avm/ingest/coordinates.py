@@ -9,14 +9,14 @@ from multimodal_avm.ingest.cells import as_text
 from multimodal_avm.ingest.numbers import Figures
 
 _PART = r"(\d+(?:[.,]\d+)?)"
-_WORDS = re.compile(rf"([nsewo]?) ?# ?[°o]? ?(?:{_PART} ?['′] ?(?:{_PART} ?(?:\"|''|′′|”)?)?)? ?([nsewo]?)")
+_ROUND_DEGREES = re.compile(rf"([nsewo]?) ?# ?[°o]? ?(?:{_PART} ?['′] ?(?:{_PART} ?(?:\"|''|′′|”)?)?)? ?([nsewo]?)")
 _DEGREES = r"-?\d{1,3}\.\d+"
 PAIR = rf"^[(\[]?\s*({_DEGREES})\s*[,; ]\s*({_DEGREES})\s*[)\]]?$"
 
 
 def read_degrees(figures: Figures) -> np.ndarray:
     parts = figures.by_words(_minutes)
-    flipped = figures.by_words(lambda words: bool((found := _WORDS.fullmatch(words)) and _is_flipped(found)), False)
+    flipped = figures.by_words(_is_flipped, False)
     return np.where(flipped | np.signbit(figures.numbers), -1, 1) * (np.abs(figures.numbers) + parts)
 
 
@@ -35,11 +35,11 @@ def put_right(lat: np.ndarray, lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 
 def _minutes(words: str) -> float:
-    if not (found := _WORDS.fullmatch(words)):
+    if not (found := _ROUND_DEGREES.fullmatch(words)):
         return np.nan
     minutes, seconds = (float((part or "0").replace(",", ".")) for part in found.group(2, 3))
     return minutes / 60 + seconds / 3600
 
 
-def _is_flipped(found: re.Match[str]) -> bool:
-    return (found[1] or found[4]) in ("s", "w", "o")
+def _is_flipped(words: str) -> bool:
+    return (found := _ROUND_DEGREES.fullmatch(words)) is not None and (found[1] or found[4]) in ("s", "w", "o")

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from multimodal_avm import languages
 from multimodal_avm.frames import text_column
-from multimodal_avm.ingest.cells import Cells, fold
+from multimodal_avm.ingest.cells import Cells, fold, sole
 from multimodal_avm.ingest.words import pattern, word_lists
 
 _ISO = re.compile(r"[12][0-9]{3}(?:-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+ ?(?:Z|[+-][0-9:]+)?)?|[0-9]{4}T[0-9]{6}Z?)")
@@ -29,13 +29,6 @@ _UNIX_EPOCH = dt.datetime(1970, 1, 1)
 # What programs write when they have no date. Time zones move 1970-01-01 to the day before.
 _PLACEHOLDERS = np.array(["1970-01-01", "1969-12-31", "1900-01-01", "1899-12-30", "1899-12-31"], "datetime64[D]")
 _BELIEVABLE = np.array(["1900-01-01", "2100-01-01"], "datetime64[us]")
-
-
-class Readings(NamedTuple):
-    """A cell read each way; the same twice if its order is plain. None where there is no such date."""
-
-    day_first: dt.datetime | None
-    month_first: dt.datetime | None
 
 
 class Dates(NamedTuple):
@@ -64,7 +57,7 @@ class DateCells:
         by_day = np.full(len(iso), _NO_DATE)
         by_day[iso] = pd.to_datetime(texts[iso], format="ISO8601", utc=True, errors="coerce").tz_localize(None)
         by_month = by_day.copy()
-        others = [read_date(text) for text in texts[~iso]]
+        others = [parse_date(text) for text in texts[~iso]]
         by_day[~iso], by_month[~iso] = (np.array([pair[way] for pair in others], by_day.dtype) for way in (0, 1))
         return cls(cells, by_day, by_month)
 
@@ -72,6 +65,13 @@ class DateCells:
     def either(self) -> np.ndarray:
         """The cells that could be two dates."""
         return ~np.isnat(self.by_day) & ~np.isnat(self.by_month) & (self.by_day != self.by_month)
+
+    def clues(self) -> set[str]:
+        """`day` or `month` if that plainly comes first in a cell; `dotted` or `undotted` if one could be two dates."""
+        no_day, no_month = np.isnat(self.by_day), np.isnat(self.by_month)
+        clues = {"day" if is_day else "month" for is_day in no_month[no_day != no_month].tolist()}
+        texts = self.cells.texts[either].tolist() if (either := self.either).any() else []
+        return clues | {"dotted" if re.match(r"\d+\.", text) else "undotted" for text in texts}
 
     def read(self, day_first: bool | None) -> Dates:
         either = self.either
@@ -83,54 +83,37 @@ class DateCells:
         return Dates(np.where(good, values, _NO_DATE), self.cells.filled & ~good & ~placeholder, open_rows)
 
 
-@dataclass
-class DateEvidence:
-    """What a column of dates has shown, in all its pieces so far."""
-
-    orders: set[bool] = field(default_factory=set)
-    """Whether the day came first, in the cells that leave no doubt."""
-    dotted: set[bool] = field(default_factory=set)
-    """Whether they were written with dots, the cells that could be two dates."""
-
-    def add(self, dates: DateCells) -> None:
-        no_day, no_month = np.isnat(dates.by_day), np.isnat(dates.by_month)
-        self.orders |= set(no_month[no_day != no_month].tolist())
-        if (either := dates.either).any():
-            self.dotted |= {bool(re.match(r"\d+\.", text)) for text in dates.cells.texts[either].tolist()}
-
-    def day_first(self, given: bool | None) -> bool | None:
-        """`given` is used only if the column doesn't show its own order."""
-        if len(self.orders) == 1:
-            return next(iter(self.orders))
-        # Nobody writes month.day.year.
-        return True if given is None and not self.orders and self.dotted == {True} else given
+def settle_order(clues: set[str], given: bool | None) -> bool | None:
+    """Whether the day comes first. `given` is used only if the column doesn't show its own order."""
+    if first := sole(clues & {"day", "month"}):
+        return first == "day"
+    return True if given is None and clues == {"dotted"} else given  # Nobody writes month.day.year.
 
 
 def read_dates(column: pd.Series, day_first: bool | None) -> Dates:
-    """A whole column at once."""
-    dates, evidence = DateCells.of(column), DateEvidence()
-    evidence.add(dates)
-    return dates.read(evidence.day_first(day_first))
+    dates = DateCells.of(column)
+    return dates.read(settle_order(dates.clues(), day_first))
 
 
-def read_date(cell: str) -> Readings:
+def parse_date(cell: str) -> tuple[dt.datetime | None, dt.datetime | None]:
+    """With the day first, and with the month first; the same twice if the order is plain. None is no such date."""
     text = " ".join(fold(cell[:100]).split())
     if _ZERO.fullmatch(text):
-        return Readings(_UNIX_EPOCH, _UNIX_EPOCH)
+        return _UNIX_EPOCH, _UNIX_EPOCH
     clock = dt.timedelta()
     if time := _TIME.search(text):
         hour = int(time[1]) % 12 + 12 * bool(time["pm"]) if time["half"] else int(time[1])
         text, clock = text[: time.start()], dt.timedelta(hours=hour, minutes=int(time[2]), seconds=int(time[3] or 0))
     if (three := _THREE.fullmatch(text)) and len(three[1]) <= 2:
         first, second, year = int(three[1]), int(three[3]), _year(three[4])
-        return Readings(_date(year, second, first, clock), _date(year, first, second, clock))
+        return _date(year, second, first, clock), _date(year, first, second, clock)
     if three:
         date = _date(int(three[1]), int(three[3]), int(three[4]), clock)
     elif re.fullmatch(r"\d{1,14}(?:[.,]\d{1,12})?", text) and not re.fullmatch(r"\d\d?\.\d{4}", text):
         date = _counted(float(text.replace(",", ".")))
     else:
         date = _worded(text, clock)
-    return Readings(date, date)
+    return date, date
 
 
 def _date(year: int, month: int, day: int, clock: dt.timedelta | None = None) -> dt.datetime | None:

@@ -1,10 +1,12 @@
-"""CSV and its kin, as text cells. A row that is broken is rejected alone, and takes no other row with it."""
+"""Text files as blocks of UTF-8, and CSV as text cells. A broken row is rejected alone, and takes no other with it."""
 
+import codecs
 import csv
 import io
 import re
-from collections.abc import Generator, Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Generator, Iterable, Iterator
+from itertools import chain, islice, pairwise
+from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -14,12 +16,15 @@ from pyarrow import csv as arrow_csv
 
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest.blocks import in_whole_rows
 from multimodal_avm.ingest.headers import candidates
 from multimodal_avm.ingest.layout import HEAD_ROWS, MAX_COLUMNS, NOTE, find_header
 from multimodal_avm.reasons import because, packed
 
+BLOCK_BYTES = 4 * 2**20
+MAX_ROW_BYTES = 128 * 2**20
 MAX_CELL = 2**24
+
+_ADVICE = 'save it as UTF-8, or set `read.encoding` (such as "cp1252", "cp1253" or "utf-16") in a config file'
 _SEPARATORS = ",;\t|"
 _HEAD = 2**20
 # A piece of a broken description must not pass for an id.
@@ -27,6 +32,51 @@ _ID = re.compile(r"[^\s@]{1,64}")
 
 Record = tuple[list[str], int, bool]
 """Its cells, the line after it, and whether its quotes are in order."""
+
+
+class NoAdsError(InputError):
+    """The file can be read, and there is nothing in it."""
+
+
+def utf8_blocks(file: BinaryIO, encoding: str) -> Iterator[bytes]:
+    texts = filter(None, _decoded(file, encoding))
+    first = next(texts, "")
+    if "\0" in first[:4]:
+        raise InputError(f"it is not {encoding} text; {_ADVICE}")
+    if not first.strip("\ufeff \t\r\n"):
+        raise NoAdsError("it is empty")
+    return (text.encode() for text in chain([first.removeprefix("\ufeff")], texts))
+
+
+def in_whole_rows(
+    blocks: Iterable[bytes], read: Callable[[bytes, bool], tuple[pd.DataFrame, int]]
+) -> Iterator[pd.DataFrame]:
+    """`read` is given whole lines and whether more will follow. It gives their table, and the bytes that it used."""
+    rest = b""
+    for block, following in pairwise(chain(blocks, [None])):
+        rest += block or b""
+        lines = rest if following is None else rest[: _last_line_end(rest)]
+        table, used = read(lines, following is not None)
+        yield table
+        if len(rest := rest[used:]) > MAX_ROW_BYTES:
+            raise InputError(f"a row is longer than {MAX_ROW_BYTES >> 20} MB")
+
+
+def _last_line_end(content: bytes) -> int:
+    # A carriage return at the very end may be the first half of a line's end.
+    return max(content.rfind(b"\n"), content.rfind(b"\r", 0, -1)) + 1
+
+
+def _decoded(file: BinaryIO, encoding: str) -> Iterator[str]:
+    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
+    try:
+        while block := file.read(BLOCK_BYTES):
+            yield decoder.decode(block)
+            line += block.count(b"\n")
+        yield decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        line += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
+        raise InputError(f"line {line} is not {encoding} text; {_ADVICE}") from error
 
 
 def read_delimited(blocks: Iterator[bytes]) -> Iterator[pd.DataFrame]:

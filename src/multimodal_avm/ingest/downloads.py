@@ -21,7 +21,7 @@ from multimodal_avm.encoders.pixels import decode_photo, photo_bytes
 from multimodal_avm.errors import MavmError, PhotoError
 from multimodal_avm.files import atomic
 from multimodal_avm.ingest.blur import safe_to_show
-from multimodal_avm.ingest.labels import URL
+from multimodal_avm.ingest.cells import URL
 from multimodal_avm.progress import track
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def _fetch(urls: list[str], folder: Path, config: ReadConfig) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as scratch:
         targets = {url: str(Path(scratch, _name(url))) for url in urls}
         order = json.dumps({"targets": targets, "hosts": config.photo_hosts})
-        command = [sys.executable, "-P", "-m", "multimodal_avm.ingest.web.download"]
+        command = [sys.executable, "-P", "-m", "multimodal_avm.ingest.web.photo_spider"]
         done = subprocess.run(command, input=order, capture_output=True, text=True, check=False)
         if done.returncode:
             raise MavmError(f"the photo download stopped: {done.stderr.strip().rpartition(chr(10))[2]}")

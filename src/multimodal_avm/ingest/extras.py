@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.ingest.cells import NOTHING, cells_along, fold, is_number_list, is_numeric, sample_of
-from multimodal_avm.ingest.numbers import BARE, Figures, read_figure
+from multimodal_avm.ingest.numbers import BARE, Figures, parse_number
 from multimodal_avm.ingest.words import METRE, word_list
 
 MAX_VECTOR = 16_384
@@ -47,7 +47,7 @@ def read_extra(figures: Figures, unit: str, mark: str | None) -> np.ndarray:
 
 
 def _is_number(cell: str) -> bool:
-    words = BARE if cell.replace(".", "").isdigit() else read_figure(cell).words
+    words = BARE if cell.replace(".", "").isdigit() else parse_number(cell).words
     return bool(_UNIT.fullmatch(words)) or words in ANSWERS
 
 

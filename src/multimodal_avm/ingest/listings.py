@@ -101,6 +101,7 @@ def _parse_frame(frame: pd.DataFrame, config: Config, known: Conventions | None)
         return _parse_every_row(frame, ListingParser(config, known))
     if known is not None and own.from_price:
         frame = frame.drop(columns=own.from_price, errors="ignore")
+    # Parsing again would take time, and a slice's cells could settle a column's type otherwise than the whole did.
     if origin and _is_parsed(frame, own) and (known is None or _reads_alike(own, known)):
         return frame.reset_index(drop=True)
     # Its prices are totals by now.

@@ -8,18 +8,10 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.ingest.cells import fold
+from multimodal_avm.ingest.cells import fold, sole
 from multimodal_avm.ingest.decimals import MarkEvidence
 from multimodal_avm.ingest.numbers import BARE, OTHER_MARK, Figures
-from multimodal_avm.ingest.words import (
-    AREA_UNIT,
-    METRE,
-    SQUARE_METRES,
-    area_unit_in,
-    pattern,
-    patterns,
-    word_lists,
-)
+from multimodal_avm.ingest.words import AREA_UNIT, METRE, SQUARE_METRES, area_unit_in, pattern, patterns, word_lists
 
 # In m². Only these make sense, so they tell 1.200 from 1200 where the other reading falls outside.
 AREAS = {name: schema.POSSIBLE[name] for name in schema.AREAS} | {"area_m2": (10, 10_000), "lot_m2": (10, 1e6)}
@@ -61,14 +53,8 @@ class AreaEvidence(MarkEvidence):
             marks |= {OTHER_MARK[mark] for mark, rows in figures.unsure.items() if (rows & only_large).any()}
             marks |= {mark for mark, rows in figures.unsure.items() if (rows & only_small).any()}
 
-    @property
-    def unit(self) -> str | None:
-        """The unit that cells name, if they name just one."""
-        return next(iter(self.units)) if len(self.units) == 1 else None
-
     def mark_by_size(self, unit: str) -> str | None:
-        marks = self.believable.get(unit, set())
-        return next(iter(marks)) if len(marks) == 1 and not self.mark else None
+        return None if sole(self.proven) else sole(self.believable.get(unit, ()))
 
 
 def unit_by_size(figures: Figures, mark: str | None) -> str | None:

@@ -31,7 +31,7 @@ _LOOSE = re.compile(rf"# ?[km]\b|#.*{OTHER_DIGIT}")
 _SPELLINGS = str.maketrans({"−": "-", "–": "-", "’": "'", "½": ".5", "#": "№"})
 
 
-class Figure(NamedTuple):
+class ParsedNumber(NamedTuple):
     number: float
     """The first number in the cell, with an unsure mark taken as decimal. NaN if there is none."""
     words: str
@@ -42,24 +42,24 @@ class Figure(NamedTuple):
     """The mark, if it could be either decimal or grouping."""
 
 
-def read_figure(cell: str) -> Figure:
+def parse_number(cell: str) -> ParsedNumber:
     if len(cell) > MAX_CELL:
-        return Figure(np.nan, "")
+        return ParsedNumber(np.nan, "")
     text = " ".join(fold(cell.replace(" ½", "½").translate(_SPELLINGS)).split())
     found = _NUMBER.search(text)
     if not found:
-        return Figure(np.nan, text)
+        return ParsedNumber(np.nan, text)
     words = f"{text[: found.start()]}{BARE}{text[found.end() :]}"
     sign = -1 if found["minus"] else 1
     if words in ("(#)", "#-"):  # As accountants write negatives.
         sign, words = -1, BARE
     if plain := found["plain"]:
         mark = next((mark for mark in ".," if mark in plain), "")
-        return Figure(sign * float(plain.replace(",", ".")), words, mark)
+        return ParsedNumber(sign * float(plain.replace(",", ".")), words, mark)
     digits, gap = re.sub(r"\D", "", found["grouped"]), found["gap"] or ","
     if gap in OTHER_MARK and not found["mark"] and found["grouped"].count(gap) == 1:
-        return Figure(sign * int(digits) / 1000, words, unsure=gap)
-    return Figure(sign * float(f"{digits}.{found['part'] or 0}"), words, found["mark"] or OTHER_MARK.get(gap, ""))
+        return ParsedNumber(sign * int(digits) / 1000, words, unsure=gap)
+    return ParsedNumber(sign * float(f"{digits}.{found['part'] or 0}"), words, found["mark"] or OTHER_MARK.get(gap, ""))
 
 
 @dataclass
@@ -91,7 +91,7 @@ class Figures:
     @classmethod
     def _spelled(cls, cells: Cells) -> "Figures":
         plain = cells.texts.str.fullmatch(_PLAIN).to_numpy()
-        others = [read_figure(text) for text in cells.texts[~plain].tolist()]
+        others = [parse_number(text) for text in cells.texts[~plain].tolist()]
         numbers = np.empty(len(plain))
         numbers[plain], plain_unsure, proven = _read_plain(cells.texts[plain])
         numbers[~plain] = [figure.number for figure in others]
@@ -107,11 +107,6 @@ class Figures:
         unsure = {mark: cells.spread(marks == mark, False) for mark in ".," if (marks == mark).any()}
         words = Cells(text_column(list(wordings)), cells.spread(wording, -1))
         return cls(cells.spread(numbers), words, unsure, proven)
-
-    @property
-    def mark(self) -> str | None:
-        """The decimal mark that the column proves, if just one."""
-        return next(iter(self.proven)) if len(self.proven) == 1 else None
 
     @property
     def has_thousands(self) -> bool:
@@ -131,7 +126,7 @@ class Figures:
 
 
 def _read_plain(column: pd.Series) -> tuple[np.ndarray, dict[str, np.ndarray], set[str]]:
-    """`read_figure` for a whole column of bare numbers at once. Any other cell raises ArrowInvalid."""
+    """`parse_number` for a whole column of bare numbers at once. Any other cell raises ArrowInvalid."""
     texts = pa.chunked_array(pa.array(column.array))
     # Looking at all the bytes together is many times quicker than looking cell by cell.
     content = b"".join(chunk.buffers()[2] or b"" for chunk in texts.chunks)

@@ -13,10 +13,10 @@ from multimodal_avm import schema
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.ingest import extras, measures, prices
-from multimodal_avm.ingest.cells import Cells, as_text
+from multimodal_avm.ingest.cells import Cells, as_text, sole
 from multimodal_avm.ingest.columns import assign_columns
 from multimodal_avm.ingest.conventions import Conventions, ListingTable, Origin
-from multimodal_avm.ingest.dates import DateEvidence
+from multimodal_avm.ingest.dates import settle_order
 from multimodal_avm.ingest.decimals import MarkEvidence, settle_marks
 from multimodal_avm.ingest.headers import key_of, terms_of
 from multimodal_avm.ingest.numbers import BARE
@@ -117,7 +117,8 @@ class ListingParser:
 
     def _fit_conventions(self, sample: Rows, pieces: Iterable[Rows]) -> None:
         found, known = self.conventions, self.known
-        dates, numbers = DateEvidence(), {name: MarkEvidence() for name in sample.figures}
+        date_clues: set[str] = set()
+        numbers = {name: MarkEvidence() for name in sample.figures}
         areas = {name: measures.AreaEvidence(name=name) for name in measures.AREAS if name in numbers}
         numbers |= areas
         if "price" in numbers:
@@ -127,13 +128,13 @@ class ListingParser:
             for name, evidence in numbers.items():
                 evidence.add(rows.figures[name])
             if "date" in rows.cells:
-                dates.add(rows.dates)
+                date_clues |= rows.dates.clues()
 
         if "date" in sample.cells and sample.cells["date"].dtype.kind != "M":
-            learned = known.day_first if known else None
-            found.day_first = dates.day_first(learned if self.config.day_first is None else self.config.day_first)
+            given = known.day_first if known and self.config.day_first is None else self.config.day_first
+            found.day_first = settle_order(date_clues, given)
         self._marks = marks = settle_marks(numbers, self.config.decimal, known.decimals if known else None)
-        self._is_undecided = bool(dates.dotted) and found.day_first is None
+        self._is_undecided = bool(date_clues & {"dotted", "undotted"}) and found.day_first is None
         for name, area in areas.items():
             if unit := self._unit(area, sample):
                 found.units[sample.headers[name]] = unit
@@ -153,7 +154,7 @@ class ListingParser:
         return area_unit_in(terms_of(header)) or self.config.area_unit or learned.get(key_of(header))
 
     def _unit(self, area: measures.AreaEvidence, sample: Rows) -> str | None:
-        if unit := self._stated_unit(sample.headers[area.name]) or area.unit:
+        if unit := self._stated_unit(sample.headers[area.name]) or sole(area.units):
             return unit
         if area.name != "area_m2":
             return self.conventions.units.get(sample.headers.get("area_m2", ""), "m2")

@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.ingest.cells import fold
+from multimodal_avm.frames import picked
+from multimodal_avm.ingest.cells import fold, sole
 from multimodal_avm.ingest.decimals import MarkEvidence
 from multimodal_avm.ingest.headers import names_a_rent, terms_of
 from multimodal_avm.ingest.numbers import BARE, Figures
 from multimodal_avm.ingest.words import (
-    AREA_UNIT,
     CURRENCIES,
     CURRENCY,
     DOLLAR,
     OTHER_DIGIT,
     SQUARE_METRES,
+    area_unit_in,
     currency_in,
     pattern,
     patterns,
@@ -44,15 +45,8 @@ class Terms(NamedTuple):
     currency: str | None
 
 
-class Prices(NamedTuple):
-    amounts: np.ndarray
-    deals: pd.Series
-    currencies: pd.Series
-
-
 def deal_of(cell: str) -> str | None:
-    deals = [deal for deal, words in _DEALS.items() if re.search(words, terms_of(cell))]
-    return deals[0] if len(deals) == 1 else None
+    return sole([deal for deal, words in _DEALS.items() if re.search(words, terms_of(cell))])
 
 
 def currency_of(cell: str, dollar: str | None) -> str | None:
@@ -71,10 +65,7 @@ def read_terms(words: str) -> Terms:
     if _RANGE.search(words) or _EARLIER.search(words) or re.search(r"#[.,a-z]?\d|\d.*#|#[a-jn-oq-z]$", words):
         multiple = np.nan
     months = next((m for m, spelling in _PERIODS.items() if re.search(rf"\b{spelling}\b", after)), None)
-    unit = AREA_UNIT.search(after)
-    return Terms(
-        multiple, months, SQUARE_METRES[unit.lastgroup] if unit and unit.lastgroup else None, currency_in(words)
-    )
+    return Terms(multiple, months, SQUARE_METRES.get(area_unit_in(after) or ""), currency_in(words))
 
 
 @lru_cache(64)
@@ -115,7 +106,8 @@ class PriceEvidence(MarkEvidence):
             self.has_fractions |= bool((sure != np.floor(sure)).any())
             self.small_lead += len(sure) if sure.min() < 100 and np.median(sure) < 100 else -len(sure)
 
-    def read(self, figures: Figures, areas: np.ndarray) -> Prices:
+    def read(self, figures: Figures, areas: np.ndarray) -> tuple[np.ndarray, dict[str, pd.Series]]:
+        """The amounts, and the `deal` and the `currency` that each row's words state."""
         terms, spread = self._terms(figures), figures.words.spread
         multiples = spread([term.multiple for term in terms])
         amounts = self._amounts(figures, multiples) * multiples
@@ -127,12 +119,12 @@ class PriceEvidence(MarkEvidence):
 
         # A lone `$` names no currency, but beside `€` it must be told apart.
         dollar = self.dollar or ("USD" if len(self.currencies) > 1 else None)
-        codes = [dollar if term.currency == DOLLAR else term.currency for term in terms]
-        return Prices(
-            np.where((amounts > 0) & np.isfinite(amounts), amounts.round(6), np.nan),
-            figures.words.as_labels(pd.Series(["rent" if term.months else None for term in terms])),
-            figures.words.as_labels(pd.Series(codes)),
-        )
+        stated = {
+            "deal": ["rent" if term.months else None for term in terms],
+            "currency": [dollar if term.currency == DOLLAR else term.currency for term in terms],
+        }
+        amounts = np.where((amounts > 0) & np.isfinite(amounts), amounts.round(6), np.nan)
+        return amounts, {name: pd.Series(picked(labels, figures.words.codes)) for name, labels in stated.items()}
 
     @property
     def given_away(self) -> list[str]:
@@ -155,7 +147,7 @@ class PriceEvidence(MarkEvidence):
 
     def _amounts(self, figures: Figures, multiples: np.ndarray) -> np.ndarray:
         """Money has no third decimal, unless it is counted in thousands or millions."""
-        marked = figures.read(self.mark)
-        if self.mark and self.has_fractions and self.small_lead > 0:
+        marked = figures.read(mark := sole(self.proven))
+        if mark and self.has_fractions and self.small_lead > 0:
             return marked
         return np.where(multiples >= 1e5, figures.numbers, np.where(multiples > 1, marked, figures.read(None)))

@@ -11,8 +11,8 @@ import pandas as pd
 
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest.blocks import in_whole_rows
 from multimodal_avm.ingest.cells import is_number_list, text_of
+from multimodal_avm.ingest.delimited import in_whole_rows
 from multimodal_avm.ingest.headers import candidates, key_of
 from multimodal_avm.ingest.layout import MAX_COLUMNS, NOTE
 from multimodal_avm.reasons import because, packed

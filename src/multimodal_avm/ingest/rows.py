@@ -1,22 +1,43 @@
 """Reads rows' cells by conventions that are already fitted, and notes for each row what could not be read."""
 
+import ast
+import os
+import re
+import unicodedata
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
-from multimodal_avm.frames import picked, table_from
-from multimodal_avm.ingest import coordinates, extras, labels, measures, prices
-from multimodal_avm.ingest.cells import Cells, as_text, quoted
+from multimodal_avm.frames import picked, table_from, text_column
+from multimodal_avm.ingest import coordinates, extras, measures, prices
+from multimodal_avm.ingest.cells import NOTHING, URL, Cells, as_text, is_among, quoted
 from multimodal_avm.ingest.conventions import Conventions
 from multimodal_avm.ingest.dates import DateCells
 from multimodal_avm.ingest.numbers import Figures
-from multimodal_avm.reasons import Reason, because, packed, unpacked
+from multimodal_avm.ingest.words import word_list
+from multimodal_avm.reasons import Reason, because, briefly, packed, unpacked
 
 COUNT = r"\d+(?:[.,]0)?"
+MAX_PHOTOS_CELL = 200_000
+
+_SOME = re.compile(f"(?!0){COUNT}")
+_UNTIDY = re.compile(r"[^ -~]|  ")
+_SPLIT_POSTCODE = re.compile(r"^(\d{1,3})[ .,](\d{3})$|^(\d{3}) (\d\d)$", re.ASCII)
+_WHOLE_NUMBER = re.compile(r"^(\d+)[.,]0+$", re.ASCII)
+_NONE_IS_A_VALUE = frozenset(word for word in NOTHING if word.lower() not in word_list("cells.none"))
+_BETWEEN_PHOTOS = re.compile(r"\s*[|\n]\s*|[,; ]+(?=https?://)|(?<=\.jpg|\.png|jpeg|webp)\s*[,;]\s*", re.IGNORECASE)
+
+
+class AmbiguousCellError(InputError):
+    """A cell can be read in two ways, and only a setting can say which. `reason` says so without the file and row."""
+
+    reason: Reason
 
 
 class Rows:
@@ -39,9 +60,8 @@ class Rows:
     def add_counts(self, names: list[str]) -> None:
         """Each of these yes-or-no facts becomes an answer and a count."""
         for name in filter(self.cells.__contains__, names):
-            cells, self.cells[f"{name}_count"] = Cells.of(self.cells[name]), self.cells[name]
-            is_some = cells.texts.str.fullmatch(COUNT) & ~cells.texts.str.match("0")
-            self.cells[name] = cells.as_labels(cells.texts.mask(is_some, "1"))
+            self.cells[f"{name}_count"] = column = self.cells[name]
+            self.cells[name] = Cells.of(column).map(lambda text: "1" if _SOME.fullmatch(text) else text)
 
     @cached_property
     def figures(self) -> dict[str, Figures]:
@@ -57,10 +77,10 @@ class Rows:
         for name, column in self.cells.items():
             if name == "date":
                 self.values[name], unreadable, open_rows = self.dates.read(self.found.day_first)
-                self._stop_at(name, open_rows, "could have its day or its month first", "day_first", "true or false")
+                self._stop_at(name, open_rows, "ambiguous_date")
                 self._note(schema.DOUBTS, name, unreadable, "not_a_date")
             elif name == "photos":
-                self.values[name] = labels.read_photo_lists(column, folder)
+                self.values[name] = _read_photo_lists(column, folder)
             elif name in ("deal", "currency"):
                 cells = Cells.of(column)
                 read = prices.deal_of if name == "deal" else partial(prices.currency_of, dollar=dollar)
@@ -70,7 +90,7 @@ class Rows:
                 self.values[name], unreadable = extras.read_vectors(column, self.found.vectors[name])
                 self._note(schema.DOUBTS, name, unreadable, "unreadable")
             elif name not in self.figures:
-                self.values[name] = labels.read_labels(name, column)
+                self.values[name] = _read_labels(name, column)
 
     def read_numbers(self, marks: dict[str, str | None]) -> None:
         """All but the price."""
@@ -78,9 +98,9 @@ class Rows:
             figures, said = self.figures[name], self.figures[name].words.filled
             if name in measures.AREAS:
                 if (unit := self.found.units.get(self.headers[name])) is None:
-                    self._stop_at(name, said, "could be in m² or square feet", "area_unit", '"m2" or "sqft"')
+                    self._stop_at(name, said, "ambiguous_unit")
                 numbers, open_rows = measures.read_areas(name, figures, unit or "m2", marks[name])
-                self._stop_at(name, open_rows, "could have decimals or thousands", "decimal", '"." or ","')
+                self._stop_at(name, open_rows, "ambiguous_decimal")
             elif name in ("lat", "lon"):
                 numbers = coordinates.read_degrees(figures)
             elif name in schema.YEARS or (name in schema.NUMBERS and name not in schema.ADDED_FACTS):
@@ -96,10 +116,8 @@ class Rows:
 
     def read_prices(self, evidence: prices.PriceEvidence, fills: list[str]) -> None:
         """`fills` are the columns whose gaps the prices' words fill."""
-        amounts, deals, currencies = evidence.read(
-            self.figures["price"], np.asarray(self.values.get("area_m2", np.nan))
-        )
-        for name, stated in (("deal", deals), ("currency", currencies)):
+        amounts, said = evidence.read(self.figures["price"], np.asarray(self.values.get("area_m2", np.nan)))
+        for name, stated in said.items():
             if name in self.values:
                 given = pd.Series(self.values[name])
                 amounts[(given.notna() & stated.notna() & (given != stated)).to_numpy()] = np.nan
@@ -116,9 +134,9 @@ class Rows:
             columns[kind] = picked(["", *(packed(*reasons) for reasons in notes.values())], codes)
         listings = table_from(columns, len(self.index))
         if "listing_id" not in listings:
-            listings.insert(0, "listing_id", labels.ids_from_rows(listings))
+            listings.insert(0, "listing_id", _ids_from_rows(listings))
         elif (unnamed := listings["listing_id"].array.isna()).any():
-            listings.loc[unnamed, "listing_id"] = labels.ids_from_rows(listings[unnamed])
+            listings.loc[unnamed, "listing_id"] = _ids_from_rows(listings[unnamed])
         return listings
 
     def _possible(self, name: str, numbers: np.ndarray) -> np.ndarray:
@@ -145,17 +163,83 @@ class Rows:
     def _note(self, kind: str, name: str, rows: np.ndarray, code: str) -> None:
         if not np.count_nonzero(rows):
             return
-        notes, cells = self.notes[kind], Cells.of(as_text(self.cells[name][rows]), frozenset())
-        said = cells.map(quoted)
+        said = Cells.of(self.cells[name][rows], frozenset()).map(quoted)
         for row, cell in zip(np.flatnonzero(rows).tolist(), said.tolist(), strict=True):
-            notes.setdefault(row, []).append(because(code, name, cell=cell))
+            self.notes[kind].setdefault(row, []).append(because(code, name, cell=cell))
 
-    def _stop_at(self, name: str, rows: np.ndarray, doubt: str, setting: str, choices: str) -> None:
+    def _stop_at(self, name: str, rows: np.ndarray, code: str) -> None:
         if rows.any():
             row = int(rows.argmax())
             number = self.index[row] if self.index.dtype.kind == "i" else row
-            raise InputError(
-                f"{self.source}: column {self.headers[name]!r}, row {number + 1}: {quoted(self.cells[name][row])} "
-                f"{doubt}, and nothing else in the file says which; set `read.{setting}` to {choices} "
-                "in a config file"
-            )
+            at, column = partial(because, code, name, cell=quoted(self.cells[name][row])), self.headers[name]
+            error = AmbiguousCellError(str(at(place=f"{self.source}: column {column!r}, row {number + 1}")))
+            error.reason = at(place=f"column {column!r}")
+            raise error
+
+
+def _read_labels(name: str, column: pd.Series) -> pd.Series:
+    """A column that stays text: ids, prose, places or worded facts."""
+    if name in schema.PROSE or name in ("listing_id", "url"):
+        texts = pc.utf8_trim_whitespace(pa.array(as_text(column).array))
+        if name == "listing_id":
+            # Our own CSV files put an apostrophe before what a spreadsheet would run.
+            texts, nothing = pc.replace_substring_regex(texts, r"^'([-=+@])", r"\1"), frozenset({""})
+        else:
+            texts, nothing = pc.replace_substring(pc.replace_substring(texts, "\xa0", " "), "\0", ""), NOTHING
+        return text_column(pc.if_else(is_among(texts, nothing), None, texts))
+    cells = Cells.of(column, _NONE_IS_A_VALUE if name in schema.WORDED_FACTS else NOTHING)
+    return cells.map(lambda text: _label(name, text))
+
+
+def _label(name: str, text: str) -> str:
+    if _UNTIDY.search(text):
+        text = unicodedata.normalize("NFC", " ".join(text.replace("\0", " ").split()))
+    if name == "postcode":
+        text = _SPLIT_POSTCODE.sub(r"\1\2\3\4", text.upper())
+    if name in ("postcode", "building_id") or name in schema.YES_OR_NO:
+        text = _WHOLE_NUMBER.sub(r"\1", text)
+    return text.lower() if name in schema.YES_OR_NO and text.lower() in ("true", "false") else text
+
+
+def _read_photo_lists(column: pd.Series, folder: Path) -> pd.Series:
+    """A list a row of absolute paths, and of URLs as they are."""
+    base = str(folder.absolute())
+    cells = Cells.of(column)
+    lists = [[p if URL.match(p) else _absolute(p, base) for p in _photos_in(text)] for text in cells.texts.tolist()] + [
+        []
+    ]
+    return pd.Series([list(lists[code]) for code in cells.codes.tolist()], dtype=object)
+
+
+def _ids_from_rows(listings: pd.DataFrame) -> pd.Series:
+    """An id made of what the row says: the same in any file, at any position and at any price."""
+    total = np.zeros(len(listings), np.uint64)
+    for name in listings.columns.difference([schema.DOUBTS, "listing_id", "price", "deal", "currency"]):
+        column = listings[name]
+        if name in schema.PROSE:
+            column = column.str.replace(r"[0-9 .,]+", "", regex=True)
+        elif name == "photos":
+            column = as_text(column).str.replace(r"[^|]*/", "", regex=True).replace("", None)
+        elif name == schema.REJECTED and (column != "").any():
+            column = column.map(lambda cell: briefly(unpacked(cell)))  # Ids must not depend on how reasons are packed.
+        elif column.dtype == object:
+            column = column.map(lambda vector: vector.tobytes().hex(), "ignore")
+        salt = pd.util.hash_array(np.array([name.lower()], object)) | np.uint64(1)
+        hashes = pd.util.hash_pandas_object(column, index=False).to_numpy() * salt
+        total += np.where(column.notna(), hashes, np.uint64(0))
+    digits = np.frombuffer(total.astype(">u8").tobytes().hex().encode(), "S16")
+    return "ad-" + pd.Series(digits.astype("U16"), index=listings.index, dtype="str")
+
+
+def _photos_in(cell: str) -> list[str]:
+    if cell.startswith("[") and len(cell) < MAX_PHOTOS_CELL:
+        try:
+            return [str(path).replace("\\/", "/") for path in ast.literal_eval(cell.replace("\\/", "/")) if path]
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            pass  # A file's name may start with a bracket.
+    return [path for path in _BETWEEN_PHOTOS.split(cell) if path]
+
+
+def _absolute(path: str, base: str) -> str:
+    # Path objects cost ten times as much, and there may be millions.
+    return os.path.normpath(os.path.join(base, path.replace("\\", "/").replace("\0", "")))  # noqa: PTH118

@@ -3,11 +3,9 @@
 import pickle
 import tempfile
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import suppress
-from functools import partial
+from contextlib import closing, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -15,12 +13,12 @@ import pyarrow as pa
 
 from multimodal_avm.config import Config
 from multimodal_avm.files import naming_a_full_disk
-from multimodal_avm.ingest.blocks import NoAdsError
 from multimodal_avm.ingest.cells import as_text, is_number_list
 from multimodal_avm.ingest.conventions import Conventions
-from multimodal_avm.ingest.layout import tidy, tidy_pieces
+from multimodal_avm.ingest.delimited import NoAdsError
+from multimodal_avm.ingest.layout import tidy_pieces
 from multimodal_avm.ingest.parser import ListingParser
-from multimodal_avm.ingest.tables import name_of, naming, raw_pieces, widened
+from multimodal_avm.ingest.tables import name_of, naming, raw_pieces, whole_table, widened
 
 SAMPLE_ROWS = 5000
 CELLS_A_COLUMN = 25
@@ -37,27 +35,17 @@ def stream_listings(
     with naming(path):
         pieces = raw_pieces(path, config.read)
         opening = list(islice(pieces, 2))
-        if len(opening) < 2 and (not opening or (table := tidy(opening.pop())).empty):
-            raise NoAdsError("it holds no ads")
-    if not opening:
+        table = whole_table(opening) if len(opening) < 2 else None
+    if table is not None:
         yield parser.fit_transform(table)
         return
-    with Spool(scratch) as spool:
+    with closing(Spool(scratch)) as spool:
         with naming(path):
             spool.extend(chain(opening, pieces))
             opening.clear()
-            tables = partial(_numbered, spool)
-            sample = _sample(tables(), spool.rows) if len(spool.headers) else pd.DataFrame()
-            if sample.empty:
+            if not len(spool.headers) or (sample := _sample(spool.tidied(), spool.rows)).empty:
                 raise NoAdsError("it holds no ads")
-        yield from map(parser.fit(sample, tables).transform, filter(len, tables()))
-
-
-def _numbered(spool: "Spool") -> Iterator[pd.DataFrame]:
-    """Tidy pieces, indexed by their rows' positions in the whole table."""
-    start = 0
-    for table in tidy_pieces(spool, spool.headers):
-        yield table.set_axis(pd.RangeIndex(start, start := start + len(table)))
+        yield from map(parser.fit(sample, spool.tidied).transform, filter(len, spool.tidied()))
 
 
 def _sample(pieces: Iterable[pd.DataFrame], total: int) -> pd.DataFrame:
@@ -82,43 +70,39 @@ class Spool:
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder or Path(tempfile.gettempdir())
-        self._sizes: list[int] = []
+        self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+        self._starts: list[int] = []
         self.headers = pd.Index([])
         self.rows = 0
 
-    def __enter__(self) -> Self:
-        self._file = tempfile.TemporaryFile(dir=self._folder)
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         with suppress(OSError):  # On a full disk, closing tries again to write.
             self._file.close()
 
     def extend(self, pieces: Iterable[pd.DataFrame]) -> None:
         for piece in pieces:
             self.headers, self.rows = max(self.headers, piece.columns, key=len), self.rows + len(piece)
-            columns = [_stored(cells) for _, cells in piece.items()]
-            table = pa.table(columns, list(map(str, range(len(columns)))))
-            options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-            with pa.ipc.new_stream(packed := pa.BufferOutputStream(), table.schema, options=options) as stream:
-                stream.write_table(table)
+            columns = [_spelled(cells) for _, cells in piece.reset_index(drop=True).items()]
+            content = pickle.dumps(pd.DataFrame(dict(enumerate(columns)), copy=False))
+            self._starts.append(self._file.tell())
             with naming_a_full_disk(self._folder):
-                self._sizes.append(self._file.write(packed.getvalue()))
+                pickle.dump((pa.compress(content, "lz4", asbytes=True), len(content)), self._file)
                 self._file.flush()
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         """The pieces, with numbered columns, all of one width."""
-        start = 0
-        for size in self._sizes:
+        for start in self._starts:
             self._file.seek(start)
-            start += size
-            piece = pa.ipc.open_stream(self._file.read(size)).read_pandas()
-            for name in piece.columns[piece.dtypes == "object"]:
-                piece[name] = pd.Series(map(pickle.loads, piece[name]), dtype=object)
-            yield widened(piece, len(self.headers))
+            yield widened(pickle.loads(pa.decompress(*pickle.load(self._file), "lz4")), len(self.headers))
+
+    def tidied(self) -> Iterator[pd.DataFrame]:
+        """The pieces' ads, indexed by their positions in the whole table."""
+        start = 0
+        for table in tidy_pieces(self, self.headers):
+            yield table.set_axis(pd.RangeIndex(start, start := start + len(table)))
 
 
-def _stored(cells: pd.Series) -> pa.Array:
-    if cells.dtype == object and any(map(is_number_list, cells.tolist())):
-        return pa.array(map(pickle.dumps, cells.tolist()), pa.large_binary())  # As text, they would be no vectors.
-    return pa.array(cells if cells.dtype.kind in "iufM" else as_text(cells))
+def _spelled(cells: pd.Series) -> pd.Series:
+    """Loose cells as text, made once and not at each pass. Vectors stay as they are."""
+    has_vectors = cells.dtype == object and any(map(is_number_list, cells.tolist()))
+    return cells if has_vectors or cells.dtype.kind in "iufM" else as_text(cells)

@@ -11,8 +11,7 @@ import pyarrow as pa
 
 from multimodal_avm.config import ReadConfig
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest.blocks import NoAdsError, utf8_blocks
-from multimodal_avm.ingest.delimited import read_delimited
+from multimodal_avm.ingest.delimited import NoAdsError, read_delimited, utf8_blocks
 from multimodal_avm.ingest.layout import HEAD_ROWS, find_header, tidy
 from multimodal_avm.ingest.records import read_json, read_json_lines, read_kyero
 
@@ -37,10 +36,12 @@ def scraped_ads(folder: Path) -> Path | None:
 def read_table(path: Path, config: ReadConfig) -> pd.DataFrame:
     with naming(path):
         _check_size(path)
-        pieces = list(raw_pieces(path, config))
-        table = tidy(joined(pieces)) if pieces else pd.DataFrame()
-        if table.empty:
-            raise NoAdsError("it holds no ads")
+        return whole_table(list(raw_pieces(path, config)))
+
+
+def whole_table(pieces: list[pd.DataFrame]) -> pd.DataFrame:
+    if not pieces or (table := tidy(joined(pieces))).empty:
+        raise NoAdsError("it holds no ads")
     return table
 
 
@@ -51,13 +52,12 @@ def name_of(path: Path) -> str:
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
     """Puts the file's name to whatever goes wrong in reading it."""
-    name = name_of(path)
     try:
         yield
     except OSError as error:
-        raise InputError(f"{name}: {error.strerror or error}") from error
+        raise InputError(f"{name_of(path)}: {error.strerror or error}") from error
     except InputError as error:
-        raise type(error)(f"{name}: {error}") from error
+        raise type(error)(f"{name_of(path)}: {error}") from error
 
 
 def raw_pieces(path: Path, config: ReadConfig) -> Iterator[pd.DataFrame]:

@@ -62,43 +62,10 @@ _AREA_UNITS = "|".join(f"(?P<{unit}>{pattern(f'cells.area_units.{unit}')})" for 
 AREA_UNIT = re.compile(rf"(?<![^\W\d])(?:{_AREA_UNITS})(?![^\W_])")
 
 DOLLAR = "$"
-_SIGNS = {
-    "EUR": "€",
-    "GBP": "£",
-    "USD": "us$ u$s u$d",
-    "BRL": "r$",
-    "AUD": "a$ au$",
-    "CAD": "c$ ca$",
-    "NZD": "nz$",
-    "SGD": "s$",
-    "HKD": "hk$",
-    "MXN": "mx$",
-    "RUB": "₽ rur",
-    "UAH": "₴",
-    "INR": "₹",
-    "TRY": "₺ tl",
-    "PLN": "zł",
-    "CZK": "kc",
-    "ILS": "₪",
-    "KRW": "₩",
-    "VND": "₫",
-    "THB": "฿",
-    "PHP": "₱",
-    "NGN": "₦",
-    "KZT": "₸",
-    "JPY": "円",
-    "CNY": "元 rmb",
-    "IDR": "rp",
-    "MYR": "rm",
-    "RON": "lei",
-}
+# Known by their codes, even if no language names them.
 _CODES = "AED ARS CHF CLP COP DKK EGP HUF KES KWD MAD NOK PKR QAR RSD SAR SEK TND TWD UYU ZAR"
 _NAMES = word_lists("cells.currencies")
-CURRENCIES = {
-    word: code
-    for code in (*_CODES.split(), *_SIGNS, *_NAMES)
-    for word in (code.lower(), *_SIGNS.get(code, "").split(), *_NAMES.get(code, ()))
-}
+CURRENCIES = {word: code for code in (*_CODES.split(), *_NAMES) for word in (code.lower(), *_NAMES.get(code, ()))}
 CURRENCY = re.compile(
     "|".join(
         ("(?<![^\\W\\d])" if word[0].isalpha() else "")

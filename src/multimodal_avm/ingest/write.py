@@ -4,7 +4,6 @@ import datetime as dt
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -42,35 +41,26 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
 def table_writer(path: Path) -> Iterator[Write]:
     """Takes a table in one or more parts with the same columns. The file appears when the block succeeds."""
     check_output(path)
-    suffix, rows = path.suffix.lower(), 0
-    writer = {".parquet": _parquet, ".xlsx": _sheet, ".json": _json, ".jsonl": _json}.get(suffix, _delimited)
-    with atomic(path) as scratch, writer(scratch, suffix) as add:
-
-        def write(frame: pd.DataFrame) -> None:
-            nonlocal rows
-            if (rows := rows + len(frame)) > MAX_SHEET_ROWS and suffix == ".xlsx":
-                raise InputError(f"{path}: a sheet holds at most {MAX_SHEET_ROWS:,} rows; write CSV or Parquet")
-            with naming_a_full_disk(path):
-                add(frame)
-
-        yield write
+    writer = {".parquet": _parquet, ".xlsx": _sheet, ".json": _json, ".jsonl": _json}.get(path.suffix.lower(), _csv)
+    with atomic(path) as scratch, writer(scratch, path) as write:
+        yield naming_a_full_disk(path)(write)
 
 
 @contextmanager
-def _delimited(path: Path, suffix: str) -> Iterator[Write]:
+def _csv(path: Path, target: Path) -> Iterator[Write]:
     with path.open("w", encoding="utf-8", newline="") as file:
 
         def add(frame: pd.DataFrame) -> None:
             headers = not file.tell() and _inert(pd.Series(frame.columns, dtype="str")).tolist()
-            separator = "\t" if suffix == ".tsv" else ","
+            separator = "\t" if target.suffix.lower() == ".tsv" else ","
             _by_column(frame, _for_csv).to_csv(file, sep=separator, header=headers, index=False, lineterminator="\r\n")
 
         yield add
 
 
 @contextmanager
-def _json(path: Path, suffix: str) -> Iterator[Write]:
-    as_lines = suffix == ".jsonl"
+def _json(path: Path, target: Path) -> Iterator[Write]:
+    as_lines = target.suffix.lower() == ".jsonl"
     with path.open("w", encoding="utf-8", newline="") as file:
 
         def add(frame: pd.DataFrame) -> None:
@@ -85,7 +75,7 @@ def _json(path: Path, suffix: str) -> Iterator[Write]:
 
 
 @contextmanager
-def _parquet(path: Path, _: str) -> Iterator[Write]:
+def _parquet(path: Path, _: Path) -> Iterator[Write]:
     from pyarrow import Table, parquet
 
     writer = None
@@ -101,20 +91,23 @@ def _parquet(path: Path, _: str) -> Iterator[Write]:
 
 
 @contextmanager
-def _sheet(path: Path, _: str) -> Iterator[Write]:
+def _sheet(path: Path, target: Path) -> Iterator[Write]:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
     options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm", "remove_timezone": True}
     book = Workbook(path, options | {"tmpdir": path.parent})
-    sheet, rows = book.add_worksheet(), count(1)
+    sheet, rows = book.add_worksheet(), 0
     sheet.freeze_panes(1, 0)
 
     def add(frame: pd.DataFrame) -> None:
-        if not sheet.dim_rowmax:
+        nonlocal rows
+        if rows + len(frame) > MAX_SHEET_ROWS:
+            raise InputError(f"{target}: a sheet holds at most {MAX_SHEET_ROWS:,} rows; write CSV or Parquet")
+        if not rows:
             _write_row(sheet, 0, frame.columns)
-        for cells, row in zip(frame.itertuples(index=False), rows, strict=False):
-            _write_row(sheet, row, cells)
+        for cells in frame.itertuples(index=False):
+            _write_row(sheet, rows := rows + 1, cells)
 
     try:
         yield add

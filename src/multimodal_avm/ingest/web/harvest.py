@@ -33,15 +33,15 @@ CREATE TABLE IF NOT EXISTS erased (digest TEXT PRIMARY KEY);
 _VERBATIM = ("listing_id", "url", "photos", "date", "postcode", "lat", "lon")
 
 
-class Stamps(NamedTuple):
-    """What tells whether a page has changed."""
+class Validators(NamedTuple):
+    """What tells whether a page has changed: HTTP's two cache validators, and the sitemap's date."""
 
     etag: str | None = None
     modified: str | None = None
     lastmod: str | None = None
 
 
-class Harvest:
+class PageStore:
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         self.folder, self.database = folder, database
 
@@ -50,12 +50,12 @@ class Harvest:
         done = "SELECT 1 FROM page WHERE url_hash = ? AND parser_version = ? AND done"
         return self._is_erased(_hash(url)) or bool(self.database.execute(done, (_hash(url), parser_version)).fetchone())
 
-    def stamps(self, url: str, parser_version: str) -> Stamps:
+    def validators(self, url: str, parser_version: str) -> Validators:
         query = "SELECT etag, modified, lastmod FROM page WHERE url_hash = ? AND parser_version = ?"
-        return Stamps(*self.database.execute(query, (_hash(url), parser_version)).fetchone() or ())
+        return Validators(*self.database.execute(query, (_hash(url), parser_version)).fetchone() or ())
 
     def keep(
-        self, url: str, cells: dict[str, str], parser_version: str, stamps: Stamps, redact: Callable[[str], str]
+        self, url: str, cells: dict[str, str], parser_version: str, validators: Validators, redact: Callable[[str], str]
     ) -> None:
         listing_id = cells.get("listing_id") or _hash(url)[:16]
         if self._is_erased(_hash(url)) or self._is_erased(_hash(listing_id)):
@@ -66,7 +66,7 @@ class Harvest:
             self.database.execute(
                 "INSERT OR REPLACE INTO page VALUES "
                 "(?1, ?2, ?3, ?4, coalesce((SELECT first_seen FROM page WHERE url_hash = ?1), ?5), ?5, ?6, ?7, ?8, 1)",
-                (_hash(url), listing_id, json.dumps(safe), parser_version, now, *stamps),
+                (_hash(url), listing_id, json.dumps(safe), parser_version, now, *validators),
             )
 
     def confirm(self, url: str, lastmod: str | None) -> None:
@@ -107,7 +107,7 @@ class Harvest:
 
 
 @contextmanager
-def open_harvest(folder: Path) -> Iterator[Harvest]:
+def open_harvest(folder: Path) -> Iterator[PageStore]:
     if folder.is_file() or ((folder / LISTINGS).exists() and not (folder / PAGES).exists()):
         raise InputError(f"{folder}: it is not a scrape's folder, and a file there would be lost")
     folder.mkdir(parents=True, exist_ok=True)
@@ -116,7 +116,7 @@ def open_harvest(folder: Path) -> Iterator[Harvest]:
             if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
                 raise InputError(f"{folder / PAGES}: written by a newer version")
             database.executescript(_TABLES)
-            yield Harvest(folder, database)
+            yield PageStore(folder, database)
     except Timeout as error:
         raise InputError(f"{folder}: another scrape is writing there") from error
     except sqlite3.DatabaseError as error:

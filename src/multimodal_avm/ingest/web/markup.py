@@ -9,9 +9,8 @@ from urllib.parse import urljoin
 from extruct.w3cmicrodata import MicrodataExtractor
 from scrapy.http import TextResponse
 
-from multimodal_avm.ingest.cells import text_of
+from multimodal_avm.ingest.cells import URL, text_of
 from multimodal_avm.ingest.headers import candidates
-from multimodal_avm.ingest.labels import URL
 
 MAX_DEPTH = 20
 MAX_PHOTOS = 100
@@ -63,6 +62,7 @@ _OPEN_GRAPH = {
 }
 _UNIT_CODES = {"MTK": "m2", "FTK": "sqft", "YDK": "sqyd", "ACR": "acres", "HAR": "ha", "MON": "month", "WEE": "week"}
 _DEALS = {"RentAction": "rent", "LeaseOut": "rent", "BuyAction": "sale", "SellAction": "sale", "Sell": "sale"}
+_JOINED_BY = {"photos": "|", "description": "\n"}  # Other columns take the first thing found.
 _OF_A_HOME = {"price", "area_m2", "bedrooms", "rooms", "property_type"}
 
 Node = dict[str, Any]
@@ -97,7 +97,7 @@ def _selected(page: TextResponse, fields: dict[str, str]) -> dict[str, str]:
             for found in page.css(selector)
         ]
         if texts := [text for text in texts if text]:
-            cells[name] = {"photos": "|", "description": "\n"}.get(name, "").join(texts[: _how_many(name)])
+            cells[name] = _JOINED_BY[name].join(texts) if name in _JOINED_BY else texts[0]
     return cells
 
 
@@ -105,10 +105,6 @@ def _words(element: Any) -> str:
     # `m<sup>2</sup>` is one word, and two paragraphs are not.
     parts = element.xpath(".//text()[not(parent::script|parent::style)] | .//br | .//p | .//li | .//div")
     return "".join(part.root if isinstance(part.root, str) else " " for part in parts)
-
-
-def _how_many(name: str) -> int | None:
-    return None if name in ("photos", "description") else 1
 
 
 def _open_graph(page: TextResponse) -> dict[str, str]:

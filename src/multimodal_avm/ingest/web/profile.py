@@ -11,7 +11,7 @@ from multimodal_avm import schema
 from multimodal_avm.config import Section
 from multimodal_avm.encoders.cache import digest_of
 from multimodal_avm.ingest.headers import unusable
-from multimodal_avm.ingest.web.manners import host_of
+from multimodal_avm.ingest.web.politeness import host_of
 
 # Raise this when a change to `markup` would read a page differently, so that pages are fetched again.
 PARSER = 1
@@ -71,6 +71,10 @@ class Profile(Section):
     @property
     def allowed_hosts(self) -> list[str]:
         return sorted({*self.hosts, *filter(None, map(host_of, self.sitemaps + self.start))})
+
+    @property
+    def max_bytes(self) -> int:
+        return int(self.max_megabytes * 2**20)
 
     @property
     def parser_version(self) -> str:

@@ -5,8 +5,8 @@ from pathlib import Path
 from scrapy.http import HtmlResponse
 
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest.web.harvest import Stamps
-from multimodal_avm.ingest.web.manners import crawl
+from multimodal_avm.ingest.web.harvest import Validators
+from multimodal_avm.ingest.web.politeness import crawl
 from multimodal_avm.ingest.web.profile import Profile
 from multimodal_avm.ingest.web.spider import AdSpider, Crawl
 from multimodal_avm.progress import track
@@ -21,10 +21,10 @@ def check_leads_somewhere(profile: Profile, path: Path) -> None:
 
 def scrape_site(job: Crawl) -> None:
     profile = job.profile
-    limits = {"MAVM_DELAY": profile.delay, "DOWNLOAD_TIMEOUT": profile.timeout, "DOWNLOAD_MAXSIZE": _max_bytes(profile)}
+    limits = {"MAVM_DELAY": profile.delay, "DOWNLOAD_TIMEOUT": profile.timeout, "DOWNLOAD_MAXSIZE": profile.max_bytes}
     crawl(AdSpider, profile.allowed_hosts, limits, profile.contact, job=job)
     if job.is_whole:
-        job.harvest.finish_run()
+        job.store.finish_run()
 
 
 def scrape_folder(job: Crawl, folder: Path) -> None:
@@ -34,15 +34,10 @@ def scrape_folder(job: Crawl, folder: Path) -> None:
     for path in track(pages, "Reading pages", len(pages)):
         name = path.relative_to(folder).as_posix()
         try:
-            if path.stat().st_size > _max_bytes(job.profile):
+            if path.stat().st_size > job.profile.max_bytes:
                 job.fail(name, "it is too large")
             else:
-                job.read(
-                    f"{folder.resolve().name}/{name}", HtmlResponse("about:blank", body=path.read_bytes()), Stamps()
-                )
+                page = HtmlResponse("about:blank", body=path.read_bytes())
+                job.read(f"{folder.resolve().name}/{name}", page, Validators())
         except (OSError, ValueError, RecursionError) as error:
             job.fail(name, f"it can't be read ({type(error).__name__})")
-
-
-def _max_bytes(profile: Profile) -> int:
-    return int(profile.max_megabytes * 2**20)

@@ -12,9 +12,9 @@ from parsel import Selector
 from scrapy import Request, Spider, signals
 from scrapy.http import Response, TextResponse
 
-from multimodal_avm.ingest.web.harvest import Harvest, Stamps
-from multimodal_avm.ingest.web.manners import Unavailable, cause_of, host_of
+from multimodal_avm.ingest.web.harvest import PageStore, Validators
 from multimodal_avm.ingest.web.markup import joined, read_page
+from multimodal_avm.ingest.web.politeness import Unavailable, cause_of, host_of
 from multimodal_avm.ingest.web.profile import Profile
 
 log = logging.getLogger(__name__)
@@ -26,21 +26,21 @@ _NAMED_FAILURES = 20
 @dataclass
 class Crawl:
     profile: Profile
-    harvest: Harvest
+    store: PageStore
     redact: Callable[[str], str]
     outcomes: Counter[str] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
     is_whole: bool = True
     """Whether nothing was missed that another run could get."""
 
-    def read(self, key: str, page: Response, stamps: Stamps) -> None:
+    def read(self, key: str, page: Response, validators: Validators) -> None:
         cells = read_page(page, self.profile.fields) if isinstance(page, TextResponse) else None
         if cells is None:
             self.fail(key, "no ad was found in it")
             return
         if source := self.profile.name or host_of(cells.get("url", "")):
             cells["source"] = source
-        self.harvest.keep(key, cells, self.profile.parser_version, stamps, self.redact)
+        self.store.keep(key, cells, self.profile.parser_version, validators, self.redact)
         self.outcomes["read"] += 1
 
     def fail(self, page: str, cause: str) -> None:
@@ -54,7 +54,7 @@ class AdSpider(Spider):
     job: Crawl
 
     async def start(self) -> AsyncIterator[Request]:
-        self.profile, self.harvest = self.job.profile, self.job.harvest
+        self.profile, self.store = self.job.profile, self.job.store
         self.hosts = set(self.profile.allowed_hosts)
         self.seen: set[str] = set()
         self.asked = 0
@@ -95,21 +95,21 @@ class AdSpider(Spider):
     def _ad(self, response: Response) -> None:
         url, lastmod = response.meta["ad"]
         if response.status == 304:
-            self.harvest.confirm(url, lastmod)
+            self.store.confirm(url, lastmod)
             self.job.outcomes["unchanged"] += 1
         elif not self._is_an_ad(response.url):
             self.job.fail(url, "it redirects to a page that is not an ad")
         else:
             etag, modified = ((response.headers.get(h) or b"").decode("latin-1") for h in ("ETag", "Last-Modified"))
-            self.job.read(url, response, Stamps(etag, modified, lastmod))
+            self.job.read(url, response, Validators(etag, modified, lastmod))
 
     def _ask_if_changed(self, url: str, lastmod: str | None) -> Iterator[Request]:
-        stamps = self.harvest.stamps(url, self.profile.parser_version)
-        if self.harvest.is_settled(url, self.profile.parser_version) or (lastmod and lastmod == stamps.lastmod):
+        validators = self.store.validators(url, self.profile.parser_version)
+        if self.store.is_settled(url, self.profile.parser_version) or (lastmod and lastmod == validators.lastmod):
             self.job.outcomes["unchanged"] += 1
             return
-        given = {"If-None-Match": stamps.etag, "If-Modified-Since": stamps.modified}
-        headers = {name: stamp.encode("latin-1") for name, stamp in given.items() if stamp}
+        given = {"If-None-Match": validators.etag, "If-Modified-Since": validators.modified}
+        headers = {name: validator.encode("latin-1") for name, validator in given.items() if validator}
         meta = {"ad": (url, lastmod), "handle_httpstatus_list": [304]}
         yield from self._ask(url, self._ad, headers=headers, meta=meta, priority=1)
 

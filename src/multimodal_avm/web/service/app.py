@@ -19,8 +19,8 @@ from multimodal_avm.report.page import render
 from multimodal_avm.version import __version__
 from multimodal_avm.web.guards import NO_TELEMETRY, Guard
 from multimodal_avm.web.service import contract
-from multimodal_avm.web.service.bodies import MAX_JSON, is_form, read_ads
 from multimodal_avm.web.service.metrics import Metered
+from multimodal_avm.web.service.parsing import MAX_JSON, is_form, read_ads
 from multimodal_avm.web.service.reloader import ModelReloader, described
 
 OPERATIONS = {
@@ -57,17 +57,15 @@ class RequestQueue:
 
 
 def service_app(reloader: ModelReloader, token: str | None) -> ASGIApp:
-    limits, metrics = reloader.config.service, reloader.metrics
+    limits = reloader.config.service
     queue = RequestQueue(limits.max_queue, int(limits.max_body_mb * 2**20))
-    metrics.queue.set_function(lambda: queue.length)
+    reloader.metrics.queue.set_function(lambda: queue.length)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        tasks = [
-            asyncio.create_task(job()) for job in (reloader.worker.run, reloader.watch_model, reloader.watch_trial)
-        ]
+        tasks = [asyncio.create_task(job()) for job in (reloader.watch_model, reloader.watch_trial)]
         yield
-        await reloader.witness()
+        await reloader.feed_trial()
         for task in tasks:
             task.cancel()
 
@@ -79,39 +77,34 @@ def service_app(reloader: ModelReloader, token: str | None) -> ASGIApp:
         docs_url=None,
         redoc_url=None,
         lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,
     )
+    secured: dict[str, Any] = {"security": [{"token": []}]} if token else {}
     for operation in OPERATIONS:
-        _add_operation(app, operation, reloader, queue, token is not None)
+        _add_operation(app, operation, reloader, queue, secured)
 
-    @app.get("/health", summary="Whether the service is up, and with which models", operation_id="health")
+    @app.get("/health", summary="Whether the service is up, and with which models")
     async def health() -> contract.HealthOut:
         return contract.HealthOut(status="stale" if reloader.failure else "ok", models=reloader.versions)
 
-    @app.get(
-        "/metrics",
-        summary="Prometheus metrics",
-        operation_id="metrics",
-        response_class=PlainTextResponse,
-        **_secured(token is not None),
-    )
-    async def prometheus() -> Response:
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    @app.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse, openapi_extra=secured)
+    async def metrics() -> Response:
+        return Response(generate_latest(reloader.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> HTMLResponse:
         return HTMLResponse(render("service.html", api=app.openapi()))
 
     app.add_route("/", RedirectResponse("docs"), include_in_schema=False)  # type: ignore[arg-type]
+    app.openapi_schema = document = contract.with_public_names(app.openapi())
     if token:
-        app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    return Metered(Guard(app, queue.max_body, token, open_paths=["/health"]), metrics, set(app.openapi()["paths"]))
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    return Metered(Guard(app, queue.max_body, token, open_paths=["/health"]), reloader.metrics, set(document["paths"]))
 
 
-def _secured(has_token: bool, **more: Any) -> dict[str, Any]:
-    return {"openapi_extra": more | ({"security": [{"token": []}]} if has_token else {})}
-
-
-def _add_operation(app: FastAPI, operation: str, reloader: ModelReloader, queue: RequestQueue, has_token: bool) -> None:
+def _add_operation(
+    app: FastAPI, operation: str, reloader: ModelReloader, queue: RequestQueue, secured: dict[str, Any]
+) -> None:
     max_batch, (summary, answer) = reloader.config.service.max_batch, OPERATIONS[operation]
 
     async def endpoint(request: Request) -> Response:
@@ -122,7 +115,7 @@ def _add_operation(app: FastAPI, operation: str, reloader: ModelReloader, queue:
             except (TimeoutError, ClientDisconnect) as error:
                 raise HTTPException(408, f"the body did not arrive within {BODY_SECONDS} s") from error
             try:
-                answers = await reloader.worker.do(getattr(reloader.answerer, operation), ads)
+                answers = await reloader.batcher.do(getattr(reloader.predictor, operation), ads)
             except Exception as error:
                 log.error("/%s failed: %s", operation, described(error))
                 raise HTTPException(500, "the service failed; its log says why") from None
@@ -134,12 +127,12 @@ def _add_operation(app: FastAPI, operation: str, reloader: ModelReloader, queue:
         body = json.dumps(answers if is_list else answers[0], ensure_ascii=False).encode(errors="replace")
         return Response(body, media_type="application/json")
 
-    body = contract.request_body(reloader.answerer.models.champion.pipeline.conventions, max_batch)
+    body = contract.request_body(reloader.predictor.models.champion.pipeline.conventions, max_batch)
     app.post(
         f"/{operation}",
         summary=summary,
-        operation_id=operation,
+        name=operation,
         response_model=answer | list[answer],  # type: ignore[valid-type]
-        responses={code: {"description": why, "model": contract.ErrorOut} for code, why in contract.REFUSALS.items()},
-        **_secured(has_token, requestBody=body),
+        responses={code: {"description": why, "model": contract.RefusalOut} for code, why in contract.REFUSALS.items()},
+        openapi_extra={"requestBody": body} | secured,
     )(endpoint)

@@ -1,5 +1,7 @@
-"""What the service takes and gives, for its OpenAPI document. Requests are read by `bodies`, and not by these."""
+"""What the service takes and gives, for its OpenAPI document. Requests are read by `parsing`, and not by these."""
 
+import json
+import re
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -23,7 +25,7 @@ class _Described(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
 
-class ErrorOut(_Described):
+class RefusalOut(_Described):
     detail: str
 
 
@@ -100,11 +102,17 @@ class FactsOut(_Answer):
     evidence: list[ClaimOut]
 
 
+def with_public_names(document: dict[str, Any]) -> dict[str, Any]:
+    """Generated clients know the components without the `Out` that sets these classes apart from the library's."""
+    names = "|".join(name.removesuffix("Out") for name in document["components"]["schemas"])
+    return dict(json.loads(re.sub(rf'\b({names})Out"', r'\1"', json.dumps(document))))
+
+
 def request_body(known: Conventions, max_batch: int) -> dict[str, Any]:
     """A cell may be of any type, as in a file: one that can't be read costs its ad, and never the whole request."""
     own = [header for header, name in known.columns.items() if name not in schema.COLUMNS]
     names = [name for name in (*schema.COLUMNS, *own) if name not in ("photos", schema.CORRECTED)]
-    properties = {name: {"description": _meaning(name, name in known.numeric)} for name in names}
+    properties = {name: {"description": _meaning(name, known)} for name in names}
     ad = {"type": "object", "title": "Ad", "properties": properties, "examples": [EXAMPLE]}
     ads = {"type": "array", "title": "Ads", "items": ad, "maxItems": max_batch}
     files = {"type": "array", "items": {"type": "string", "format": "binary"}}
@@ -120,13 +128,15 @@ def request_body(known: Conventions, max_batch: int) -> dict[str, Any]:
     return {"required": True, "content": content}
 
 
-def _meaning(name: str, is_number: bool) -> str:
+def _meaning(name: str, known: Conventions) -> str:
     if name in schema.CHOICE_FACTS:
         return f"{', '.join(schema.CHOICE_FACTS[name])}; or a portal's own wording."
     if name in (*schema.BOOLEAN_FACTS, *schema.FLAGS):
         return "True or false; leave it out if the ad does not say."
     if name == "price":
         return "Never used for the value. A shadow or a canary is judged by it."
-    if name in schema.NUMBERS or is_number:
+    if name in known.vectors:
+        return f"An embedding: a list of {known.vectors[name]} numbers, not made from text that states the price."
+    if name in schema.NUMBERS or name in known.numeric:
         return "A number, or text as a portal writes it."
     return "A date, such as 2025-03-31." if name == "date" else "Text."

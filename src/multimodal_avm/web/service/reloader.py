@@ -13,13 +13,12 @@ import pandas as pd
 from multimodal_avm.config import Config, as_config
 from multimodal_avm.errors import MavmError
 from multimodal_avm.registry.deployment import WITNESSED, Deployment
-from multimodal_avm.web.service.answers import Answerer
-from multimodal_avm.web.service.bodies import Ad
 from multimodal_avm.web.service.metrics import Metrics
-from multimodal_avm.web.service.worker import ADS_A_TURN, Worker
+from multimodal_avm.web.service.parsing import Ad
+from multimodal_avm.web.service.predictor import ADS_A_TURN, MicroBatcher, Predictor
 
-LOOK_SECONDS, RETRY_SECONDS, WITNESS_SECONDS = 1, 10, 5
-HELD_BYTES = 64 * 2**20  # of the requests whose ads wait to be witnessed
+LOOK_SECONDS, RETRY_SECONDS, TRIAL_SECONDS = 1, 10, 5
+HELD_BYTES = 64 * 2**20  # of the requests whose ads wait for the trial
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +27,9 @@ log = logging.getLogger(__name__)
 class ModelReloader:
     reference: Path
     config: Config
-    answerer: Answerer
-    metrics: Metrics
-    worker: Worker = field(default_factory=Worker)
+    predictor: Predictor
+    metrics: Metrics = field(default_factory=Metrics)
+    batcher: MicroBatcher = field(default_factory=MicroBatcher)
     failure: str | None = None  # why a newer model is not being served
     _priced: deque[Ad] = field(default_factory=lambda: deque(maxlen=WITNESSED))
     _unpriced: deque[Ad] = field(default_factory=lambda: deque(maxlen=ADS_A_TURN))
@@ -40,14 +39,14 @@ class ModelReloader:
     def of(cls, reference: Path, config: Config) -> "ModelReloader":
         # No request may make the service fetch anything, whatever the config file says.
         config = as_config(config, read={"fetch_photos": False})
-        reloader = cls(reference, config, Answerer.of(Deployment.of(reference), config), Metrics())
+        reloader = cls(reference, config, Predictor(Deployment.of(reference), config))
         reloader._settle()
         return reloader
 
     @property
     def versions(self) -> dict[str, str]:
         """By stage."""
-        models = self.answerer.models
+        models = self.predictor.models
         tried = {models.trial.stage: models.challenger.pipeline.version} if models.trial and models.challenger else {}
         return {"production": models.champion.pipeline.version} | tried
 
@@ -57,8 +56,8 @@ class ModelReloader:
             await asyncio.sleep(LOOK_SECONDS)
             try:
                 deployment = await asyncio.to_thread(Deployment.of, self.reference)
-                if deployment != self.answerer.deployment:
-                    self.answerer = await asyncio.to_thread(Answerer.of, deployment, self.config)
+                if deployment != self.predictor.deployment:
+                    self.predictor = await asyncio.to_thread(Predictor, deployment, self.config)
                     self.metrics.reloads.labels("done").inc()
                     self._settle()
                 self.failure = None
@@ -72,25 +71,25 @@ class ModelReloader:
 
     def hold(self, ads: list[Ad], size: int) -> None:
         """For the trial, which values them later and together, so that no caller waits for it."""
-        if self.answerer.models.trial and self._held < HELD_BYTES:
-            reader = self.answerer.readers[self.answerer.models.champion]
+        if self.predictor.models.trial and self._held < HELD_BYTES:
+            parser = self.predictor.parsers[self.predictor.models.champion]
             for ad in ads:
-                (self._priced if reader.has_price(ad) else self._unpriced).append(ad)
+                (self._priced if parser.has_price(ad) else self._unpriced).append(ad)
             self._held += size
 
     async def watch_trial(self) -> None:
         while True:
-            await asyncio.sleep(WITNESS_SECONDS)
-            await self.witness()
+            await asyncio.sleep(TRIAL_SECONDS)
+            await self.feed_trial()
 
-    async def witness(self) -> None:
-        answerer, ads, self._held = self.answerer, [*self._priced, *self._unpriced], 0
+    async def feed_trial(self) -> None:
+        predictor, ads, self._held = self.predictor, [*self._priced, *self._unpriced], 0
         self._priced.clear()
         self._unpriced.clear()
-        if ads and answerer.models.trial:
+        if ads and predictor.models.trial:
             try:
-                pairs = pd.DataFrame(await self.worker.do(answerer.witness, ads))
-                if await asyncio.to_thread(answerer.deployment.record, pairs, self.config.gates):
+                pairs = pd.DataFrame(await self.batcher.do(predictor.paired_values, ads))
+                if await asyncio.to_thread(predictor.deployment.record, pairs, self.config.gates):
                     self.metrics.rollbacks.inc()
             except Exception as error:
                 log.error("%d ads were not added to the trial's evidence: %s", len(ads), described(error))

@@ -16,7 +16,7 @@ from scrapy import Request, Spider
 from scrapy.http import Response
 from scrapy.resolver import dnscache
 
-from multimodal_avm.ingest.web.manners import cause_of, crawl, host_of
+from multimodal_avm.ingest.web.politeness import cause_of, crawl, host_of
 
 LIMITS = {"MAVM_DELAY": 0.25, "DOWNLOAD_TIMEOUT": 30, "DOWNLOAD_MAXSIZE": 25 * 2**20, "DNSCACHE_SIZE": 10**6}
 

@@ -51,7 +51,7 @@ def host_of(url: str) -> str | None:
         return None
 
 
-class Manners:
+class PolitenessMiddleware:
     """A downloader middleware. It sits nearest the network, so redirects and retries pass through it too."""
 
     def __init__(self, crawler: Crawler) -> None:
@@ -63,7 +63,7 @@ class Manners:
         self.asking: dict[Request, _Host] = {}
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> "Manners":
+    def from_crawler(cls, crawler: Crawler) -> "PolitenessMiddleware":
         return cls(crawler)
 
     async def process_request(self, request: Request) -> None:
@@ -131,7 +131,7 @@ def crawl(
     fixed = {
         "MAVM_HOSTS": hosts,
         "USER_AGENT": f"{ROBOT}/{version(ROBOT)}" + (f" (+{contact})" if contact else ""),
-        "DOWNLOADER_MIDDLEWARES": {Manners: 950},
+        "DOWNLOADER_MIDDLEWARES": {PolitenessMiddleware: 950},
         "DOWNLOAD_HANDLERS": dict.fromkeys(("data", "file", "ftp", "s3")),
         "DOWNLOAD_VERIFY_CERTIFICATES": True,
         "REDIRECT_MAX_TIMES": MAX_REDIRECTS,
