@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.ingest.dates import read_date, read_dates
+from multimodal_avm.ingest.cells import sole
+from multimodal_avm.ingest.dates import parse_date, read_dates
 from multimodal_avm.ingest.measures import floor_of
-from multimodal_avm.ingest.numbers import Figures, read_figure
+from multimodal_avm.ingest.numbers import Figures, parse_number
 
 NAN = np.nan
 LOCALES = st.sampled_from(["en_US", "en_IN", "el", "fr", "es", "pt_PT", "pt_BR", "ru", "de_CH"])
@@ -30,27 +31,27 @@ def parsed(name, *cells, **settings):
 def test_a_column_of_numbers_in_any_locale_reads_back(thousandths, locale):
     numbers = [number / 1000 for number in thousandths] + [0.5]
     figures = Figures.of(pd.Series([format_decimal(number, locale=locale) for number in numbers]))
-    assert figures.read(figures.mark).tolist() == pytest.approx(numbers, abs=1e-6)
+    assert figures.read(sole(figures.proven)).tolist() == pytest.approx(numbers, abs=1e-6)
 
 
 @given(st.from_regex(r"-?[0-9]{1,5}([.,][0-9]{1,4})?", fullmatch=True).filter(lambda cell: "0" not in cell[:2]))
 def test_the_quick_path_agrees_with_the_careful_one(cell):
-    figures, figure = Figures.of(pd.Series([cell])), read_figure(cell)
+    figures, figure = Figures.of(pd.Series([cell])), parse_number(cell)
     assert (figures.numbers[0], "".join(figures.proven), "".join(figures.unsure)) == (figure[0], *figure[2:])
 
 
 @given(st.text(max_size=30) | st.text("0123456789.,-/: e€²ος", max_size=20))
 def test_any_text_is_read_or_left_empty(cell):
-    figure = read_figure(cell)
+    figure = parse_number(cell)
     assert isinstance(floor_of(figure.number, figure.words), float)
-    assert all(date is None or isinstance(date, dt.datetime) for date in read_date(cell))
+    assert all(date is None or isinstance(date, dt.datetime) for date in parse_date(cell))
 
 
 @given(
     st.integers(1, 170), st.sampled_from(["{}", "{}th", "{} ος", "{}ου ορόφου", "{}ème étage", "Planta {}ª", "{}/170"])
 )
 def test_a_numbered_floor_reads_back(floor, spelling):
-    assert floor_of(*read_figure(spelling.format(floor))[:2]) == floor
+    assert floor_of(*parse_number(spelling.format(floor))[:2]) == floor
 
 
 @given(
@@ -64,7 +65,7 @@ def test_a_column_of_dates_in_any_order_reads_back(dates, spelling):
 
 @given(DATES, LOCALES, st.sampled_from(["long", "full"]))
 def test_a_date_in_words_reads_back(date, locale, width):
-    assert read_date(format_date(date, width, locale)).day_first.date() == date
+    assert parse_date(format_date(date, width, locale))[0].date() == date
 
 
 CELLS = {

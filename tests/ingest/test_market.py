@@ -5,7 +5,9 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
+from multimodal_avm.cli import app
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest import choose_market, mend_places, parse_listings
@@ -77,14 +79,17 @@ def test_swapped_coordinates_are_swapped_back_only_where_that_is_plain():
         assert mend_places(ads).equals(ads)
 
 
-def test_check_names_each_fault_with_its_row_and_writes_a_config_that_works(mavm, tmp_path):
+def test_check_names_each_fault_with_its_row_and_writes_a_config_that_works(tmp_path):
+    def check(*options):
+        return CliRunner().invoke(app, ["check", *map(str, (tmp_path / "ads.csv", *options))], catch_exceptions=False)
+
     ads = town().assign(postcode=[54600, 55100] * 100, district=["Centre", "East"] * 100, year_built=1990, age=35)
     ads = ads.assign(floor="1", title="Call 694 123 4567 \x1b[31m", days_on_market=3).astype({"price": object})
     ads.loc[1, "postcode"], ads.loc[2, "age"], ads.loc[3, "price"], ads.loc[4, "floor"] = 54600, 5, "POA", "high"
     ads.loc[5, ["lat", "lon"]], ads.loc[6, ["lat", "lon"]] = 0, [22.9, 40.6]
     ads.rename(columns={"price": "Τιμή"}).to_csv(tmp_path / "ads.csv", index=False)
 
-    report = mavm("check", tmp_path / "ads.csv", "--out", tmp_path / "my.toml").stdout
+    report = check("--out", tmp_path / "my.toml").stdout
     lines = report.splitlines()
     for row, fault in enumerate(["another district", "the age", "on request", "floor can't", "0, 0", "swapped"], 2):
         [at] = [number for number, line in enumerate(lines) if line.startswith("1 ad:") and fault in line]
@@ -93,5 +98,6 @@ def test_check_names_each_fault_with_its_row_and_writes_a_config_that_works(mavm
     assert "4567" not in report
     assert "\x1b" not in report
     assert tomllib.loads((tmp_path / "my.toml").read_text())["read"]["columns"] == {"Τιμή": "price"}
-    assert "199 ads for sale" in mavm("check", tmp_path / "ads.csv", "--config", tmp_path / "my.toml").stdout
-    assert "does not exist yet" in mavm("check", tmp_path / "ads.csv", "--out", tmp_path / "my.toml", code=2).stderr
+    assert "199 ads for sale" in check("--config", tmp_path / "my.toml").stdout
+    with pytest.raises(InputError, match="does not exist yet"):
+        check("--out", tmp_path / "my.toml")

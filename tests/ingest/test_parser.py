@@ -1,5 +1,6 @@
-"""The parser as a stage, users' own frames, columns of vectors, and a language from outside."""
+"""The parser as a stage, users' own frames, columns of vectors, and a language and facts from outside."""
 
+import json
 import os
 import pickle
 import subprocess
@@ -27,6 +28,11 @@ ADS = pd.DataFrame(
     }
 )
 VECTORS = np.array([[0.1, -2, 3e-8], [4, 5, 6], [7, 8, 9.5]], np.float32)
+FACTS = """
+pool = { type = "yes_or_no", group = "amenities", words.en.headers = ["swimming pool"] }
+balcony_m2 = { type = "number", group = "size", range = [1, 500], words.en.headers = ["terrace"] }
+cellar_m2 = { type = "number", group = "size", range = [1, 500] }
+"""
 
 
 def test_a_fitted_parser_reads_a_row_as_it_does_in_the_whole_table():
@@ -129,16 +135,40 @@ def test_other_lists_are_no_vectors():
     assert found.dropped == {"vast": "its vectors have more than 16,384 numbers"}
 
 
-def test_a_language_is_a_folder(tmp_path):
-    def read():
-        program = "from multimodal_avm import read_listings; print(read_listings('ads.csv').iloc[0, 1:4].to_dict())"
-        environment = os.environ | {"MAVM_EXTENSIONS": str(tmp_path)}
-        return subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=environment, capture_output=True)
+def read_with_extensions(folder):
+    """The first ad of the folder's `ads.csv`, in a new process, as extensions are read only once."""
+    program = (
+        "from multimodal_avm import read_listings as read; print(read('ads.csv').iloc[0].to_json(date_format='iso'))"
+    )
+    environment = os.environ | {"MAVM_EXTENSIONS": str(folder)}
+    return subprocess.run([sys.executable, "-c", program], cwd=folder, env=environment, capture_output=True)
 
-    (folder := tmp_path / "languages" / "fi").mkdir(parents=True)
+
+@pytest.fixture(scope="module")
+def extended_ad(tmp_path_factory):
+    root = tmp_path_factory.mktemp("extensions")
+    (folder := root / "languages" / "fi").mkdir(parents=True)
     (folder / "columns.toml").write_text('[columns]\nprice = "hinta"\nfloor = "kerros"')
     (folder / "cells.toml").write_text("[floors]\n0 = 'pohjakerros'\n[multiples]\n1e3 = 'tuhatta'")
-    (tmp_path / "ads.csv").write_text("date,Hinta,Kerros\n3. toukokuuta 2024,150 tuhatta,Pohjakerros")
-    assert b"Timestamp('2024-05-03 00:00:00'), 'price': 150000.0, 'floor': 0.0" in read().stdout
+    (root / "facts.toml").write_text(FACTS)
+    (root / "ads.csv").write_text(
+        "date,Hinta,Kerros,Swimming Pool,Terrace (sq ft),cellar_m2\n"
+        "3. toukokuuta 2024,150 tuhatta,Pohjakerros,True,100,200 sq ft"
+    )
+    done = read_with_extensions(root)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_a_language_is_a_folder(extended_ad):
+    assert [extended_ad[name] for name in ("date", "price", "floor")] == ["2024-05-03T00:00:00.000", 150_000, 0]
+
+
+def test_added_facts_have_their_headers_and_those_in_m2_are_areas(extended_ad):
+    assert [extended_ad[name] for name in ("pool", "balcony_m2", "cellar_m2")] == ["true", 9.29, 18.58]
+
+
+def test_a_language_s_wrong_pattern_is_named(tmp_path):
+    (folder := tmp_path / "languages" / "fi").mkdir(parents=True)
     (folder / "cells.toml").write_text("[floors]\n0 = 'pohja('")
-    assert b"cells.toml: `floors.0` is no regular expression" in read().stderr
+    assert b"cells.toml: `floors.0` is no regular expression" in read_with_extensions(tmp_path).stderr

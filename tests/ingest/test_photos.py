@@ -40,7 +40,7 @@ def test_nothing_is_fetched_unless_asked_nor_from_a_private_network_unless_named
     assert site.visits == []
 
 
-def test_a_kept_photo_is_blurred_bare_fetched_once_and_can_be_erased(new_site, read, caplog):
+def test_each_url_is_tried_once_and_a_kept_photo_is_blurred_bare_and_can_be_erased(new_site, read, caplog):
     site, other = new_site(), new_site()
     portrait = Image.fromarray(data.astronaut())
     site.pages = {
@@ -51,7 +51,8 @@ def test_a_kept_photo_is_blurred_bare_fetched_once_and_can_be_erased(new_site, r
     }
     urls = [f"{site.url}/{name}.jpg" for name in ("a b", "page", "away", "private", "gone")]
     settings = {"fetch_photos": True, "photo_hosts": [site.url.removeprefix("http://")]}
-    kept, *rest = read(f"id,photos\na,{'|'.join(urls)}", **settings)["photos"][0]
+    listings = read(f"id,photos\na,{'|'.join(urls)}", **settings)
+    kept, *rest = listings["photos"][0]
 
     assert rest == urls[1:]
     assert all(cause in caplog.text for cause in ("not an image", "not allowed", "robots.txt forbids", "HTTP 404"))
@@ -60,17 +61,11 @@ def test_a_kept_photo_is_blurred_bare_fetched_once_and_can_be_erased(new_site, r
     assert detail(Image.open(kept), FACE) < detail(portrait, FACE) / 5
     assert read(f"id,photos\na,{urls[0]}", **settings)["photos"][0] == [kept]
     assert site.paths().count("/a%20b.jpg") == 1
-    assert erase_downloads([digest_of(Path(kept).read_bytes())]) == 1
-    assert not Path(kept).exists()
-
-
-def test_a_url_that_failed_is_not_tried_again_for_the_same_listings(new_site, read):
-    site = new_site()
-    settings = {"fetch_photos": True, "photo_hosts": [site.url.removeprefix("http://")]}
-    listings = read(f"id,photos\na,{site.url}/gone.jpg", **settings)
     for changed in (listings.copy(), listings.assign(floor="3rd")):
         parse_listings(changed, Config(read=settings))
     assert site.paths().count("/gone.jpg") == 1
+    assert erase_downloads([digest_of(Path(kept).read_bytes())]) == 1
+    assert not Path(kept).exists()
 
 
 def test_photos_set_to_expire_end_with_the_program(new_site, tmp_path):

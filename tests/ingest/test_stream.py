@@ -12,9 +12,8 @@ from pandas.testing import assert_frame_equal
 from multimodal_avm import read_listings
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest import Conventions, blocks, delimited, stream, tables
-from multimodal_avm.ingest.blocks import NoAdsError
-from multimodal_avm.ingest.delimited import read_delimited
+from multimodal_avm.ingest import Conventions, delimited, stream, tables
+from multimodal_avm.ingest.delimited import NoAdsError, read_delimited
 from multimodal_avm.ingest.stream import stream_listings
 from multimodal_avm.reasons import briefly, unpacked
 
@@ -23,7 +22,7 @@ ROWS = 60
 
 def in_pieces(path, known=None):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(blocks, "BLOCK_BYTES", 300)
+        patch.setattr(delimited, "BLOCK_BYTES", 300)
         patch.setattr(delimited, "_HEAD", 200)
         patch.setattr(tables, "PARQUET_ROWS", 25)
         # So that a lone telling cell is found in its piece, and not by the sample's luck.
@@ -98,7 +97,7 @@ def test_an_open_question_names_its_row_in_the_file(tmp_path):
 
 
 def test_an_open_question_is_raised_before_the_first_piece(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 300)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 300)
     monkeypatch.setattr(delimited, "_HEAD", 200)
     with pytest.raises(InputError, match=f"row {ROWS - 1}: '12.500'"):
         next(stream_listings(table(tmp_path, "300", "12.500")("lot_m2"), Config(), Conventions()))

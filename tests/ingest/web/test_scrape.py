@@ -1,10 +1,13 @@
 import gzip
 import json
+import multiprocessing
 import time
 
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
+from multimodal_avm.cli import app
 from multimodal_avm.ingest import read_listings
 
 
@@ -23,16 +26,35 @@ def redirect(to):
     return 302, {"Location": to}, ""
 
 
+COMMAND = """
+import sys
+from multimodal_avm.cli import main
+sys.argv[1:], sys.stderr = arguments, open(log, "w", encoding="utf-8")
+main()
+"""
+
+
 @pytest.fixture
-def scrape(mavm, tmp_path):
+def scrape(tmp_path):
+    """Scrapy runs once a process. So each command gets its own, forked from one that has done the slow imports."""
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(
+        [f"multimodal_avm.{name}" for name in ("cli", "ingest.web.spider", "text.masking.contacts")]
+    )
+
     def run(profile, code=0):
         (tmp_path / "site.toml").write_text(f"delay = 0\n{profile}")
-        return mavm("scrape", tmp_path / "site.toml", "--out", tmp_path / "out", code=code, timeout=120).stderr
+        arguments, log = ["scrape", str(tmp_path / "site.toml"), "--out", str(tmp_path / "out")], tmp_path / "log"
+        command = processes.Process(target=exec, args=(COMMAND, {"arguments": arguments, "log": log}), daemon=True)
+        command.start()
+        command.join(120)
+        assert command.exitcode == code, log.read_text("utf-8")
+        return log.read_text("utf-8")
 
     return run
 
 
-def test_a_troublesome_site_gives_its_good_ads_and_names_the_rest(new_site, scrape, tmp_path):
+def test_a_troublesome_site_gives_its_good_ads_and_names_the_rest(new_site, mavm, tmp_path):
     site, other = new_site(), new_site()
     replies = iter([(429, {"Retry-After": "1"}, ""), ad(2)])
     ads = {
@@ -60,10 +82,11 @@ def test_a_troublesome_site_gives_its_good_ads_and_names_the_rest(new_site, scra
             gzip.compress(sitemap(site, *ads, "/about").encode()),
         ),
     }
-    log = scrape(
-        f'sitemaps = ["{site.url}/index.xml"]\nad_pattern = "/ad/"\ntimeout = 0.7\nmax_megabytes = 0.1\n'
+    (tmp_path / "site.toml").write_text(
+        f'sitemaps = ["{site.url}/index.xml"]\ndelay = 0\nad_pattern = "/ad/"\ntimeout = 0.7\nmax_megabytes = 0.1\n'
         'contact = "https://me.example"\n[fields]\narea_m2 = ".size"'
     )
+    log = mavm("scrape", tmp_path / "site.toml", "--out", tmp_path / "out", timeout=120).stderr
 
     assert "Warning" not in log
     listings = read_listings(tmp_path / "out" / "listings.csv")
@@ -152,8 +175,9 @@ def test_every_fault_in_a_profile_is_named(scrape):
     assert all(fault in log for fault in ("start.0", "`sitemap`", "not a CSS selector", "contacts are never"))
 
 
-def test_real_portals_pages(mavm, shared_data, tmp_path):
-    mavm("scrape", "--from-folder", shared_data / "as-found" / "pages", "--out", tmp_path)
+def test_real_portals_pages(shared_data, tmp_path):
+    arguments = ["scrape", "--from-folder", str(shared_data / "as-found" / "pages"), "--out", str(tmp_path)]
+    assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
     listings = read_listings(tmp_path / "listings.csv").set_index("currency")
     assert listings[["price", "area_m2", "bedrooms", "bathrooms", "rooms"]].fillna(0).T.to_dict("list") == {
         "BRL": [437_500, 0, 0, 0, 0],

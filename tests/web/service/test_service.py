@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import signal
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -18,15 +20,16 @@ from hypothesis import strategies as st
 from multimodal_avm import AVM
 from multimodal_avm.config import load_config
 from multimodal_avm.datasets import generate_homes
+from multimodal_avm.ingest import parse_listings
+from multimodal_avm.reasons import unpacked
 from multimodal_avm.registry import changes
 from multimodal_avm.registry.deployment import Deployment
 from multimodal_avm.registry.ledger import Ledger, Signature
 from multimodal_avm.web.guards import listen, server_of, url_of
 from multimodal_avm.web.service import reloader as keeping
-from multimodal_avm.web.service.answers import Answerer
 from multimodal_avm.web.service.app import service_app
-from multimodal_avm.web.service.bodies import Ad
-from multimodal_avm.web.service.reading import RequestParser
+from multimodal_avm.web.service.parsing import Ad, RequestParser
+from multimodal_avm.web.service.predictor import MicroBatcher, Predictor
 
 TOKEN = "0123456789abcdef"
 SIGNED = Signature("appraiser-1", "a test")
@@ -85,7 +88,7 @@ def dearer(plain_model):
 
 @pytest.fixture
 def quick(monkeypatch):
-    for name in ("LOOK_SECONDS", "RETRY_SECONDS", "WITNESS_SECONDS"):
+    for name in ("LOOK_SECONDS", "RETRY_SECONDS", "TRIAL_SECONDS"):
         monkeypatch.setattr(keeping, name, 0.1)
 
 
@@ -114,6 +117,24 @@ def test_a_market_without_dates_or_places_is_served(tmp_path):
     assert [(one["date"], one["km"]) for one in answer["comparables"]] == [(None, None)] * 5
 
 
+def test_a_column_of_vectors_is_served_as_json_lists(tmp_path):
+    looks = np.random.default_rng(0).normal(size=(60, 4)).round(3)
+    homes = HOMES[["listing_id", "area_m2"]][:60].assign(look=looks.tolist())
+    model = AVM({"threads": 1}).fit(homes.assign(price=2000 * homes["area_m2"] * np.exp(0.3 * looks[:, 0])))
+    model.save(tmp_path / "model")
+    ads = [{"area_m2": 80, "look": look} for look in ([1, 0, 0, 0], [-1.0, 0, 0, 0], [1, 0], None)]
+    ads.append({"area_m2": "70 m²"})
+    with serving(tmp_path / "model") as http:
+        answers, alone = http.post("/value", json=ads).json(), http.post("/explain", json=ads[0]).json()
+        assert "a list of 4 numbers" in http.get("/docs").text
+    values = [answer["value"] for answer in answers]
+    assert values == pytest.approx(model.value(pd.DataFrame(ads))["value"].tolist(), rel=1e-9)
+    assert alone["value"] == pytest.approx(values[0], rel=1e-9)
+    assert values[0] > 1.3 * values[1]
+    assert answers[2]["status"] == "review"
+    assert answers[2]["reason"].startswith("look: '1|0' can't be read")
+
+
 def test_a_bad_ad_costs_only_itself(http):
     deep = json.loads('{"a":' * 30 + "1" + "}" * 30)
     bad = [{"id": "x", "date": "01/02/2024"}, ADS[0] | {"area_m2": "large"}, deep, dict.fromkeys(map(str, range(3000)))]
@@ -122,6 +143,13 @@ def test_a_bad_ad_costs_only_itself(http):
     assert answers[0]["listing_id"] == "x"
     for answer, cause in zip(answers, ("its month first", "area_m2: 'large'", "nested", "2000 keys"), strict=False):
         assert cause in answer["reason"]
+
+
+def test_an_ambiguous_cell_is_a_reason_with_a_code(plain_model):
+    listings, _ = RequestParser(plain_model).read([Ad({"date": "01/02/2024"})], None)
+    [reason] = unpacked(listings["_rejected"][0])
+    assert (reason.code, reason.field) == ("ambiguous_date", "date")
+    assert str(reason).startswith("column 'date': '01/02/2024' could have its day or its month first")
 
 
 def test_unknown_and_reserved_keys_are_named_and_do_nothing(http):
@@ -147,13 +175,13 @@ ANY_AD = st.fixed_dictionaries(
 @given(st.lists(ANY_AD, min_size=1, max_size=3), st.data())
 def test_an_ad_is_read_alike_in_any_company(plain_model, ads, data):
     cells = [data.draw(st.fixed_dictionaries(dict.fromkeys(ad.keys() - {"date"}, NUMBERS))) for ad in ads]
-    ads, reader = (
+    ads, parser = (
         [*map(Ad, ads), *(Ad(ad | other) for ad, other in zip(ads, cells, strict=True))],
         RequestParser(plain_model),
     )
-    together = reader.read(ads, None).listings
+    together = parser.read(ads, None)[0]
     for row, ad in enumerate(ads):
-        assert together.iloc[row].dropna().to_dict() == reader.read([ad], None).listings.iloc[0].dropna().to_dict()
+        assert together.iloc[row].dropna().to_dict() == parser.read([ad], None)[0].iloc[0].dropna().to_dict()
 
 
 def test_ads_with_different_gaps_are_valued_alike_together_and_alone(http):
@@ -167,6 +195,28 @@ def test_callers_who_wait_together_get_their_own_answers(http, plain_model):
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda ad: http.post("/value", json=ad).json()["value"], ADS[:24]))
     assert found == pytest.approx(plain_model.value(HOMES[:24])["value"].tolist(), rel=1e-9)
+
+
+def test_waiting_ads_share_a_turn_and_one_that_fails_or_leaves_costs_no_other():
+    batcher, is_free, turns = MicroBatcher(), threading.Event(), []
+
+    def work(ads):
+        turns.append([ad.fields["rooms"] for ad in ads])
+        return [{"share": 6 / ad.fields["rooms"]} for ad in ads]
+
+    async def ask():
+        calls = [batcher.do(lambda ads: [is_free.wait()], [Ad({})])]
+        calls += [batcher.do(work, [Ad({"rooms": rooms})]) for rooms in (1, 2, 0, 3)]
+        tasks = list(map(asyncio.create_task, calls))
+        await asyncio.sleep(0)
+        tasks[1].cancel()
+        await asyncio.sleep(0)
+        is_free.set()
+        return await asyncio.gather(*tasks[2:], return_exceptions=True)
+
+    two, none, three = asyncio.run(ask())
+    assert turns[0] == [1, 2, 0, 3]
+    assert (two, type(none), three) == ([{"share": 3}], ZeroDivisionError, [{"share": 2}])
 
 
 @pytest.mark.parametrize(
@@ -229,6 +279,11 @@ def test_its_page_loads_nothing_from_elsewhere(http):
     assert "//" not in page
 
 
+def test_the_components_have_the_names_that_generated_clients_know(http):
+    names = http.get("/openapi.json").json()["components"]["schemas"]
+    assert set(names) == {"Value", "Explanation", "Facts", "Claim", "Comparable", "Refusal", "Health"}
+
+
 def test_schemathesis_finds_nothing(http, tmp_path):
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{http.base_url}/openapi.json", "--checks", "all"]
     command += ["--seed", "0", "--max-examples", "5", "--suppress-health-check", "all"]
@@ -263,10 +318,11 @@ def test_a_bad_canary_is_rolled_back_on_priced_requests(folder, plain_model, dea
     for number, (model, share) in enumerate([(folder, None), (tmp_path / "dearer", 0.5)], 1):
         changes.add(registry, model, SIGNED)
         changes.promote(registry, str(number), tmp_path / "ads.csv", share, SIGNED, load_config())
-    scored = Deployment.of(production).load(load_config()).score(HOMES, type(dearer).value)
+    models = Deployment.of(production).load(load_config())
+    versions = models.route(parse_listings(HOMES), lambda model, rows: model.value(HOMES.iloc[rows])["model_version"])
     with serving(production) as http:
         served = pd.DataFrame(http.post("/value", json=ADS).json())
-        assert served["model_version"].tolist() == scored["model_version"].tolist()
+        assert served["model_version"].tolist() == versions
         assert served["model_version"].nunique() == 2
         wait_for(lambda: http.get("/health").json()["models"] == {"production": plain_model.pipeline.version})
     assert Ledger.read(registry).events[-1].action == "rolled back from canary"
@@ -278,7 +334,7 @@ def test_a_failure_is_logged_without_the_ad(folder, monkeypatch, caplog):
 
     with serving(folder) as http:
         with monkeypatch.context() as patch:
-            patch.setattr(Answerer, "value", failing)
+            patch.setattr(Predictor, "value", failing)
             assert http.post("/value", json={"title": "private words"}).status_code == 500
         assert http.post("/value", json=ADS[0]).status_code == 200
     assert "KeyError" in caplog.text
