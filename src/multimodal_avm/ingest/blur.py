@@ -13,7 +13,7 @@ from multimodal_avm.errors import MavmError
 # Whole bodies and vehicles are blurred: they are found far more surely than faces and plates.
 _PRIVATE = {"person", "car", "truck", "bus", "motorcycle"}
 _CONFIDENCE = 0.5
-_SIDE = 800
+_DETECTOR_SIDE = 800
 _MARGIN = 0.05
 _CELLS = 6
 
@@ -33,7 +33,7 @@ def find_private(image: Image.Image, detector: str = DETECTOR) -> list[Box]:
     import torch
 
     processor, model = _load(detector)
-    scale = _SIDE / max(image.size)
+    scale = _DETECTOR_SIDE / max(image.size)
     resized = image.resize([max(32, round(side * scale)) for side in image.size], Image.Resampling.BILINEAR)
     with torch.inference_mode():
         outputs = model(**processor(resized, do_resize=False, return_tensors="pt"))

@@ -127,12 +127,12 @@ class Rows:
 
     def listings(self) -> pd.DataFrame:
         order = [name for name in dict.fromkeys((*schema.COLUMNS, *self.cells)) if name in self.values]
-        columns = {name: self.values[name] for name in order}
+        arrays = {name: self.values[name] for name in order}
         for kind, notes in self.notes.items():
             codes = np.zeros(len(self.index), int)
             codes[list(notes)] = np.arange(len(notes)) + 1
-            columns[kind] = picked(["", *(packed(*reasons) for reasons in notes.values())], codes)
-        listings = table_from(columns, len(self.index))
+            arrays[kind] = picked(["", *(packed(*reasons) for reasons in notes.values())], codes)
+        listings = table_from(arrays, len(self.index))
         if "listing_id" not in listings:
             listings.insert(0, "listing_id", _ids_from_rows(listings))
         elif (unnamed := listings["listing_id"].array.isna()).any():
