@@ -15,7 +15,7 @@ from multimodal_avm.errors import InputError, PhotoError
 from multimodal_avm.ingest import read_listings
 from multimodal_avm.ingest.downloads import downloaded, erase_downloads
 from multimodal_avm.ingest.tables import LISTINGS, PAGES
-from multimodal_avm.ingest.web.harvest import open_harvest
+from multimodal_avm.ingest.web.store import open_page_store
 from multimodal_avm.store.database import Store
 from multimodal_avm.text import masked_texts
 
@@ -51,7 +51,7 @@ def forget(
             holds[model] = False
             with suppress(InputError):
                 trained, holds[model] = trained.without([listing_id]), True
-        harvest = stack.enter_context(open_harvest(scraped)) if scraped else None
+        pages = stack.enter_context(open_page_store(scraped)) if scraped else None
         if store:
             # Its transaction ends last, so a failure leaves the digests there for another try.
             opened = stack.enter_context(Store(store))
@@ -72,8 +72,8 @@ def forget(
             log.info("wrote %s, a new version of the model without it", new_model or model)
         _erase_cached(digests, knows_content)
         cache.erase_values(listing_id)
-        if harvest and harvest.erase(listing_id):
-            harvest.export(config)
+        if pages and pages.erase(listing_id):
+            pages.export(config)
             log.info("erased it from %s", scraped)
     for path in (path for path in (store, registry) if path and holds[path]):
         log.info("erased it from %s", path)

@@ -16,7 +16,7 @@ from multimodal_avm.ingest import parse_listings
 from multimodal_avm.ingest.cells import sole
 from multimodal_avm.ingest.dates import parse_date, read_dates
 from multimodal_avm.ingest.measures import floor_of
-from multimodal_avm.ingest.numbers import Figures, parse_number
+from multimodal_avm.ingest.numbers import NumberCells, parse_number
 
 NAN = np.nan
 LOCALES = st.sampled_from(["en_US", "en_IN", "el", "fr", "es", "pt_PT", "pt_BR", "ru", "de_CH"])
@@ -30,13 +30,13 @@ def parsed(name, *cells, **settings):
 @given(st.lists(st.integers(-(10**12), 10**12), max_size=5), LOCALES)
 def test_a_column_of_numbers_in_any_locale_reads_back(thousandths, locale):
     numbers = [number / 1000 for number in thousandths] + [0.5]
-    figures = Figures.of(pd.Series([format_decimal(number, locale=locale) for number in numbers]))
+    figures = NumberCells.of(pd.Series([format_decimal(number, locale=locale) for number in numbers]))
     assert figures.read(sole(figures.proven)).tolist() == pytest.approx(numbers, abs=1e-6)
 
 
 @given(st.from_regex(r"-?[0-9]{1,5}([.,][0-9]{1,4})?", fullmatch=True).filter(lambda cell: "0" not in cell[:2]))
 def test_the_quick_path_agrees_with_the_careful_one(cell):
-    figures, figure = Figures.of(pd.Series([cell])), parse_number(cell)
+    figures, figure = NumberCells.of(pd.Series([cell])), parse_number(cell)
     assert (figures.numbers[0], "".join(figures.proven), "".join(figures.unsure)) == (figure[0], *figure[2:])
 
 

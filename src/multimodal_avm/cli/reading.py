@@ -14,7 +14,7 @@ from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.files import atomic, check_distinct
 
 if TYPE_CHECKING:
-    from multimodal_avm.ingest.checkup import Checkup
+    from multimodal_avm.ingest.check import FileCheck
 
 EXAMPLE_ROWS = 3
 Head = StrEnum("Head", "room renovation window frames glazing lighting damage quality value")
@@ -29,40 +29,40 @@ def check(
     out: Annotated[Path | None, typer.Option(help="Write the starter config to this new TOML file.")] = None,
 ) -> None:
     """Show how each column is read and what is wrong, and give a starter config."""
-    from multimodal_avm.ingest.checkup import check_file
+    from multimodal_avm.ingest.check import check_file
 
     if out and (out.exists() or out.suffix.lower() != ".toml"):
         raise InputError(f"{out}: name a .toml file that does not exist yet, so that no settings are lost")
-    checkup = check_file(ads, settings)
-    typer.echo(f"{ads}: {len(checkup.listings)} ads\n")
-    _show(checkup)
-    if market := checkup.market:
+    checked = check_file(ads, settings)
+    typer.echo(f"{ads}: {len(checked.listings)} ads\n")
+    _show(checked)
+    if market := checked.market:
         terms = "".join(f" {word} {value}" for word, value in (("for", market.deal), ("in", market.currency)) if value)
         typer.echo(f"\nTraining would learn from {(market.left_out == '').sum()} ads{terms}.")
     else:
-        typer.echo(f"\nThe ads can be valued, but training would stop: {checkup.obstacle}.")
+        typer.echo(f"\nThe ads can be valued, but training would stop: {checked.obstacle}.")
     if out:
         with atomic(out) as scratch:
-            scratch.write_text(checkup.starter_config, encoding="utf-8")
+            scratch.write_text(checked.starter_config, encoding="utf-8")
         typer.echo(f"Wrote a starter config; use it with --config {out}")
     else:
-        typer.echo(f"\nA starter config (--out FILE.toml writes it):\n\n{checkup.starter_config}")
+        typer.echo(f"\nA starter config (--out FILE.toml writes it):\n\n{checked.starter_config}")
 
 
-def _show(checkup: "Checkup") -> None:
+def _show(checked: "FileCheck") -> None:
     rows = [
         (_safe(one.header), one.reading, f"{one.filled:.0%}", " -> ".join(dict.fromkeys(map(_safe, one.example or ()))))
-        for one in checkup.columns
+        for one in checked.columns
     ]
     print_table(("Column", "Read as", "Filled", "Example"), rows)
     typer.echo()
-    for name, loss in checkup.absent.items():
+    for name, loss in checked.absent.items():
         typer.echo(f"No {name}: {loss}.")
-    for finding in checkup.findings:
+    for finding in checked.findings:
         typer.echo(f"{len(finding.rows)} {'ad' if len(finding.rows) == 1 else 'ads'}: {_safe(finding.problem, 200)}")
         for row in finding.rows[:EXAMPLE_ROWS]:
-            name = _safe(checkup.listings["listing_id"].iloc[row])
-            cells = [f"{_safe(header)} = {_safe(checkup.table[header].iloc[row])}" for header in finding.headers]
+            name = _safe(checked.listings["listing_id"].iloc[row])
+            cells = [f"{_safe(header)} = {_safe(checked.table[header].iloc[row])}" for header in finding.headers]
             typer.echo(f"    row {row + 1} ({name})  {', '.join(cells)}".rstrip())
 
 
@@ -232,10 +232,9 @@ def scrape(
     """Collect ads from a site or from saved pages, without their contacts."""
     from multimodal_avm.config import load_settings
     from multimodal_avm.ingest.tables import LISTINGS
-    from multimodal_avm.ingest.web.harvest import open_harvest
     from multimodal_avm.ingest.web.profile import Profile
-    from multimodal_avm.ingest.web.scrape import check_leads_somewhere, scrape_folder, scrape_site
-    from multimodal_avm.ingest.web.spider import Crawl
+    from multimodal_avm.ingest.web.spider import Crawl, check_leads_somewhere, scrape_folder, scrape_site
+    from multimodal_avm.ingest.web.store import open_page_store
     from multimodal_avm.text.masking.contacts import redact
 
     site = load_settings(Profile, profile)
@@ -243,13 +242,13 @@ def scrape(
         if profile is None:
             raise InputError("give a PROFILE, or --from-folder")
         check_leads_somewhere(site, profile)
-    with open_harvest(out) as harvest:
-        job = Crawl(site, harvest, redact)
+    with open_page_store(out) as pages:
+        job = Crawl(site, pages, redact)
         if from_folder:
             scrape_folder(job, from_folder)
         else:
             scrape_site(job)
-        total = harvest.export(settings)
+        total = pages.export(settings)
     for cause, count in job.failures.most_common():
         log.warning("%d pages skipped: %s", count, cause)
     if not job.outcomes:

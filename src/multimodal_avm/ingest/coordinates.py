@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.ingest.cells import as_text
-from multimodal_avm.ingest.numbers import Figures
+from multimodal_avm.ingest.numbers import NumberCells
 
 _PART = r"(\d+(?:[.,]\d+)?)"
 _ROUND_DEGREES = re.compile(rf"([nsewo]?) ?# ?[°o]? ?(?:{_PART} ?['′] ?(?:{_PART} ?(?:\"|''|′′|”)?)?)? ?([nsewo]?)")
@@ -14,7 +14,7 @@ _DEGREES = r"-?\d{1,3}\.\d+"
 PAIR = rf"^[(\[]?\s*({_DEGREES})\s*[,; ]\s*({_DEGREES})\s*[)\]]?$"
 
 
-def read_degrees(figures: Figures) -> np.ndarray:
+def read_degrees(figures: NumberCells) -> np.ndarray:
     parts = figures.by_words(_minutes)
     flipped = figures.by_words(_is_flipped, False)
     return np.where(flipped | np.signbit(figures.numbers), -1, 1) * (np.abs(figures.numbers) + parts)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.ingest.cells import NOTHING, cells_along, fold, is_number_list, is_numeric, sample_of
-from multimodal_avm.ingest.numbers import BARE, Figures, parse_number
+from multimodal_avm.ingest.numbers import BARE, NumberCells, parse_number
 from multimodal_avm.ingest.words import METRE, word_list
 
 MAX_VECTOR = 16_384
@@ -18,7 +18,7 @@ _UNIT = re.compile(rf"(?:r?[$€£] ?)?# ?(?:[^\d\s]{{0,12}}|{METRE}2|sq\.? ?(?:
 ANSWERS = dict.fromkeys(word_list("cells.no"), 0.0) | dict.fromkeys(word_list("cells.yes"), 1.0)
 
 
-def figures_if_numeric(column: pd.Series) -> tuple[Figures, str] | None:
+def figures_if_numeric(column: pd.Series) -> tuple[NumberCells, str] | None:
     """The column's figures and the unit they carry, or None if it is text."""
     if not is_numeric(column):
         sample = sample_of(column)
@@ -26,7 +26,7 @@ def figures_if_numeric(column: pd.Series) -> tuple[Figures, str] | None:
         readable = [_is_number(cell) for cell in sample]
         if is_a_code or (len(readable) > 10 and np.mean(readable) < 0.5):
             return None
-    figures = Figures.of(column)
+    figures = NumberCells.of(column)
     counts = np.bincount(figures.words.codes[figures.words.filled], minlength=len(figures.words.texts))
     wordings = figures.words.texts.tolist()
     units = [(count, words) for count, words in zip(counts[1:], wordings[1:], strict=True) if _UNIT.fullmatch(words)]
@@ -37,7 +37,7 @@ def figures_if_numeric(column: pd.Series) -> tuple[Figures, str] | None:
     return (figures, unit) if enough else None
 
 
-def read_extra(figures: Figures, unit: str, mark: str | None) -> np.ndarray:
+def read_extra(figures: NumberCells, unit: str, mark: str | None) -> np.ndarray:
     def scale(words: str) -> float:
         same = words == BARE or fold(words).replace(" ", "") == unit.replace(" ", "")
         return 1.0 if same or (not unit and _UNIT.fullmatch(words)) else np.nan

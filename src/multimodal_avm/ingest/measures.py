@@ -9,8 +9,7 @@ import pandas as pd
 
 from multimodal_avm import schema
 from multimodal_avm.ingest.cells import fold, sole
-from multimodal_avm.ingest.decimals import MarkEvidence
-from multimodal_avm.ingest.numbers import BARE, OTHER_MARK, Figures
+from multimodal_avm.ingest.numbers import BARE, OTHER_MARK, MarkEvidence, NumberCells
 from multimodal_avm.ingest.words import AREA_UNIT, METRE, SQUARE_METRES, area_unit_in, pattern, patterns, word_lists
 
 # In m². Only these make sense, so they tell 1.200 from 1200 where the other reading falls outside.
@@ -44,7 +43,7 @@ class AreaEvidence(MarkEvidence):
     believable: dict[str, set[str]] = field(default_factory=dict)
     """For each unit that bare numbers may be in, the marks under which alone some area makes sense."""
 
-    def add(self, figures: Figures) -> None:
+    def add(self, figures: NumberCells) -> None:
         super().add(figures)
         self.units |= set(map(area_unit_in, figures.words.texts.tolist())) - {None}
         for unit in SQUARE_METRES if figures.unsure else ():
@@ -57,7 +56,7 @@ class AreaEvidence(MarkEvidence):
         return None if sole(self.proven) else sole(self.believable.get(unit, ()))
 
 
-def unit_by_size(figures: Figures, mark: str | None) -> str | None:
+def unit_by_size(figures: NumberCells, mark: str | None) -> str | None:
     """The unit that the size of a column of homes' areas shows, or None if either would do."""
     numbers = figures.read(mark)[figures.words.codes == 0]
     numbers = numbers[numbers > 0]
@@ -66,7 +65,7 @@ def unit_by_size(figures: Figures, mark: str | None) -> str | None:
     return "sqft" if np.median(numbers) >= _EITHER_UNIT[1] and len(numbers) >= _FEW else None
 
 
-def read_areas(name: str, figures: Figures, unit: str, mark: str | None) -> tuple[np.ndarray, np.ndarray]:
+def read_areas(name: str, figures: NumberCells, unit: str, mark: str | None) -> tuple[np.ndarray, np.ndarray]:
     """The areas in m², and the rows that only a decimal mark could settle."""
     scale, only_small, only_large = _sizes(name, figures, unit)
     small, large = figures.numbers * scale, figures.read(None) * scale
@@ -75,7 +74,7 @@ def read_areas(name: str, figures: Figures, unit: str, mark: str | None) -> tupl
     return np.where(scale == 1, areas, areas.round(2)), open_rows
 
 
-def _sizes(name: str, figures: Figures, unit: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _sizes(name: str, figures: NumberCells, unit: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The m² in each row's unit, the rows that make sense only with decimals, and those only with thousands."""
     scale = figures.by_words(lambda words: _scale(words, unit))
     low, high = AREAS[name]
@@ -92,7 +91,7 @@ def _scale(words: str, unit: str) -> float:
     return SQUARE_METRES[unit] if _ALONE.fullmatch(words) else np.nan
 
 
-def read_counts(name: str, figures: Figures) -> np.ndarray:
+def read_counts(name: str, figures: NumberCells) -> np.ndarray:
     """Counts, years and floors, whose words may stand in for a number or change it."""
     numbers = figures.read(None) if "year" in name else figures.numbers.copy()
     worded = np.flatnonzero(figures.words.codes > 0)

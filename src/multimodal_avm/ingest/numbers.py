@@ -1,9 +1,9 @@
-"""Numbers as people write them. `1.200` alone could be two numbers, so the rest of its column decides."""
+"""Numbers as people write them. `1.200` alone could be two numbers, so the rest of its column and file decides."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from multimodal_avm.frames import text_column
-from multimodal_avm.ingest.cells import Cells, as_text, fold, is_numeric
+from multimodal_avm.ingest.cells import Cells, as_text, fold, is_numeric, sole
 from multimodal_avm.ingest.words import OTHER_DIGIT
 
 MAX_CELL = 200
@@ -63,7 +63,7 @@ def parse_number(cell: str) -> ParsedNumber:
 
 
 @dataclass
-class Figures:
+class NumberCells:
     """A column's figures, row by row."""
 
     numbers: np.ndarray
@@ -73,7 +73,7 @@ class Figures:
     proven: set[str]
 
     @classmethod
-    def of(cls, column: pd.Series) -> "Figures":
+    def of(cls, column: pd.Series) -> "NumberCells":
         if is_numeric(column):
             return cls._bare(column.to_numpy(float, na_value=np.nan), {}, set())
         column = as_text(column)
@@ -84,12 +84,12 @@ class Figures:
         return cls._spelled(Cells.of(column))
 
     @classmethod
-    def _bare(cls, numbers: np.ndarray, unsure: dict[str, np.ndarray], proven: set[str]) -> "Figures":
+    def _bare(cls, numbers: np.ndarray, unsure: dict[str, np.ndarray], proven: set[str]) -> "NumberCells":
         words = Cells(_ONLY_BARE, -np.isnan(numbers).view(np.int8))
         return cls(np.where(np.isinf(numbers), np.nan, numbers), words, unsure, proven)
 
     @classmethod
-    def _spelled(cls, cells: Cells) -> "Figures":
+    def _spelled(cls, cells: Cells) -> "NumberCells":
         plain = cells.texts.str.fullmatch(_PLAIN).to_numpy()
         others = [parse_number(text) for text in cells.texts[~plain].tolist()]
         numbers = np.empty(len(plain))
@@ -144,3 +144,47 @@ def _read_plain(column: pd.Series) -> tuple[np.ndarray, dict[str, np.ndarray], s
         unsure |= {mark: rows} if rows.any() else {}
         proven |= {mark} if (~rows & (at >= 0)).any() else set()
     return numbers, unsure, proven
+
+
+@dataclass
+class MarkEvidence:
+    """What a column of numbers has shown, in all its pieces so far."""
+
+    proven: set[str] = field(default_factory=set)
+    unsure: set[str] = field(default_factory=set)
+    has_thousands: bool = False
+
+    def add(self, figures: NumberCells) -> None:
+        self.proven |= figures.proven
+        self.unsure |= figures.unsure.keys()
+        self.has_thousands = self.has_thousands or figures.has_thousands
+
+
+def settle_marks(
+    columns: Mapping[str, NumberCells | MarkEvidence], given: str | None, known: dict[str, str] | None
+) -> dict[str, str | None]:
+    """Each column's decimal mark: by its own cells, the config, the rest of the file, then what training saw."""
+    shown = {name: mark for name, figures in columns.items() if (mark := sole(figures.proven))}
+    if known is not None:
+        shown.pop("price", None)  # A price must not change how the rest of a scored ad is read.
+    elif "price" in columns and (grouping := sole(columns["price"].unsure)):
+        shown.setdefault("price", OTHER_MARK[grouping])  # Money has no third decimal.
+    learned = known or {}
+    # Neighbouring columns overrule training only by showing that this file is written another way.
+    changed = _agreed({name: mark for name, mark in shown.items() if learned.get(name, mark) != mark})
+    return {
+        name: sole(figures.proven)
+        or given
+        or changed
+        or learned.get(name)
+        or _agreed(shown)
+        or _agreed(learned)
+        # A column that writes 1500 does not write 12.500 for 12500.
+        or (sole(figures.unsure) if figures.has_thousands and not figures.proven else None)
+        for name, figures in columns.items()
+    }
+
+
+def _agreed(marks: dict[str, str]) -> str | None:
+    # Coordinates often keep their point in a file of decimal commas, so they speak last.
+    return sole({mark for name, mark in marks.items() if name not in ("lat", "lon")} or set(marks.values()))

@@ -17,9 +17,8 @@ from multimodal_avm.ingest.cells import Cells, as_text, sole
 from multimodal_avm.ingest.columns import assign_columns
 from multimodal_avm.ingest.conventions import Conventions, ListingTable, Origin
 from multimodal_avm.ingest.dates import settle_order
-from multimodal_avm.ingest.decimals import MarkEvidence, settle_marks
 from multimodal_avm.ingest.headers import key_of, terms_of
-from multimodal_avm.ingest.numbers import BARE
+from multimodal_avm.ingest.numbers import BARE, MarkEvidence, settle_marks
 from multimodal_avm.ingest.rows import COUNT, Rows
 from multimodal_avm.ingest.words import area_unit_in
 

@@ -10,9 +10,8 @@ import pandas as pd
 
 from multimodal_avm.frames import picked
 from multimodal_avm.ingest.cells import fold, sole
-from multimodal_avm.ingest.decimals import MarkEvidence
 from multimodal_avm.ingest.headers import names_a_rent, terms_of
-from multimodal_avm.ingest.numbers import BARE, Figures
+from multimodal_avm.ingest.numbers import BARE, MarkEvidence, NumberCells
 from multimodal_avm.ingest.words import (
     CURRENCIES,
     CURRENCY,
@@ -92,7 +91,7 @@ class PriceEvidence(MarkEvidence):
     small_lead: float = 0
     """By how many rows the pieces whose middle amount is under 100 outnumber the others."""
 
-    def add(self, figures: Figures) -> None:
+    def add(self, figures: NumberCells) -> None:
         super().add(figures)
         terms = self._terms(figures)
         self.periods |= {term.months for term in terms if term.months}
@@ -106,7 +105,7 @@ class PriceEvidence(MarkEvidence):
             self.has_fractions |= bool((sure != np.floor(sure)).any())
             self.small_lead += len(sure) if sure.min() < 100 and np.median(sure) < 100 else -len(sure)
 
-    def read(self, figures: Figures, areas: np.ndarray) -> tuple[np.ndarray, dict[str, pd.Series]]:
+    def read(self, figures: NumberCells, areas: np.ndarray) -> tuple[np.ndarray, dict[str, pd.Series]]:
         """The amounts, and the `deal` and the `currency` that each row's words state."""
         terms, spread = self._terms(figures), figures.words.spread
         multiples = spread([term.multiple for term in terms])
@@ -132,7 +131,7 @@ class PriceEvidence(MarkEvidence):
         is_nameless = self.currencies == {DOLLAR} and not self.dollar
         return [name for name in ("deal", "currency") if name in self.stated and (name == "deal" or not is_nameless)]
 
-    def _terms(self, figures: Figures) -> list[Terms]:
+    def _terms(self, figures: NumberCells) -> list[Terms]:
         """For each wording, with the header's where it is silent."""
         header = self.header
         return [
@@ -145,7 +144,7 @@ class PriceEvidence(MarkEvidence):
             for own in map(read_terms, figures.words.texts.tolist())
         ]
 
-    def _amounts(self, figures: Figures, multiples: np.ndarray) -> np.ndarray:
+    def _amounts(self, figures: NumberCells, multiples: np.ndarray) -> np.ndarray:
         """Money has no third decimal, unless it is counted in thousands or millions."""
         marked = figures.read(mark := sole(self.proven))
         if mark and self.has_fractions and self.small_lead > 0:

@@ -19,7 +19,7 @@ from multimodal_avm.ingest import coordinates, extras, measures, prices
 from multimodal_avm.ingest.cells import NOTHING, URL, Cells, as_text, is_among, quoted
 from multimodal_avm.ingest.conventions import Conventions
 from multimodal_avm.ingest.dates import DateCells
-from multimodal_avm.ingest.numbers import Figures
+from multimodal_avm.ingest.numbers import NumberCells
 from multimodal_avm.ingest.words import word_list
 from multimodal_avm.reasons import Reason, because, briefly, packed, unpacked
 
@@ -51,7 +51,7 @@ class Rows:
         if "coordinates" in self.cells:
             lat, lon = coordinates.split_pairs(self.cells.pop("coordinates"))
             self.cells = {"lat": lat, "lon": lon} | self.cells
-        self.ready: dict[str, Figures] = {}  # figures that fitting has made already
+        self.ready: dict[str, NumberCells] = {}  # figures that fitting has made already
         self.values: dict[str, pd.Series | np.ndarray] = {}
         self.notes: dict[str, dict[int, list[Reason]]] = {schema.REJECTED: {}, schema.DOUBTS: {}}
         for kind in filter(table.__contains__, self.notes):
@@ -64,9 +64,9 @@ class Rows:
             self.cells[name] = Cells.of(column).map(lambda text: "1" if _SOME.fullmatch(text) else text)
 
     @cached_property
-    def figures(self) -> dict[str, Figures]:
+    def figures(self) -> dict[str, NumberCells]:
         names = filter(self.cells.__contains__, (*schema.NUMBERS, *self.found.numeric))
-        return {name: self.ready.get(name) or Figures.of(self.cells[name]) for name in names}
+        return {name: self.ready.get(name) or NumberCells.of(self.cells[name]) for name in names}
 
     @cached_property
     def dates(self) -> DateCells:

@@ -11,10 +11,9 @@ from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.cells import as_text, quoted
 from multimodal_avm.ingest.coordinates import read_degrees
 from multimodal_avm.ingest.dates import read_dates
-from multimodal_avm.ingest.decimals import settle_marks
 from multimodal_avm.ingest.extras import figures_if_numeric
 from multimodal_avm.ingest.headers import candidates
-from multimodal_avm.ingest.numbers import Figures
+from multimodal_avm.ingest.numbers import NumberCells, settle_marks
 from multimodal_avm.ingest.tables import read_table
 from multimodal_avm.space.spelling import slug
 
@@ -27,7 +26,7 @@ class Table:
     def __init__(self, path: Path, config: ReadConfig, cells: pd.DataFrame | None = None) -> None:
         self.path, self.config = path, config
         self.cells = read_table(path, config) if cells is None else cells
-        self._placed_by: dict[str, Figures] = {}
+        self._placed_by: dict[str, NumberCells] = {}
 
     def header(self, name: str, *others: str) -> str | None:
         """The column with one of these names, or that a file of ads would call `name`."""
@@ -43,7 +42,7 @@ class Table:
         east, north = self.header("lon", "x", "easting"), self.header("lat", "y", "northing")
         if not (east and north):
             raise InputError(f"{self.path}: it needs the columns lat and lon, or x and y")
-        self._placed_by = {"lon": Figures.of(self.cells.pop(east)), "lat": Figures.of(self.cells.pop(north))}
+        self._placed_by = {"lon": NumberCells.of(self.cells.pop(east)), "lat": NumberCells.of(self.cells.pop(north))}
         return np.column_stack([read_degrees(figures) for figures in self._placed_by.values()])
 
     def dates(self, header: str) -> np.ndarray:

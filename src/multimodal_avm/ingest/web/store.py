@@ -107,7 +107,7 @@ class PageStore:
 
 
 @contextmanager
-def open_harvest(folder: Path) -> Iterator[PageStore]:
+def open_page_store(folder: Path) -> Iterator[PageStore]:
     if folder.is_file() or ((folder / LISTINGS).exists() and not (folder / PAGES).exists()):
         raise InputError(f"{folder}: it is not a scrape's folder, and a file there would be lost")
     folder.mkdir(parents=True, exist_ok=True)

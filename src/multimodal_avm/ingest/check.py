@@ -48,7 +48,7 @@ class Finding:
 
 
 @dataclass
-class Checkup:
+class FileCheck:
     table: pd.DataFrame
     listings: pd.DataFrame
     columns: list[Column]
@@ -60,7 +60,7 @@ class Checkup:
     starter_config: str
 
 
-def check_file(path: Path, config: Config) -> Checkup:
+def check_file(path: Path, config: Config) -> FileCheck:
     table = read_table(path, config.read)
     listings = ListingParser(config, path=str(path)).fit_transform(table)
     found = conventions_of(listings)
@@ -76,7 +76,7 @@ def check_file(path: Path, config: Config) -> Checkup:
     ]
     columns = [_column(str(header), table[header], listings, found) for header in table if header[0] != "_"]
     absent = {name: loss for name, loss in _USEFUL.items() if name not in listings or not listings[name].count()}
-    return Checkup(table, listings, columns, absent, findings, market, obstacle, _starter(config.read, found, market))
+    return FileCheck(table, listings, columns, absent, findings, market, obstacle, _starter(config.read, found, market))
 
 
 def _column(header: str, cells: pd.Series, listings: pd.DataFrame, found: Conventions) -> Column:
