@@ -8,9 +8,9 @@ import pandas as pd
 from sklearn.linear_model import Ridge
 
 from multimodal_avm import backtest
+from multimodal_avm.bench.fold_data import FoldData
 from multimodal_avm.bench.sample import Sample
 from multimodal_avm.bench.splits import grouped
-from multimodal_avm.bench.trial import FoldData
 from multimodal_avm.config import load_config
 from multimodal_avm.datasets import generate_homes
 from multimodal_avm.encoders import Encoders
@@ -70,8 +70,8 @@ def test_tuning_sees_only_the_training_homes_and_every_model_gets_the_budget(mon
 def test_a_channel_that_is_off_takes_its_facts_with_it(town):
     encoders = Encoders(CONFIG)
     sample = Sample.of(parse_listings(town[0]), encoders)
-    trial = FoldData(sample, grouped(sample, CONFIG).folds[0], encoders)
-    fields, worded = trial.task_with([]), trial.task_with(["text"])
+    data = FoldData(sample, grouped(sample, CONFIG).folds[0], encoders)
+    fields, worded = data.task_without(sample.channels), data.task_without(sample.channels[1:])
     for inputs in (fields.train, fields.test):
         assert not inputs.table.filter(regex="^(bedrooms|renovation|lift|photo_|lat|energy)").notna().any(axis=None)
         assert not any(inputs.texts)

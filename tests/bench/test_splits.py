@@ -3,9 +3,8 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 
-from multimodal_avm.bench.own_folds import own, read_folds
 from multimodal_avm.bench.sample import Sample
-from multimodal_avm.bench.splits import SPLITS, Unsupported
+from multimodal_avm.bench.splits import SPLITS, Unsupported, own, read_folds
 from multimodal_avm.config import load_config
 from multimodal_avm.datasets import generate_homes
 from multimodal_avm.encoders import Encoders

@@ -1,15 +1,14 @@
-"""What a backtest gives back, and how it is put together from its jobs' outcomes."""
+"""What a backtest gives back, and how it is put together from its jobs' tables."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from multimodal_avm.bench.running import Outcomes
+from multimodal_avm.bench import ablation, comparison, profile, sensitivity, tables
+from multimodal_avm.bench.fold_data import Tables
 from multimodal_avm.bench.sample import Sample
-from multimodal_avm.bench.splits import Split
-from multimodal_avm.bench.studies import ablation, comparison, importance, learning, robustness
-from multimodal_avm.bench.tables import accuracy, bias, profile
+from multimodal_avm.bench.splits import Skipped, Split
 from multimodal_avm.config import Config
 
 PER_HOME = ("predictions", "single_fits", "folds")
@@ -49,69 +48,63 @@ class Backtest:
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """Those that have rows."""
-        every = {one.name: getattr(self, one.name) for one in fields(self)}
-        return {name: table for name, table in every.items() if isinstance(table, pd.DataFrame) and len(table)}
+        return {name: table for name, table in vars(self).items() if isinstance(table, pd.DataFrame) and len(table)}
 
     def __repr__(self) -> str:
         return f"Backtest({', '.join(self.tables)})"
 
 
 def gather(
-    outcomes: Outcomes,
-    splits: list[Split],
-    skipped: list[tuple[str, str]],
-    sample: Sample,
-    named: dict[str, str],
-    config: Config,
+    done: Tables, splits: list[Split], skipped: Skipped, sample: Sample, named: dict[str, str], config: Config
 ) -> Backtest:
-    values, level, seed = _with_errors(outcomes.table("values"), splits, sample), config.score.level, config.seed
-    studies = {name: homes.reset_index(drop=True) for name, homes in values.groupby("study")} if len(values) else {}
-    first, every = sample.first_ads(), profile.numbers_of(sample)
-    numbers, homes = every.iloc[first], sample.table.iloc[first]
+    """`done` is what the jobs gave, and `named` holds the columns to test for bias by."""
+    studies, level, seed = _by_study(done["values"], splits, sample), config.score.level, config.seed
     found = Backtest(
         splits=_splits(splits, sample),
-        skipped=pd.DataFrame([*skipped, *_failures(outcomes.table("notes"), splits)], columns=["what", "why"]),
+        skipped=pd.DataFrame([*skipped, *_failures(done["notes"], splits)], columns=["what", "why"]),
         folds=_folds(splits, sample),
-        distributions=profile.distributions(numbers),
-        categories=profile.categories(homes),
-        missingness=profile.missingness(profile.gaps_of(homes), sample),
-        collinearity=profile.collinearity(profile.explanatory(numbers)),
-        balance=profile.balance(every, splits, sample),
-        moran=accuracy.moran(studies.get(comparison.STUDY, pd.DataFrame()), sample),
-        findings=outcomes.findings["table"],
-        maps=outcomes.findings["map"],
+        **profile.tables_of(sample, splits),
+        moran=tables.moran(studies.get(comparison.STUDY), sample),
+        findings={name.removeprefix("table|"): one for name, one in done.items() if name.startswith("table|")},
+        maps={name.removeprefix("map|"): one for name, one in done.items() if name.startswith("map|")},
     )
     if (compared := studies.pop(comparison.STUDY, None)) is not None:
         found.predictions = compared[[*_VALUED, "low", "high", "status", "pit", "crps"]]
-        found.accuracy, found.by_fold = accuracy.accuracy(compared, level, seed), accuracy.by_fold(compared, level)
-        found.ratios, found.calibration = accuracy.ratios(compared, seed), accuracy.calibration(compared)
-        found.rivals = accuracy.rivals(compared, splits, config)
-        found.groups = bias.groups(compared[compared["split"] == splits[0].name], sample, named, config)
-        found.tuned = outcomes.table("tuned").reindex(columns=["split", "fold", "model", "settings"])
+        found.accuracy, found.by_fold = tables.accuracy(compared, level, seed), tables.by_fold(compared, level)
+        found.ratios, found.calibration = tables.ratios(compared, seed), tables.calibration(compared)
+        found.rivals = tables.rivals(compared, config)
+        found.groups = tables.groups(compared[compared["split"] == splits[0].name], sample, named, config)
+        found.tuned = done["tuned"].reindex(columns=["split", "fold", "model", "settings"])
     if studies:
         found.single_fits = pd.concat(studies.values(), ignore_index=True)[["study", *_VALUED]]
     if ablation.STUDY in studies:
-        found.ablation = accuracy.ablation(studies[ablation.STUDY], outcomes.table("costs"), splits, config)
-    if importance.STUDY in studies and len(shuffled := accuracy.changes(studies[importance.STUDY], splits, seed)):
+        found.ablation = tables.ablation(studies[ablation.STUDY], done["costs"], config)
+    if sensitivity.IMPORTANCE in studies and len(shuffled := tables.changes(studies[sensitivity.IMPORTANCE], seed)):
         shuffled = shuffled.drop(columns="against").rename(columns={"model": "group"})
         found.importance = shuffled.sort_values("change", ascending=False, ignore_index=True)
-    if learning.STUDY in studies:
-        found.learning = accuracy.learning(studies[learning.STUDY], seed)
-    if robustness.STUDY in studies:
-        found.robustness = accuracy.changes(studies[robustness.STUDY], splits, seed)
-        found.stability = accuracy.stability(studies[robustness.STUDY], outcomes.table("shap"))
+    if sensitivity.LEARNING in studies:
+        found.learning = tables.learning(studies[sensitivity.LEARNING], seed)
+    if (stressed := studies.get(sensitivity.ROBUSTNESS)) is not None:
+        found.robustness, found.stability = tables.changes(stressed, seed), tables.stability(stressed, done["shap"])
     return found
 
 
-def _with_errors(values: pd.DataFrame, splits: list[Split], sample: Sample) -> pd.DataFrame:
+def _by_study(values: pd.DataFrame, splits: list[Split], sample: Sample) -> Tables:
     """The first place where a test home's value meets its price, but for the PIT and the CRPS."""
     if values.empty:
-        return values
+        return {}
     ads = values["ad"].to_numpy()
-    blocks = np.select([values["split"] == split.name for split in splits], [split.blocks[ads] for split in splits])
     residuals = 100 * np.log(values["value"] / sample.prices[ads])
-    known = {"listing_id": sample.ads["listing_id"].array[ads], "row": sample.rows[ads], "price": sample.prices[ads]}
-    return values.assign(**known, block=blocks, residual=residuals, loss=residuals.abs())
+    values = values.assign(
+        listing_id=sample.ads["listing_id"].array[ads],
+        row=sample.rows[ads],
+        price=sample.prices[ads],
+        residual=residuals,
+        loss=residuals.abs(),
+        block=np.select([values["split"] == split.name for split in splits], [split.blocks[ads] for split in splits]),
+        in_time=values["split"].isin([split.name for split in splits if split.blocked_by == "periods"]),
+    )
+    return {str(name): homes.reset_index(drop=True) for name, homes in values.groupby("study")}
 
 
 def _splits(splits: list[Split], sample: Sample) -> pd.DataFrame:
@@ -135,7 +128,7 @@ def _folds(splits: list[Split], sample: Sample) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
 
-def _failures(notes: pd.DataFrame, splits: list[Split]) -> list[tuple[str, str]]:
+def _failures(notes: pd.DataFrame, splits: list[Split]) -> Skipped:
     total, failures = sum(len(split.folds) for split in splits), []
     for (name, why), folds in notes.groupby(["what", "why"], sort=False) if len(notes) else ():
         where = "" if len(folds) == total else f", in {', '.join(folds['split'] + ' fold ' + folds['fold'])}"

@@ -18,6 +18,8 @@ from multimodal_avm.link import link_listings
 from multimodal_avm.model.pipeline import digest
 from multimodal_avm.space import City, load_city
 
+LARGE = 5000  # homes
+
 
 @dataclass
 class Sample:
@@ -79,6 +81,10 @@ class Sample:
     @property
     def prices(self) -> np.ndarray:
         return self.ads["price"].to_numpy()
+
+    @property
+    def is_large(self) -> bool:
+        return bool(self.homes.max() >= LARGE)
 
     def first_ads(self, among: np.ndarray | None = None) -> np.ndarray:
         """One ad of each home, so that a home counts once: its earliest of these."""

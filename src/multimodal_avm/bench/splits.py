@@ -1,6 +1,9 @@
 """Ways to split a market into training and test homes. No split leaves a test home's reposts in its training rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,13 +13,22 @@ from scipy.spatial import KDTree
 
 from multimodal_avm.bench.sample import Sample
 from multimodal_avm.config import Config
+from multimodal_avm.errors import InputError
 from multimodal_avm.features.encodings import keys_of
+from multimodal_avm.ingest.cells import NOTHING, as_text
+from multimodal_avm.ingest.layout import tidy
+from multimodal_avm.ingest.tables import read_table
 from multimodal_avm.model.intervals import homes_needed
 
-LARGE = 5000  # homes
 MIN_TRAIN = 40
 BLOCKS = 30  # as many equal blocks as the market's are worth
 MIN_TIME_BLOCKS = 10
+
+TRAIN, TEST = "train", "test"
+MAX_FOLDS = 100
+
+
+Skipped = list[tuple[str, str]]  # what, and why
 
 
 class Unsupported(Exception):
@@ -50,10 +62,6 @@ class Split:
     folds: list[Fold]
     blocks: np.ndarray  # for each ad: what the bootstrap draws, and what the tests take to be independent
     blocked_by: str
-
-    @property
-    def in_time(self) -> bool:
-        return self.blocked_by == "periods"
 
 
 def in_time(sample: Sample, config: Config) -> Split:
@@ -109,12 +117,63 @@ def grouped(sample: Sample, config: Config) -> Split:
 SPLITS = {"time": in_time, "grouped": grouped, "area": by_area}  # the first that the ads support is the main one
 
 
+def read_folds(folds: pd.DataFrame | str | Path, listing_ids: pd.Series, config: Config) -> pd.DataFrame:
+    """From `listing_id`, `fold` and perhaps `role`: a row for each fold and each ad in it, with its role there."""
+    source = "the folds" if isinstance(folds, pd.DataFrame) else folds
+    table = tidy(folds) if isinstance(folds, pd.DataFrame) else read_table(Path(folds), config.read)
+    table = pd.DataFrame(
+        {"_".join(str(name).lower().split()): as_text(cells).str.strip() for name, cells in table.items()}
+    )
+    if lacking := [name for name in ("listing_id", "fold") if name not in table]:
+        raise InputError(f"{source}: no column `{lacking[0]}` among {', '.join(map(repr, list(table)[:30]))}")
+    table["fold"] = table["fold"].str.normalize("NFKC").str.lower().str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+
+    def refuse(wrong: pd.Series, field: str, why: str) -> None:
+        if wrong.any():
+            row = wrong.to_numpy().argmax()
+            raise InputError(f"{source}: row {row + 1}: {field}: {table[field].fillna('').iloc[row]!r} {why}")
+
+    refuse(~table["listing_id"].isin(listing_ids), "listing_id", "is not among the ads")
+    refuse(
+        table["fold"].fillna("").isin(NOTHING), "fold", f"names no fold; `{TRAIN}` is for an ad that is never tested"
+    )
+    names = table["fold"][table["fold"] != TRAIN].unique() if "role" not in table else table["fold"].unique()
+    if not 0 < len(names) <= MAX_FOLDS:
+        raise InputError(f"{source}: it has {len(names)} folds to test, and must have from 1 to {MAX_FOLDS}")
+    if "role" in table:
+        table["role"] = table["role"].str.lower()
+        refuse(~table["role"].isin([TRAIN, TEST]), "role", f"is neither `{TRAIN}` nor `{TEST}`")
+        refuse(table.groupby(["fold", "listing_id"])["role"].transform("nunique") > 1, "listing_id", "has both roles")
+        return table
+    refuse(table.groupby("listing_id")["fold"].transform("nunique") > 1, "listing_id", "is in two folds")
+    return pd.concat(table.assign(fold=name, role=np.where(table["fold"] == name, TEST, TRAIN)) for name in names)
+
+
+def own(roles: pd.DataFrame, sample: Sample, config: Config) -> Split:
+    def having(fold: pd.DataFrame, role: str) -> np.ndarray:
+        return sample.ads["listing_id"].isin(fold["listing_id"][fold["role"] == role]).to_numpy()
+
+    by_name = sorted(roles.groupby("fold"), key=lambda pair: (len(pair[0]), pair[0]))
+    folds = [Fold.of(name, having(fold, TRAIN), having(fold, TEST), sample, config) for name, fold in by_name]
+    method = "Your own folds, less any training ad that may be a repost of a test home."
+    return Split("own", method, folds, buildings(sample), "homes and buildings")
+
+
+def make_splits(sample: Sample, roles: pd.DataFrame | None, config: Config) -> tuple[list[Split], Skipped]:
+    """`roles` are the user's own folds, as `read_folds` gives them."""
+    wanted = config.backtest.splits or (SPLITS if roles is None else ())
+    makers: dict[str, Callable[..., Split]] = {} if roles is None else {"own": partial(own, roles)}
+    splits, skipped = [], []
+    for name, make in (makers | {name: make for name, make in SPLITS.items() if name in wanted}).items():
+        try:
+            splits.append(make(sample, config))
+        except Unsupported as error:
+            skipped.append((f"the {name} split", str(error)))
+    return splits, skipped
+
+
 def fold_count(sample: Sample, config: Config) -> int:
-    return config.backtest.folds or (3 if is_large(sample) else 5)
-
-
-def is_large(sample: Sample) -> bool:
-    return bool(sample.homes.max() >= LARGE)
+    return config.backtest.folds or (3 if sample.is_large else 5)
 
 
 def buildings(sample: Sample) -> np.ndarray:

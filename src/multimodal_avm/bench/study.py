@@ -7,24 +7,18 @@ from typing import Any
 
 import pandas as pd
 
-from multimodal_avm.bench import running
-from multimodal_avm.bench.ledger import JobCache
+from multimodal_avm.bench import ablation, comparison, running
 from multimodal_avm.bench.output.folder import Folder
 from multimodal_avm.bench.output.page import report
-from multimodal_avm.bench.own_folds import own, read_folds
 from multimodal_avm.bench.results import Backtest, gather
-from multimodal_avm.bench.rivals import Rival, rival
 from multimodal_avm.bench.sample import Sample
-from multimodal_avm.bench.splits import SPLITS, Split, Unsupported
-from multimodal_avm.bench.studies import ablation, comparison
-from multimodal_avm.bench.tables.bias import named_columns
+from multimodal_avm.bench.splits import make_splits, read_folds
+from multimodal_avm.bench.tables import named_columns
 from multimodal_avm.config import Config, Settings, as_config
 from multimodal_avm.encoders import Encoders
-from multimodal_avm.errors import InputError
 from multimodal_avm.ingest import parse_listings, path_of
+from multimodal_avm.model.members import members_of
 from multimodal_avm.model.record import Provenance
-
-Skipped = list[tuple[str, str]]
 
 log = logging.getLogger(__name__)
 
@@ -59,29 +53,28 @@ def backtest(
     """
     config = _for_a_study(as_config(config))
     listings = parse_listings(listings, config)
-    named, sources = named_columns(listings, config.backtest.by), comparison.named_rivals(rivals, config)
-    models, unable = _rivals(sources if comparison.STUDY in config.backtest.studies else {}, config)
+    members_of(config.model)  # all that the user can have wrong comes before the slow reading
+    named = named_columns(listings, config.backtest.by)
+    models, unable = comparison.load_rivals(rivals, config)
     roles = None if folds is None else read_folds(folds, listings["listing_id"], config)
     folder = None if out is None else Folder.checked(Path(out), path_of(listings), folds)
 
     encoders = Encoders(config)
     sample = Sample.of(listings, encoders)
-    splits, skipped = _splits(sample, roles, config)
+    splits, skipped = make_splits(sample, roles, config)
     if ablation.STUDY in config.backtest.studies:
         lacking = [channel for channel in ablation.STEPS if channel not in sample.channels]
         skipped += [(f"the ablation of {channel}", ablation.LACKING[channel]) for channel in lacking]
-    planned = running.plan(splits, sample, models, sources, config)
-    ledger = JobCache.of(folder.begin() if folder else None, sample, config)
-    found = gather(running.run(planned, sample, encoders, ledger), splits, skipped + unable, sample, named, config)
+    planned = running.plan(splits, sample, models, config)
+    cache = running.JobCache(folder.begin() if folder else None, sample, config)
+    found = gather(running.run(planned, sample, encoders, cache), splits, skipped + unable, sample, named, config)
     for what, why in found.skipped.itertuples(index=False):
         log.warning("skipped %s: %s", what, why)
 
     if folder:
         record = _record(listings, sample, config)
         folder.finish(found, report(found, splits, sample, config, record), record)
-    for _, fold, jobs in planned:
-        for job in (job for job in jobs if job.is_foreign):
-            ledger.drop(fold, job)
+    cache.drop_foreign(planned)
     return found
 
 
@@ -100,27 +93,3 @@ def _record(listings: pd.DataFrame, sample: Sample, config: Config) -> dict[str,
     changed = config.backtest.model_dump(mode="json", exclude_defaults=True)
     record["settings"] |= {f"backtest.{key}": str(setting) for key, setting in changed.items()}
     return record | {"ads": sample.digest, "seed": config.seed}
-
-
-def _rivals(sources: dict[str, Any], config: Config) -> tuple[dict[str, Rival], Skipped]:
-    models, unable = {}, []
-    for name, source in sources.items():
-        try:
-            models[name] = rival(source, config)
-        except InputError:
-            raise
-        except Exception as error:
-            unable.append((f"the rival {name}", comparison.cause_of(error)))
-    return models, unable
-
-
-def _splits(sample: Sample, roles: pd.DataFrame | None, config: Config) -> tuple[list[Split], Skipped]:
-    wanted = config.backtest.splits or (SPLITS if roles is None else ())
-    makers = {} if roles is None else {"own": lambda sample, config: own(roles, sample, config)}
-    splits, skipped = [], []
-    for name, make in (makers | {name: make for name, make in SPLITS.items() if name in wanted}).items():
-        try:
-            splits.append(make(sample, config))
-        except Unsupported as error:
-            skipped.append((f"the {name} split", str(error)))
-    return splits, skipped

@@ -32,9 +32,10 @@ def figures(table: pd.DataFrame, level: float = 0.95) -> pd.Series:
         found |= zip(RATIOS, ratio_figures(value[valued], price[valued]), strict=True)
     if bounded.any():
         price, low, high = price[bounded], low[bounded], high[bounded]
+        missed = np.maximum(np.log(low / price), np.log(price / high)).clip(min=0)
         found["coverage"] = 100 * np.mean((low <= price) & (price <= high))
         found["width"] = 100 * np.log(high / low).mean()
-        found["interval_score"] = interval_scores(price, low, high, level).mean()
+        found["interval_score"] = found["width"] + 200 / (1 - level) * missed.mean()  # Winkler's
     return pd.Series(found, dtype=float)
 
 
@@ -42,12 +43,6 @@ def by_group(table: pd.DataFrame, groups: pd.Series, level: float = 0.95) -> pd.
     """`figures` in a row for each `group`. `groups` holds a label for each row of the table, in order."""
     parts = table.groupby(groups.array, observed=True, dropna=False)
     return pd.DataFrame([{"group": label, **figures(part, level)} for label, part in parts])
-
-
-def interval_scores(price: np.ndarray, low: np.ndarray, high: np.ndarray, level: float) -> np.ndarray:
-    """Winkler's score on the logs, times 100: the width, and a penalty for a miss."""
-    missed = np.maximum(np.log(low / price), np.log(price / high)).clip(min=0)
-    return 100 * (np.log(high / low) + 2 / (1 - level) * missed)
 
 
 def pit_and_crps(table: pd.DataFrame, scores: np.ndarray, level: float) -> pd.DataFrame:
@@ -89,13 +84,13 @@ def subgroups(homes: pd.DataFrame) -> dict[str, pd.Series]:
     ways |= {name: groups_of(homes[name]) for name in TRAITS[4:] if name in homes}
     # By price alone, any model would seem to overvalue cheap homes.
     ways["price band"] = groups_of(np.sqrt(homes["price"] * homes["value"]).round())
-    return {name: labels for name, labels in ways.items() if _splits(labels)}
+    return {name: labels for name, labels in ways.items() if labels.nunique() > 1}
 
 
 def zones_of(homes: pd.DataFrame) -> pd.Series:
     """Districts or postcodes if their commonest hold most homes, and else the centre and four sectors around it."""
     named = [groups_of(homes[name].astype("str")) for name in ("district", "postcode") if name in homes]
-    candidates = [labels for labels in (*named, groups_of(_sectors(homes))) if _splits(labels)]
+    candidates = [labels for labels in (*named, groups_of(_sectors(homes))) if labels.nunique() > 1]
     telling = [labels for labels in candidates if labels.isin([OTHERS, UNKNOWN]).mean() < 0.5]
     return next(iter(telling + candidates), groups_of(pd.Series(None, homes.index, "str")))
 
@@ -126,7 +121,3 @@ def _sectors(homes: pd.DataFrame) -> pd.Series:
     away = np.hypot(north, east)
     sectors = np.where(away <= away.quantile(0.2), "centre", _SECTORS[2 * (north > 0) + (east > 0)])
     return pd.Series(sectors, homes.index, "str").where(placed)
-
-
-def _splits(labels: pd.Series) -> bool:
-    return labels.nunique() > 1

@@ -74,7 +74,7 @@ def is_amount(numbers: np.ndarray) -> np.ndarray:
 
 
 def _same_labels(one: pd.Index, other: pd.Index) -> bool:
-    # Numbers are no labels: `AVM.value` numbers its rows afresh, whatever the index of the ads.
+    # Numbers are no labels: two tables may each have numbered their rows afresh.
     is_text = one.inferred_type == other.inferred_type == "string"
     return is_text and one.is_unique and other.is_unique and len(one) == len(other) and bool(one.isin(other).all())
 

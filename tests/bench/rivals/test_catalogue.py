@@ -8,7 +8,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.pipeline import make_pipeline
 
 from multimodal_avm.bench.rivals import NAMES, PAPERS, CannotRun, expand, rival, tuned
-from multimodal_avm.bench.rivals.tuning import inner_splits
+from multimodal_avm.bench.rivals.base import inner_splits
 from multimodal_avm.config import Config, load_config
 from multimodal_avm.datasets import generate_homes
 from multimodal_avm.errors import InputError

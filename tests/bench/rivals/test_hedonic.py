@@ -7,9 +7,19 @@ from hypothesis import strategies as st
 from sklearn.metrics.pairwise import haversine_distances
 from statsmodels.stats.diagnostic import het_breuschpagan, linear_reset
 
-from multimodal_avm.bench.rivals import inference, rival
+from multimodal_avm.bench.rivals import fixed_effects, rival
 from multimodal_avm.bench.rivals.design import natural_spline
-from multimodal_avm.bench.rivals.fixed_effects import Periods, WithinEstimator, Zones
+from multimodal_avm.bench.rivals.fixed_effects import (
+    EARTH_KM,
+    Periods,
+    WithinEstimator,
+    Zones,
+    breusch_pagan,
+    conley,
+    covariances,
+    kennedy,
+    reset,
+)
 from multimodal_avm.bench.rivals.table import DEGREES, PLACE
 from multimodal_avm.datasets import generate_homes
 
@@ -30,9 +40,9 @@ def test_slopes_and_tests_are_those_of_statsmodels(twins):
     results = theirs.fit()
     assert fit.used.tolist() == [0, 1, 2], "columns that others or the zones hold are dropped"
     np.testing.assert_allclose(fit.solve(y)[0], results.params[:3])
-    np.testing.assert_allclose(inference.breusch_pagan(fit, residuals), het_breuschpagan(residuals, theirs.exog)[:2])
-    reset = linear_reset(results, power=3, use_f=True)
-    np.testing.assert_allclose(inference.reset(fit, y, residuals), [reset.fvalue, reset.pvalue], rtol=1e-6)
+    np.testing.assert_allclose(breusch_pagan(fit, residuals), het_breuschpagan(residuals, theirs.exog)[:2])
+    ramsey = linear_reset(results, power=3, use_f=True)
+    np.testing.assert_allclose(reset(fit, y, residuals), [ramsey.fvalue, ramsey.pvalue], rtol=1e-6)
 
 
 def test_errors_match_how_far_the_slope_really_strays():
@@ -42,7 +52,7 @@ def test_errors_match_how_far_the_slope_really_strays():
     for kind, sharing in (("robust", np.arange(400)), ("zone", buildings)):
         fit = WithinEstimator.of(random.normal(size=(400, 1))[sharing], zones)
         slopes = [fit.solve(random.normal(size=400)[sharing])[0] for _ in range(1500)]
-        draws = [inference.covariances(fit, fit.solve(random.normal(size=400)[sharing])[2], homes) for _ in range(40)]
+        draws = [covariances(fit, fit.solve(random.normal(size=400)[sharing])[2], homes) for _ in range(40)]
         assert np.mean([draw[kind] for draw in draws]) == pytest.approx(np.var(slopes), rel=0.12)
     assert np.mean([draw["robust"] for draw in draws]) < 0.5 * np.var(slopes)
 
@@ -51,7 +61,7 @@ def test_absorbed_zones_give_the_errors_of_a_dummy_for_each(twins):
     fit, _, residuals, theirs = twins
     buildings = np.where(np.arange(300) < 20, np.nan, np.arange(300) % 40)  # a home without one is its own cluster
     clusters = pd.factorize(np.where(np.isnan(buildings), 100 + np.arange(300), buildings))[0]
-    found = inference.covariances(fit, residuals, pd.DataFrame({"building_id": buildings}))
+    found = covariances(fit, residuals, pd.DataFrame({"building_id": buildings}))
     for kind, results in (
         ("robust", theirs.fit(cov_type="HC1")),
         ("building", theirs.fit(cov_type="cluster", cov_kwds={"groups": clusters})),
@@ -62,16 +72,14 @@ def test_absorbed_zones_give_the_errors_of_a_dummy_for_each(twins):
 @pytest.mark.parametrize("tapered", [False, True])
 def test_conley_errors_are_the_sum_over_all_pairs(twins, tapered, monkeypatch):
     fit, _, residuals, _ = twins
-    monkeypatch.setattr(inference, "PAIRS_AT_A_TIME", 200)
+    monkeypatch.setattr(fixed_effects, "PAIRS_AT_A_TIME", 200)
     degrees = (np.random.default_rng(1).normal([180, 60], 0.03, (300, 2))).round(2)  # many homes share a spot
-    km = inference.EARTH_KM * haversine_distances(np.radians(degrees[:, ::-1]))
+    km = EARTH_KM * haversine_distances(np.radians(degrees[:, ::-1]))
     weights = np.maximum(1 - km / 2, 0) if tapered else 1.0 * (km < 2)
     degrees[0], weights[0, 1:], weights[1:, 0] = np.nan, 0, 0
     scores = fit.matrix * residuals[:, None]
     expected = fit.inverse @ scores.T @ weights @ scores @ fit.inverse * 300 / fit.freedom
-    np.testing.assert_allclose(
-        inference.conley(fit.matrix, residuals, fit.freedom, degrees, 2, tapered), expected, 1e-5
-    )
+    np.testing.assert_allclose(conley(fit.matrix, residuals, fit.freedom, degrees, 2, tapered), expected, 1e-5)
 
 
 @given(st.lists(st.integers(-30, 30), min_size=3, max_size=7, unique=True))
@@ -82,7 +90,7 @@ def test_a_spline_is_straight_beyond_its_knots(knots):
 
 
 def test_kennedys_correction():
-    assert inference.kennedy(np.array(0.3), np.array(0.04)) == pytest.approx(100 * (np.exp(0.28) - 1))
+    assert kennedy(np.array(0.3), np.array(0.04)) == pytest.approx(100 * (np.exp(0.28) - 1))
 
 
 def test_the_table_finds_the_planted_effects_in_plain_units(as_table):

@@ -4,8 +4,7 @@ import pytest
 from sklearn.model_selection import GridSearchCV
 
 from multimodal_avm.bench.rivals import CannotRun, Layout, rival
-from multimodal_avm.bench.rivals.encoding import TableEncoder
-from multimodal_avm.bench.rivals.table import vectors_in
+from multimodal_avm.bench.rivals.table import MatrixEncoder, vectors_in
 from multimodal_avm.config import Config
 from multimodal_avm.datasets import generate_homes, generate_town
 from multimodal_avm.features.inputs import Inputs
@@ -34,7 +33,7 @@ def test_new_levels_and_missing_columns_become_gaps():
 def test_a_levels_mean_price_leaves_out_the_home_itself():
     X = pd.DataFrame({"address": pd.Categorical(np.arange(400) // 2)})
     y = np.random.default_rng(0).normal(size=400)
-    encoder = TableEncoder()
+    encoder = MatrixEncoder()
     matrix = encoder.fit_transform(X, y)
     assert abs(np.corrcoef(matrix[:, 0], y)[0, 1]) < 0.15
     assert np.corrcoef(encoder.transform(X)[:, 0], y)[0, 1] > 0.6
@@ -42,8 +41,8 @@ def test_a_levels_mean_price_leaves_out_the_home_itself():
 
 def test_only_learners_that_take_gaps_get_them(market):
     X, y, new, _ = market
-    assert np.isfinite(TableEncoder().fit(X, y).transform(new)).all()
-    assert np.isnan(TableEncoder(keep_gaps=True).fit(X, y).transform(new)).any()
+    assert np.isfinite(MatrixEncoder().fit(X, y).transform(new)).all()
+    assert np.isnan(MatrixEncoder(keep_gaps=True).fit(X, y).transform(new)).any()
 
 
 def test_a_rival_can_be_searched_by_scikit_learn(market):

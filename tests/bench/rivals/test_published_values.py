@@ -6,8 +6,8 @@ import pytest
 from scipy import sparse
 
 from multimodal_avm.bench.rivals.autoregression import spatial_error, spatial_lag
+from multimodal_avm.bench.rivals.fixed_effects import conley
 from multimodal_avm.bench.rivals.gtwr import Bandwidth, Gtwr
-from multimodal_avm.bench.rivals.inference import conley
 
 
 @pytest.fixture

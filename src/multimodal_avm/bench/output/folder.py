@@ -11,8 +11,8 @@ import pandas as pd
 from multimodal_avm.bench.output.formats import latex
 from multimodal_avm.bench.results import PER_HOME, Backtest
 from multimodal_avm.errors import InputError
-from multimodal_avm.files import atomic
 from multimodal_avm.ingest import write_table
+from multimodal_avm.report.page import write_page
 
 RECORD, REPORT, FITS, TABLES = "backtest.json", "report.html", "fits", "tables"
 
@@ -42,7 +42,7 @@ class Folder:
     def begin(self) -> Path:
         """Claims the folder, and gives the place for finished jobs."""
         if not (self.path / RECORD).exists():
-            self._put(RECORD, json.dumps({"files": []}))
+            write_page(json.dumps({"files": []}), self.path / RECORD)
         return self.path / FITS
 
     def finish(self, found: Backtest, page: str, record: dict[str, Any]) -> None:
@@ -55,17 +55,11 @@ class Folder:
                 files |= {f"{TABLES}/{name}.csv": table, f"{TABLES}/{name}.tex": latex(name, table)}
         files[REPORT] = page
         for name, content in files.items():
-            self._put(name, content)
+            write = write_table if isinstance(content, pd.DataFrame) else write_page
+            write(content, self.path / name)
         for stale in set(self.written) - set(files):
             (self.path / stale).unlink(missing_ok=True)
-        self._put(RECORD, json.dumps(record | {"files": list(files)}, indent=2, ensure_ascii=False))
-
-    def _put(self, name: str, content: pd.DataFrame | str) -> None:
-        if isinstance(content, pd.DataFrame):
-            write_table(content, self.path / name)
-        else:
-            with atomic(self.path / name) as scratch:
-                scratch.write_text(content, encoding="utf-8", errors="replace")
+        write_page(json.dumps(record | {"files": list(files)}, indent=2, ensure_ascii=False), self.path / RECORD)
 
 
 def _slug(caption: str) -> str:

@@ -48,7 +48,11 @@ def latex(name: str, table: pd.DataFrame) -> str:
     return written.translate(str.maketrans(_TEX))
 
 
-def number(figure: float, form: str = "") -> str:
+def ranged(figure: float, low: float, high: float, form: str) -> str:
+    return _number(figure, form) + ("" if pd.isna(low) else f" ({_number(low, form)} to {_number(high, form)})")
+
+
+def _number(figure: float, form: str) -> str:
     if pd.isna(figure):
         return ""
     if form == "p":
@@ -67,7 +71,4 @@ def _cells(table: pd.DataFrame, name: str) -> list[str]:
     if cells.dtype.kind not in "iuf":
         return ["" if pd.isna(cell) else " ".join(str(cell).split()) for cell in cells]
     ends = table.reindex(columns=[f"{name}_low", f"{name}_high"]).to_numpy(float)
-    return [
-        number(cell, form) + ("" if pd.isna(low) else f" ({number(low, form)} to {number(high, form)})")
-        for cell, (low, high) in zip(cells, ends, strict=True)
-    ]
+    return [ranged(cell, low, high, form) for cell, (low, high) in zip(cells, ends, strict=True)]

@@ -5,26 +5,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from markupsafe import Markup
 from scipy import stats
 
+from multimodal_avm.bench import profile
+from multimodal_avm.bench.comparison import OURS
 from multimodal_avm.bench.output import plots
-from multimodal_avm.bench.output.formats import Shown, number
+from multimodal_avm.bench.output.formats import Shown, ranged
 from multimodal_avm.bench.results import Backtest
 from multimodal_avm.bench.sample import Sample
-from multimodal_avm.bench.splits import Split, is_large
-from multimodal_avm.bench.studies.ablation import FIELDS, STEPS
-from multimodal_avm.bench.studies.comparison import OURS
-from multimodal_avm.bench.tables import profile
+from multimodal_avm.bench.splits import Split
 from multimodal_avm.config import Config
 from multimodal_avm.evaluate.significance import ALPHA
 from multimodal_avm.features.featurizer import MIN_ADS
 from multimodal_avm.report.page import render
 
-HISTOGRAMS, MOST_RIVAL_ROWS, MOST_RIVAL_MAPS = 6, 40, 24
+HISTOGRAMS = 6
 RATIO_NAMES = {"median_ratio": "the median ratio", "cod": "COD", "prd": "PRD", "prb": "PRB"}
-
-Plots = dict[str, Any]
 
 
 def report(found: Backtest, splits: list[Split], sample: Sample, config: Config, record: dict[str, Any]) -> str:
@@ -38,23 +34,23 @@ def report(found: Backtest, splits: list[Split], sample: Sample, config: Config,
         record=record,
         ours=OURS,
         homes=len(sample.first_ads()),
-        is_large=is_large(sample),
         dates=f"{dates.min():%Y-%m-%d} to {dates.max():%Y-%m-%d}" if len(dates) else "",
         summary=_summary(found, config),
-        plots=_data_plots(found, sample) | _comparison_plots(found, sample) | _study_plots(found, config),
-        iaao=_iaao(found.ratios),
+        plots=plots,
+        drawn=_data_plots(found, sample),
+        valued=_valued(found.predictions, sample) if len(found.predictions) else None,
         blocks={split.name: len(np.unique(split.blocks[np.hstack([f.test for f in split.folds])])) for split in splits},
         shown=Shown.of,
-        most_rival_rows=MOST_RIVAL_ROWS,
+        ranged=ranged,
     )
 
 
-def _data_plots(found: Backtest, sample: Sample) -> Plots:
+def _data_plots(found: Backtest, sample: Sample) -> dict[str, Any]:
     first = sample.first_ads()
     numbers, gaps = profile.numbers_of(sample).iloc[first], profile.gaps_of(sample.table.iloc[first])
     usual, varied = numbers.filter(["area_m2", "year_built", "floor"]), numbers.loc[:, numbers.nunique() > 10]
     leading = dict.fromkeys([*numbers.columns[:2], *usual, *varied, *numbers])
-    drawn: Plots = {"histograms": [plots.histogram(numbers[name]) for name in list(leading)[:HISTOGRAMS]]}
+    drawn: dict[str, Any] = {"histograms": [plots.histogram(numbers[name]) for name in list(leading)[:HISTOGRAMS]]}
     if len(found.collinearity):
         ranked = numbers[found.collinearity["column"]].rank().corr()
         drawn["correlations"] = plots.heatmap(ranked, 1, "Spearman's ρ")
@@ -65,74 +61,17 @@ def _data_plots(found: Backtest, sample: Sample) -> Plots:
             "smd", "column", "fold", sort=False
         )
         drawn["balance"] = plots.heatmap(smd.loc[smd.abs().max(axis=1).sort_values().index[::-1]], 0.5, "SMD")
-    prices, points = numbers.iloc[:, 1], sample.points[first]
-    if np.isfinite(points[:, 0] + prices).sum() >= MIN_ADS:
-        drawn["price_map"] = plots.hexagons(points, prices.to_numpy(), f"Median {prices.name}")
+    placed = pd.DataFrame(sample.points[first], numbers.index, ["east", "north"]).assign(price=numbers.iloc[:, 1])
+    if len(placed := placed.dropna()) >= MIN_ADS:
+        drawn["price_map"] = plots.hexagons(placed, "price", f"Median {numbers.columns[1]}")
     return drawn
 
 
-def _comparison_plots(found: Backtest, sample: Sample) -> Plots:
-    if found.predictions.empty:
-        return {}
-    valued = found.predictions.dropna(subset="value")
-    valued = valued.assign(residual=100 * np.log(valued["value"] / valued["price"]))
-    maps = [(caption, table) for caption, table in found.maps.items() if len(table.dropna())][:MOST_RIVAL_MAPS]
-    drawn: Plots = {
-        "errors": plots.forest(found.accuracy, found.accuracy["model"], "error", "Error, with its 95% interval", ()),
-        "rival_maps": {caption: plots.point_map(table, caption) for caption, table in maps},
-        "residual_maps": _residual_maps(valued, sample),
-    }
-    ours = valued[valued["model"] == OURS]
-    if len(main := ours[ours["split"] == found.splits["split"][0]]) > 1:
-        drawn["scatter"] = plots.values_against_prices(main)
-        drawn["residuals"] = plots.residuals_against_worth(main)
-        drawn["boxes"] = plots.error_boxes(ours)
-        drawn["pits"] = [plots.pit_histogram(one["pit"], str(s)) for s, one in ours.groupby("split", sort=False)]
-    return drawn
-
-
-def _residual_maps(valued: pd.DataFrame, sample: Sample) -> dict[str, Markup]:
-    """Ours on every split and OLS on the main one, all on one scale."""
-    points = sample.points[pd.Index(sample.rows).get_indexer(valued["row"])]
-    homes = valued.assign(east=points[:, 0], north=points[:, 1])
-    is_shown = (homes["model"] == OURS) | ((homes["model"] == "ols") & homes["split"].isin(homes["split"][:1]))
-    homes = homes[is_shown].dropna(subset="east")
-    reach, label = 2 * homes["residual"].abs().median(), f"Median {plots.RESIDUAL.lower()}"
-    return {
-        f"{model}, {split} split": plots.hexagons(
-            part[["east", "north"]].to_numpy(), part["residual"].to_numpy(), label, reach
-        )
-        for (split, model), part in homes.groupby(["split", "model"], sort=False)
-        if len(part) >= MIN_ADS
-    }
-
-
-def _study_plots(found: Backtest, config: Config) -> Plots:
-    drawn: Plots = {}
-    if "gain" in found.ablation:
-        steps, marks = found.ablation.dropna(subset="gain"), (0, 100 * config.backtest.least_gain)
-        drawn["ablation"] = plots.forest(steps, steps["model"], "gain", "Share of the error removed, %", marks)
-        chain = found.ablation.drop_duplicates("model")
-        if (chain := chain[chain["model"].isin([FIELDS, *STEPS.values()])])["reading_ms"].sum() >= 1:
-            drawn["cost"] = plots.error_against_cost(chain)
-    for name, labels in (("importance", "group"), ("robustness", "model")):
-        if len(table := getattr(found, name)):
-            drawn[name] = plots.forest(table, table[labels], "change", "Change in error, %")
-    if len(found.learning) > 1:
-        drawn["learning"] = plots.learning_curve(found.learning)
-    return drawn
-
-
-def _iaao(ratios: pd.DataFrame) -> list[tuple[str, str, list[tuple[str, str]]]]:
-    """For each split and model, each figure with its interval, and its verdict."""
-    forms = {"cod": ".1f", "prb": "+.3f"}
-
-    def cell(row: Any) -> tuple[str, str]:
-        figure, low, high = (number(one, forms.get(row.statistic, ".3f")) for one in (row.figure, row.low, row.high))
-        return f"{figure} ({low} to {high})" if low else figure, row.verdict
-
-    parts = ratios.groupby(["split", "model"], sort=False) if len(ratios) else ()
-    return [(split, model, [cell(row) for row in part.itertuples()]) for (split, model), part in parts]
+def _valued(predictions: pd.DataFrame, sample: Sample) -> pd.DataFrame:
+    """Those with a value, with their residuals and places."""
+    east, north = sample.points[pd.Index(sample.rows).get_indexer(predictions["row"])].T
+    residuals = 100 * np.log(predictions["value"] / predictions["price"])
+    return predictions.assign(east=east, north=north, residual=residuals).dropna(subset="value")
 
 
 def _summary(found: Backtest, config: Config) -> list[str]:

@@ -10,6 +10,9 @@ from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
+from multimodal_avm.bench.ablation import FIELDS, STEPS
+from multimodal_avm.bench.comparison import OURS
+from multimodal_avm.features.featurizer import MIN_ADS
 from multimodal_avm.report.page import DOWN, GREY, INK, PALE, UP, new_axes, svg
 
 MOST_ROWS, BARS, MOST_DOTS = 24, 30, 3000
@@ -45,10 +48,9 @@ def heatmap(table: pd.DataFrame, reach: float, label: str) -> Markup:
     return svg(axes, label)
 
 
-def hexagons(points: np.ndarray, numbers: np.ndarray, label: str, reach: float | None = None) -> Markup:
+def hexagons(homes: pd.DataFrame, column: str, label: str, reach: float | None = None) -> Markup:
     """The median in each hexagon, over the central 99% of places. With a `reach`, the colours part at zero."""
-    known = np.isfinite(points.sum(axis=1) + numbers)
-    points, numbers = points[known], numbers[known]
+    points, numbers = homes[["east", "north"]].to_numpy(), homes[column].to_numpy()
     low, high = np.quantile(points, [0.005, 0.995], axis=0)
     middle, half = (low + high) / 2, 0.52 * max((high - low).max(), 0.1)
     axes, extent = new_axes("km east", "km north", size=(4.6, 3.8)), (middle[:, None] + [-half, half]).ravel()
@@ -69,6 +71,20 @@ def hexagons(points: np.ndarray, numbers: np.ndarray, label: str, reach: float |
     return _map(axes, cells, 1, label)
 
 
+def residual_maps(valued: pd.DataFrame) -> dict[str, Markup]:
+    """Ours on every split and OLS on the main one, all on one scale."""
+    is_shown = (valued["model"] == OURS) | ((valued["model"] == "ols") & valued["split"].isin(valued["split"][:1]))
+    homes = valued[is_shown].dropna(subset="east")
+    reach, label = 2 * homes["residual"].abs().median(), f"Median {RESIDUAL.lower()}"
+    return {
+        f"{model}, {split} split": hexagons(
+            part[["east", "north"]].to_numpy(), part["residual"].to_numpy(), label, reach
+        )
+        for (split, model), part in homes.groupby(["split", "model"], sort=False)
+        if len(part) >= MIN_ADS
+    }
+
+
 def point_map(table: pd.DataFrame, caption: str) -> Markup:
     axes, table = new_axes("Longitude", "Latitude", size=(4.6, 3.8)), table.dropna()
     least, most = table["value"].quantile([0.02, 0.98])
@@ -83,13 +99,13 @@ def _map(axes: Axes, coloured: Any, aspect: float, label: str, description: str 
     return svg(axes, description or f"Map: {label}")
 
 
-def forest(table: pd.DataFrame, labels: pd.Series, figure: str, across: str, marks: tuple[float, ...] = (0,)) -> Markup:
+def forest(table: pd.DataFrame, labels: str, figure: str, across: str, marks: tuple[float, ...] = (0,)) -> Markup:
     """A dot and an interval for each row, in a colour for each split."""
-    rows, splits = list(dict.fromkeys(labels)), list(dict.fromkeys(table["split"]))
+    rows, splits = list(dict.fromkeys(table[labels])), list(dict.fromkeys(table["split"]))
     axes = new_axes(across, size=(6.5, 1.1 + (0.16 + 0.08 * len(splits)) * len(rows)))
     for number, split in enumerate(splits):
         part = table[table["split"] == split].reindex(columns=[figure, f"{figure}_low", f"{figure}_high"])
-        heights = labels[part.index].map(rows.index) + 0.22 * (number - (len(splits) - 1) / 2)
+        heights = table[labels][part.index].map(rows.index) + 0.22 * (number - (len(splits) - 1) / 2)
         axes.hlines(heights, part[f"{figure}_low"], part[f"{figure}_high"], color=_COLOURS[number], linewidth=1.5)
         axes.plot(part[figure], heights, "osD^"[number], color=_COLOURS[number], markersize=4.5, label=split)
     for mark in marks:
@@ -158,7 +174,11 @@ def learning_curve(table: pd.DataFrame) -> Markup:
     return svg(axes, "The learning curve")
 
 
-def error_against_cost(steps: pd.DataFrame) -> Markup:
+def error_against_cost(ablation: pd.DataFrame) -> Markup:
+    """On the main split. It is empty where the reading costs next to nothing."""
+    steps = ablation[ablation["model"].isin([FIELDS, *STEPS.values()])].drop_duplicates("model")
+    if steps["reading_ms"].sum() < 1:
+        return Markup()
     axes, cost = new_axes("Reading so far, ms an ad", "Error"), steps["reading_ms"].fillna(0).cumsum()
     axes.plot(cost, steps["error"], "o-", color=PALE, markerfacecolor=INK)
     for number, (name, across, up) in enumerate(zip(steps["model"], cost, steps["error"], strict=True)):

@@ -1,8 +1,7 @@
 """The models that the bench sets against ours: those of five papers, and the user's own."""
 
-from multimodal_avm.bench.rivals.base import Findings, Rival
+from multimodal_avm.bench.rivals.base import Findings, Rival, tuned
 from multimodal_avm.bench.rivals.catalogue import DEFAULT, NAMES, PAPERS, expand, rival
 from multimodal_avm.bench.rivals.table import CannotRun, Layout
-from multimodal_avm.bench.rivals.tuning import tuned
 
 __all__ = ["DEFAULT", "NAMES", "PAPERS", "CannotRun", "Findings", "Layout", "Rival", "expand", "rival", "tuned"]

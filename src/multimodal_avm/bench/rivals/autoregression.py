@@ -14,7 +14,7 @@ from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
 from multimodal_avm.bench.rivals.base import Findings, Rival, Space
-from multimodal_avm.bench.rivals.design import Design, contrasts_of
+from multimodal_avm.bench.rivals.design import Design, effect_steps
 from multimodal_avm.bench.rivals.fixed_effects import WithinEstimator
 from multimodal_avm.bench.rivals.table import placed_rows, places_of
 from multimodal_avm.evaluate.significance import nearest_weights
@@ -111,7 +111,7 @@ class SpatialLag(Rival):
             ("AIC", 2 * (len(estimate.slopes) + 2 - estimate.log_likelihood), np.nan),
             (f"Likelihood ratio: {self.symbol} is 0", ratio, stats.chi2.sf(ratio, 1)),
         ]
-        steps, contrasts = contrasts_of(self.design_, self.used_, self.homes_)
+        steps, contrasts = effect_steps(self.design_, self.used_, self.homes_)
         return Findings(
             {
                 "Spatial dependence": pd.DataFrame(rows, columns=["figure", "value", "p_value"]),

@@ -1,4 +1,4 @@
-"""What the bench asks of a rival, and the adapter that makes one of any regressor.
+"""What the bench asks of a rival, the adapter that makes one of any regressor, and the tuning of its settings.
 
 A rival is a scikit-learn regressor. `fit(X, y)` takes the table that `table.Layout` makes and the log prices, and
 `predict(X)` gives log values, one for every row.
@@ -10,9 +10,9 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.model_selection import KFold
 
-from multimodal_avm.bench.rivals.encoding import TableEncoder
-from multimodal_avm.bench.rivals.table import AREA, MIN_HOMES, CannotRun, territorial_in
+from multimodal_avm.bench.rivals.table import AREA, DATE, MIN_HOMES, CannotRun, MatrixEncoder, territorial_in
 
 # A setting's choices as a list, or its (low, high), which is searched on a log scale where low is above zero.
 Space: TypeAlias = dict[str, list[Any] | tuple[float, float]]
@@ -21,6 +21,8 @@ THREADS_PAY_FROM = 3000  # homes; with fewer, a booster's threads mostly wait fo
 TAIL_DEVIATIONS = 3.5 * 1.4826  # Iglewicz and Hoaglin's modified z-score, in median absolute deviations
 LEAST_TAIL = np.log(3)
 SHOWN_COLUMNS = 15
+HELD_OUT, FOLDS, ENOUGH_HELD_OUT = 0.2, 5, 500  # of the inner splits
+RANDOM_TRIALS = 5  # before the Bayesian search takes over
 
 
 @dataclass
@@ -104,7 +106,7 @@ class Learner(Rival):
             if not (territorial := territorial_in(X)):
                 raise CannotRun("these homes have no open data to leave out; `model.space` adds it")
             X = X.drop(columns=territorial)
-        self.encoder_ = TableEncoder(self.seed, self.takes_gaps)
+        self.encoder_ = MatrixEncoder(self.seed, self.takes_gaps)
         matrix = self.encoder_.fit_transform(X, y)
         self.regressor_ = self._regressor(X)
         self.regressor_.fit(matrix, y)
@@ -135,3 +137,45 @@ def importances(regressor: Any, sources: list[str]) -> Findings:
     shares = pd.Series(gains, sources, float).groupby(level=0).sum()
     shares = (100 * shares / shares.sum()).nlargest(SHOWN_COLUMNS).rename_axis("column")
     return Findings({"The columns that it leans on most": shares.reset_index(name="share_percent")})
+
+
+def inner_splits(X: pd.DataFrame, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The latest fifth of a large, dated market. Otherwise random fifths, as many as hold out enough homes."""
+    if DATE in X and X[DATE].notna().mean() >= 0.8 and HELD_OUT * len(X) >= ENOUGH_HELD_OUT:
+        late = (X[DATE] >= X[DATE].quantile(1 - HELD_OUT)).to_numpy()
+        if late.mean() <= 0.5:
+            return [(np.flatnonzero(~late), np.flatnonzero(late))]
+    folds = list(KFold(FOLDS, shuffle=True, random_state=seed).split(X))
+    return folds[: int(np.ceil(ENOUGH_HELD_OUT / (HELD_OUT * len(X))))]
+
+
+def tuned(rival: Rival, X: pd.DataFrame, y: np.ndarray, trials: int) -> Rival:
+    """An unfitted copy with the best of this many other settings, if one has a lower absolute error than its own."""
+    import optuna
+
+    if not trials or not (space := rival.space()):
+        return clone(rival)
+    inner, y = inner_splits(X, rival.seed), np.asarray(y, float)
+
+    def error_with(settings: dict[str, Any]) -> float:
+        fits = (clone(rival).set_params(**settings).fit(X.iloc[used], y[used]) for used, _ in inner)
+        errors = [fit.predict(X.iloc[left]) - y[left] for fit, (_, left) in zip(fits, inner, strict=True)]
+        return float(np.nan_to_num(np.abs(np.concatenate(errors)).mean(), nan=np.inf))
+
+    def suggested(trial: optuna.Trial, name: str, choices: Any) -> Any:
+        if isinstance(choices, list):
+            return choices[trial.suggest_categorical(name, range(len(choices)))]
+        low, high = choices
+        suggest: Any = trial.suggest_int if isinstance(low, int) and isinstance(high, int) else trial.suggest_float
+        return suggest(name, low, high, log=low > 0)
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=rival.seed, n_startup_trials=RANDOM_TRIALS))
+    tried: list[tuple[dict[str, Any], float]] = [({}, error_with({}))]
+    for _ in range(trials):
+        trial = study.ask()
+        settings = {name: suggested(trial, name, choices) for name, choices in space.items()}
+        error = next((error for earlier, error in tried if earlier == settings), None) or error_with(settings)
+        study.tell(trial, error)
+        tried.append((settings, error))
+    return clone(rival).set_params(**min(tried, key=lambda outcome: outcome[1])[0])

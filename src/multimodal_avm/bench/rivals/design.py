@@ -1,4 +1,4 @@
-"""The regressors of the hedonic models, and the contrasts by which their effects are reported."""
+"""The regressors of the hedonic models, and the plain steps for which their effects are reported."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,17 +8,22 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from multimodal_avm.bench.rivals.encoding import DummyEncoder, ImputingScaler
 from multimodal_avm.bench.rivals.fixed_effects import Periods
-from multimodal_avm.bench.rivals.table import AREA, DATE, is_location, numbers_in, traits_in
+from multimodal_avm.bench.rivals.table import (
+    AREA,
+    DATE,
+    DummyEncoder,
+    ImputingScaler,
+    is_location,
+    numbers_in,
+    traits_in,
+)
 from multimodal_avm.explain.groups import group_of
 from multimodal_avm.features.inputs import AS_WORDED, ENERGY
 from multimodal_avm.text.masking.contacts import redact
 
 MOST_LEVELS = 12
 HOMES_A_KNOT = 40
-
-
 QUARTILES = (25, 50, 75)
 
 
@@ -86,7 +91,7 @@ def _spare_of(X: pd.DataFrame, fact: str, worded: str) -> str:
     return fact if X[fact].dtype == "category" and X[worded].count() >= 0.95 * X[fact].count() else worded
 
 
-def contrasts_of(design: Design, used: np.ndarray, homes: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+def effect_steps(design: Design, used: np.ndarray, homes: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
     """Steps that a person can picture, such as 10% more area, and what they do to a median home's `used` regressors."""
     steps = list(_steps(design, homes))
     usual = homes.iloc[[0] * (2 * len(steps))].reset_index(drop=True)

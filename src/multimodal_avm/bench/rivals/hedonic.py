@@ -9,15 +9,15 @@ from scipy import optimize, special, stats
 from scipy.spatial import KDTree
 from sklearn.linear_model import LinearRegression
 
-from multimodal_avm.bench.rivals import inference
+from multimodal_avm.bench.rivals import fixed_effects
 from multimodal_avm.bench.rivals.base import Findings, Rival, Space
-from multimodal_avm.bench.rivals.design import Design, contrasts_of
-from multimodal_avm.bench.rivals.encoding import DummyEncoder
+from multimodal_avm.bench.rivals.design import Design, effect_steps
 from multimodal_avm.bench.rivals.fixed_effects import WithinEstimator, Zones
 from multimodal_avm.bench.rivals.table import (
     AREA,
     DATE,
     CannotRun,
+    DummyEncoder,
     ages_of,
     numbers_in,
     places_of,
@@ -95,10 +95,10 @@ class Hedonic(Rival):
         return {"knots": [0, 3, 4, 5, 7]}
 
     def findings(self) -> Findings:
-        tables, (steps, contrasts) = {}, contrasts_of(self.design_, self.fit_.used, self.homes_)
+        tables, (steps, contrasts) = {}, effect_steps(self.design_, self.fit_.used, self.homes_)
         if len(steps):
-            found = inference.covariances(self.fit_, self.residuals_, self.homes_)
-            effects = inference.percentage_effects(contrasts @ self.slopes_, contrasts, found)
+            found = fixed_effects.covariances(self.fit_, self.residuals_, self.homes_)
+            effects = fixed_effects.percentage_effects(contrasts @ self.slopes_, contrasts, found)
             tables[f"Percentage effects, with 95% intervals from the {list(found)[-1]} errors"] = steps.join(effects)
         return Findings(tables | {"Diagnostics": self._diagnostics()})
 
@@ -114,14 +114,14 @@ class Hedonic(Rival):
             ("Periods", len(self.design_.periods.starts) + 1),
             ("R²", explained),
             ("Adjusted R²", 1 - (1 - explained) * (len(homes) - 1) / fit.freedom),
-            ("Breusch–Pagan: the variance is even", *inference.breusch_pagan(fit, residuals)),
-            ("RESET: the form is right", *inference.reset(fit, target, residuals)),
+            ("Breusch–Pagan: the variance is even", *fixed_effects.breusch_pagan(fit, residuals)),
+            ("RESET: the form is right", *fixed_effects.reset(fit, target, residuals)),
             ("The likeliest power of the price", best.power),
         ]
         for name, fixed in (("log", 0), ("plain", 1)):
             ratio = BoxCox.of(log_prices, best.shift, fixed).deviance(fit, log_prices) - best.deviance(fit, log_prices)
             rows.append((f"Box–Cox likelihood ratio: the {name} price will do", ratio, stats.chi2.sf(ratio, 1)))
-        if km := inference.conley_km(homes):
+        if km := fixed_effects.conley_km(homes):
             moran = moran_of(residuals, places_of(homes)[0])
             rows.append(("Moran's I: neighbours' residuals are unrelated", moran["i"], moran["p"]))
             rows.append(("Reach of the Conley errors, km", km))

@@ -13,8 +13,7 @@ import torch
 from torch import nn
 
 from multimodal_avm.bench.rivals.base import Findings, Rival, Space
-from multimodal_avm.bench.rivals.encoding import TableEncoder
-from multimodal_avm.bench.rivals.table import PLACE, places_of
+from multimodal_avm.bench.rivals.table import PLACE, MatrixEncoder, places_of
 from multimodal_avm.explain.groups import group_of
 
 MOST_EPOCHS, LEAST_EPOCHS = 100, 5
@@ -59,7 +58,7 @@ class TabNet(Rival):
     def learn(self, X: pd.DataFrame, y: np.ndarray) -> None:
         from pytorch_tabnet.tab_model import TabNetRegressor
 
-        self.encoder_ = TableEncoder(self.seed)
+        self.encoder_ = MatrixEncoder(self.seed)
         matrix = self.encoder_.fit_transform(X, y)
         self.centre_, self.unit_ = y.mean(), y.std() or 1
         batch, epochs = schedule(len(X), self.steps)
@@ -135,8 +134,8 @@ class CrossModal(nn.Module):
         normed = self.norm(tokens)
         mixed, weights = self.attention(normed, normed, normed, key_padding_mask=absent)
         present = (~absent)[..., None] / (len(self.sizes) + 1) ** 0.5
-        own, heard = (tokens * present).sum(dim=1), (mixed * present).sum(dim=1)
-        values = self.straight(own) + self.head(torch.cat([own, heard], dim=1))
+        own, attended = (tokens * present).sum(dim=1), (mixed * present).sum(dim=1)
+        values = self.straight(own) + self.head(torch.cat([own, attended], dim=1))
         return values[:, 0], weights.mean(dim=1)[:, 1:]
 
 
@@ -152,7 +151,7 @@ class Attention(Rival):
 
     def learn(self, X: pd.DataFrame, y: np.ndarray) -> None:
         random, (places, placed) = np.random.default_rng(self.seed), places_of(X)
-        self.encoder_ = TableEncoder(self.seed)
+        self.encoder_ = MatrixEncoder(self.seed)
         matrix = self.encoder_.fit_transform(X, y)
         reach = np.median(np.abs(places[placed] - np.median(places[placed], axis=0))) + 0.01 if placed.any() else np.nan
         self.waves_ = random.normal(size=(2, WAVES)) * np.geomspace(0.5, len(X) ** 0.25, WAVES) / reach

@@ -8,13 +8,14 @@ import pandas as pd
 from sklearn.decomposition import PCA
 
 from multimodal_avm.bench.rivals.base import Findings, Rival, Space
-from multimodal_avm.bench.rivals.encoding import DummyEncoder, ImputingScaler
 from multimodal_avm.bench.rivals.fixed_effects import Periods, WithinEstimator, Zones
 from multimodal_avm.bench.rivals.gtwr import Gtwr, aicc
 from multimodal_avm.bench.rivals.table import (
     AREA,
     DATE,
     CannotRun,
+    DummyEncoder,
+    ImputingScaler,
     ages_of,
     is_location,
     map_of,

@@ -5,7 +5,6 @@ import json
 import re
 import time
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from multimodal_avm.bench.rivals import DEFAULT, NAMES, CannotRun, Rival, expand, tuned
-from multimodal_avm.bench.rivals.tuning import inner_splits
-from multimodal_avm.bench.trial import FoldData, Job, Tables
+from multimodal_avm.bench.fold_data import FoldData, Job, Tables
+from multimodal_avm.bench.rivals import DEFAULT, NAMES, CannotRun, Rival, expand, rival, tuned
+from multimodal_avm.bench.rivals.base import inner_splits
+from multimodal_avm.bench.splits import Skipped
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
 from multimodal_avm.evaluate.figures import pit_and_crps
@@ -27,10 +27,44 @@ STUDY, OURS = "comparison", "mavm"
 ENOUGH_SCORES = 100
 
 Sources = Mapping[str, Any] | Iterable[Any]
+Rivals = dict[str, tuple[Rival, object]]  # each with its name in the catalogue, or else its fingerprint
 
 
-def named_rivals(given: Sources, config: Config) -> dict[str, Any]:
-    """The default rivals, the config's and these, by the names that the tables give them."""
+def load_rivals(given: Sources, config: Config) -> tuple[Rivals, Skipped]:
+    """The default rivals, the config's and these, by the names that the tables give them; and those that can't run."""
+    rivals: Rivals = {}
+    named, unable = _named(given, config), []
+    for name, source in named.items() if STUDY in config.backtest.studies else ():
+        try:
+            model, file = rival(source, config), source.rpartition(":")[0] if isinstance(source, str) else ""
+            rivals[name] = model, source if isinstance(source, str) and source in NAMES else fingerprint(model, file)
+        except InputError:
+            raise
+        except Exception as error:
+            unable.append((f"the rival {name}", _cause_of(error)))
+    return rivals, unable
+
+
+def fingerprint(model: Any, file: str = "") -> object:
+    """A user's model's settings, and the files that define it and its parts. Without them, it never comes again."""
+    settings = model.get_params() | {"threads": 1}
+    try:
+        files = [inspect.getfile(type(part)) for part in (model, *settings.values()) if hasattr(part, "fit")]
+        code = [Path(one).read_bytes() for one in ([file] if file.endswith(".py") else files)]
+    except (TypeError, OSError):
+        return time.time_ns()
+    return sorted(settings.items()), code
+
+
+def jobs(rivals: Rivals, with_findings: bool) -> list[Job]:
+    found = [Job(STUDY, OURS, _product, alone=True)]
+    for name, (model, origin) in rivals.items():
+        run, version = partial(_guarded, name, model, with_findings), digest(with_findings, origin)
+        found.append(Job(STUDY, name, run, version, is_foreign=origin not in NAMES, alone=True))
+    return found
+
+
+def _named(given: Sources, config: Config) -> dict[str, Any]:
     given = [given] if isinstance(given, str) or hasattr(given, "fit") else given
     chosen, unnamed = (dict(given), []) if isinstance(given, Mapping) else ({}, list(given))
     paths = expand([*DEFAULT, *config.backtest.rivals, *(one for one in unnamed if isinstance(one, str))])
@@ -44,51 +78,37 @@ def named_rivals(given: Sources, config: Config) -> dict[str, Any]:
     return named | chosen
 
 
-def jobs(rivals: dict[str, Rival], sources: dict[str, Any], with_findings: bool) -> list[Job]:
-    found = [Job(STUDY, OURS, _product, alone=True)]
-    for name, model in rivals.items():
-        source = sources[name]
-        is_foreign = not (isinstance(source, str) and source in NAMES)
-        version = digest(with_findings, _recipe(source, model) if is_foreign else source)
-        found.append(Job(STUDY, name, partial(_guarded, name, model, with_findings), version, is_foreign, alone=True))
-    return found
-
-
-def cause_of(error: BaseException) -> str:
-    return (str(error) if isinstance(error, CannotRun) else f"{type(error).__name__}: {error}")[:500].rstrip(".")
-
-
-def _product(trial: FoldData) -> Tables:
-    start, model = time.process_time(), trial.model
-    table = model.appraise(trial.test_ads, parsed=True).table
+def _product(data: FoldData) -> Tables:
+    start, model = time.process_time(), data.model
+    table = model.appraise(data.test_ads, parsed=True).table
     kept = {name: table[name].to_numpy() for name in ("low", "high", "status")}
-    values = trial.valued(OURS, table["value"].to_numpy(), **kept, seconds=time.process_time() - start)
-    return {"values": _judged(values, model.pipeline.ensemble.intervals.scores, trial)}
+    values = data.valued(OURS, table["value"].to_numpy(), **kept, seconds=time.process_time() - start)
+    return {"values": _with_pit_and_crps(values, model.pipeline.ensemble.intervals.scores, data)}
 
 
-def _guarded(name: str, model: Rival, with_findings: bool, trial: FoldData) -> Tables:
+def _guarded(name: str, model: Rival, with_findings: bool, data: FoldData) -> Tables:
     try:
-        return _rival(name, model, with_findings, trial)
+        return _rival(name, model, with_findings, data)
     except (Exception, SystemExit) as error:
         return _note(name, error)
 
 
-def _rival(name: str, model: Rival, with_findings: bool, trial: FoldData) -> Tables:
-    X, X_test = (table.copy() for table in trial.tables)
-    task, level = trial.task, trial.config.score.level
+def _rival(name: str, model: Rival, with_findings: bool, data: FoldData) -> Tables:
+    X, X_test = (table.copy() for table in data.rival_tables)
+    task, level = data.task, data.config.score.level
     start, y = time.process_time(), task.log_prices
-    model = tuned(model, X, y, trial.config.backtest.trials)
+    model = tuned(model, X, y, data.config.backtest.trials)
     scores, fitted = _conformal_scores(model, X, y, level), clone(model).fit(X, y)
     middle = np.asarray(fitted.predict(X_test), float).reshape(len(X_test))
     reach = np.sort(scores)[min(int(np.ceil((len(scores) + 1) * level)), len(scores)) - 1] * _spread(fitted, X_test)
     with np.errstate(over="ignore"):
-        amounts = task.money(np.array([middle, middle - reach, middle + reach]), task.test)
+        amounts = np.exp(np.array([middle, middle - reach, middle + reach]) + task.inflation)
     amounts[:, ~(np.isfinite(amounts) & (amounts > 0)).all(axis=0)] = np.nan
     if np.isnan(amounts).all():
         raise CannotRun("it gave no finite value; it must predict the log price")
-    values = trial.valued(name, amounts[0], low=amounts[1], high=amounts[2], seconds=time.process_time() - start)
-    tables = {"values": _judged(values, scores, trial)}
-    if trial.config.backtest.trials and model.space():
+    values = data.valued(name, amounts[0], low=amounts[1], high=amounts[2], seconds=time.process_time() - start)
+    tables = {"values": _with_pit_and_crps(values, scores, data)}
+    if data.config.backtest.trials and model.space():
         settings = {key: model.get_params()[key] for key in model.space()}
         tables["tuned"] = pd.DataFrame({"model": [name], "settings": json.dumps(settings, default=str)})
     return tables | (_findings(name, fitted) if with_findings else {})
@@ -109,9 +129,9 @@ def _spread(fitted: Rival, X: pd.DataFrame) -> np.ndarray | float:
     return 1.0 if deviations is None else deviations
 
 
-def _judged(values: pd.DataFrame, scores: np.ndarray, trial: FoldData) -> pd.DataFrame:
-    priced = values.assign(price=trial.sample.prices[values["ad"]])
-    return values.join(pit_and_crps(priced, scores, trial.config.score.level))
+def _with_pit_and_crps(values: pd.DataFrame, scores: np.ndarray, data: FoldData) -> pd.DataFrame:
+    priced = values.assign(price=data.sample.prices[values["ad"]])
+    return values.join(pit_and_crps(priced, scores, data.config.score.level))
 
 
 def _findings(name: str, fitted: Rival) -> Tables:
@@ -124,18 +144,13 @@ def _findings(name: str, fitted: Rival) -> Tables:
 
 
 def _note(what: str, error: BaseException) -> Tables:
-    return {"notes": pd.DataFrame({"what": [what], "why": cause_of(error)})}
+    return {"notes": pd.DataFrame({"what": [what], "why": _cause_of(error)})}
+
+
+def _cause_of(error: BaseException) -> str:
+    return (str(error) if isinstance(error, CannotRun) else f"{type(error).__name__}: {error}")[:500].rstrip(".")
 
 
 def _storable(table: pd.DataFrame) -> pd.DataFrame:
     table = table.reset_index(drop=pd.api.types.is_integer_dtype(table.index)).rename(columns=str)
     return table.astype({name: "str" for name, kind in table.dtypes.items() if kind.kind not in "iufb"})
-
-
-def _recipe(source: Any, model: Rival) -> object:
-    """A user's rival's settings and the file that defines it. Without a file, something that never comes again."""
-    named, code = source.rpartition(":")[0] if isinstance(source, str) else "", b""
-    with suppress(TypeError, OSError):
-        file = named if named.endswith(".py") else inspect.getfile(type(getattr(model, "regressor", model)))
-        code = Path(file).read_bytes()
-    return sorted((model.get_params() | {"threads": 1}).items()), code or time.time_ns()

@@ -20,6 +20,17 @@ _NO_NUMBERS = ("lat", "lon", PROSE_AREA, *schema.FLAGS)
 _NO_CATEGORIES = ("address", "building_id", OFF_THE_MAP)
 
 
+def tables_of(sample: Sample, splits: list[Split]) -> dict[str, pd.DataFrame]:
+    first, numbers = sample.first_ads(), numbers_of(sample)
+    return {
+        "distributions": distributions(numbers.iloc[first]),
+        "categories": categories(sample.table.iloc[first]),
+        "missingness": missingness(gaps_of(sample.table.iloc[first]), sample),
+        "collinearity": collinearity(numbers.iloc[first, 2:]),
+        "balance": balance(numbers, splits, sample),
+    }
+
+
 def log_price_per_m2(sample: Sample) -> pd.Series:
     """Or the log price, where most ads give no area."""
     if sample.table[AREA].notna().mean() < 0.5:
@@ -89,14 +100,9 @@ def missingness(gaps: pd.DataFrame, sample: Sample) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["column", "missing", "share", "p"])
 
 
-def explanatory(numbers: pd.DataFrame) -> pd.DataFrame:
-    """The numbers, but for the price, that at least half the homes have."""
-    numbers = numbers.iloc[:, 2:]
-    return numbers.loc[:, (numbers.notna().mean() >= 0.5) & (numbers.nunique() > 1)]
-
-
 def collinearity(numbers: pd.DataFrame) -> pd.DataFrame:
     """Each number's variance inflation factor, with gaps at the median, and the one that ranks homes most like it."""
+    numbers = numbers.loc[:, (numbers.notna().mean() >= 0.5) & (numbers.nunique() > 1)]
     count = numbers.shape[1]
     if not 2 <= count < len(numbers):
         return pd.DataFrame()

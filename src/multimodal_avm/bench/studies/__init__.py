@@ -1,1 +1,0 @@
-"""What each study asks to be fitted on a fold."""

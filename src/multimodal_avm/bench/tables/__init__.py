@@ -1,1 +1,0 @@
-"""The tables of a study, from the values that its jobs gave."""
