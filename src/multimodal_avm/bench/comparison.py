@@ -48,9 +48,9 @@ def load_rivals(given: Sources, config: Config) -> tuple[Rivals, Skipped]:
 def fingerprint(model: Any, file: str = "") -> object:
     """A user's model's settings, and the files that define it and its parts. Without them, it never comes again."""
     settings = model.get_params() | {"threads": 1}
+    classes = [type(part) for part in (model, *settings.values()) if hasattr(part, "fit")]
     try:
-        files = [inspect.getfile(type(part)) for part in (model, *settings.values()) if hasattr(part, "fit")]
-        code = [Path(one).read_bytes() for one in ([file] if file.endswith(".py") else files)]
+        code = [Path(one).read_bytes() for one in ([file] if file.endswith(".py") else map(inspect.getfile, classes))]
     except (TypeError, OSError):
         return time.time_ns()
     return sorted(settings.items()), code

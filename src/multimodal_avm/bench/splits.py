@@ -23,10 +23,8 @@ from multimodal_avm.model.intervals import homes_needed
 MIN_TRAIN = 40
 BLOCKS = 30  # as many equal blocks as the market's are worth
 MIN_TIME_BLOCKS = 10
-
 TRAIN, TEST = "train", "test"
-MAX_FOLDS = 100
-
+MAX_FOLDS = 100  # of the user's own
 
 Skipped = list[tuple[str, str]]  # what, and why
 

@@ -12,6 +12,7 @@ from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from multimodal_avm.bench.ablation import FIELDS, STEPS
 from multimodal_avm.bench.comparison import OURS
+from multimodal_avm.features.encodings import KM_A_DEGREE
 from multimodal_avm.features.featurizer import MIN_ADS
 from multimodal_avm.report.page import DOWN, GREY, INK, PALE, UP, new_axes, svg
 
@@ -68,7 +69,9 @@ def hexagons(homes: pd.DataFrame, column: str, label: str, reach: float | None =
         vmax=most,
         linewidths=0.1,
     )
-    return _map(axes, cells, 1, label)
+    axes.set_aspect(1)
+    axes.figure.colorbar(cells, label=label, shrink=0.8).outline.set_visible(False)
+    return svg(axes, f"Map: {label}")
 
 
 def residual_maps(valued: pd.DataFrame) -> dict[str, Markup]:
@@ -77,26 +80,17 @@ def residual_maps(valued: pd.DataFrame) -> dict[str, Markup]:
     homes = valued[is_shown].dropna(subset="east")
     reach, label = 2 * homes["residual"].abs().median(), f"Median {RESIDUAL.lower()}"
     return {
-        f"{model}, {split} split": hexagons(
-            part[["east", "north"]].to_numpy(), part["residual"].to_numpy(), label, reach
-        )
+        f"{model}, {split} split": hexagons(part, "residual", label, reach)
         for (split, model), part in homes.groupby(["split", "model"], sort=False)
         if len(part) >= MIN_ADS
     }
 
 
-def point_map(table: pd.DataFrame, caption: str) -> Markup:
-    axes, table = new_axes("Longitude", "Latitude", size=(4.6, 3.8)), table.dropna()
-    least, most = table["value"].quantile([0.02, 0.98])
-    dots = axes.scatter(table["lon"], table["lat"], 8, table["value"], vmin=least, vmax=most, rasterized=True)
-    axes.locator_params(nbins=4)
-    return _map(axes, dots, 1 / np.cos(np.radians(table["lat"].median())), "", caption)
-
-
-def _map(axes: Axes, coloured: Any, aspect: float, label: str, description: str = "") -> Markup:
-    axes.set_aspect(aspect)
-    axes.figure.colorbar(coloured, label=label, shrink=0.8).outline.set_visible(False)
-    return svg(axes, description or f"Map: {label}")
+def rival_map(table: pd.DataFrame) -> Markup:
+    """Of its `lat`, `lon` and `value`."""
+    north, east = (KM_A_DEGREE * (table[name] - table[name].median()) for name in ("lat", "lon"))
+    homes = table.assign(north=north, east=east * np.cos(np.radians(table["lat"].median())))
+    return hexagons(homes.dropna(), "value", "Median")
 
 
 def forest(table: pd.DataFrame, labels: str, figure: str, across: str, marks: tuple[float, ...] = (0,)) -> Markup:

@@ -108,13 +108,10 @@ class Territory:
         """Each component's share of its theme's variance, and the three columns that load on it most."""
         rows = []
         for scaled, pca in self.parts.values():
-            for axis, variance, share in zip(
-                pca.components_, pca.explained_variance_, pca.explained_variance_ratio_, strict=True
-            ):
+            loadings = pca.components_ * np.sqrt(pca.explained_variance_)[:, None]
+            for axis, share in zip(loadings, pca.explained_variance_ratio_, strict=True):
                 most = np.argsort(-np.abs(axis))[:3]
-                rows.append(
-                    (100 * share, ", ".join(f"{scaled.columns_[i]} {axis[i] * variance**0.5:+.2f}" for i in most))
-                )
+                rows.append((100 * share, ", ".join(f"{scaled.columns_[i]} {axis[i]:+.2f}" for i in most)))
         table = pd.DataFrame(rows, self.names, ["variance_percent", "loadings"])
         return table.reset_index(names="component")
 
