@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
+from typer.testing import CliRunner
 
 from multimodal_avm import backtest
 from multimodal_avm.bench.output.tracking import Tracker
+from multimodal_avm.cli import app
 from multimodal_avm.datasets import generate_homes
 from multimodal_avm.errors import InputError
 from multimodal_avm.evaluate.figures import figures
@@ -113,13 +115,15 @@ def test_a_run_is_logged_locally(study, folder, tmp_path, monkeypatch):
     assert kept == {"backtest.json", "report.html", "tables"}
 
 
-def test_the_command_reuses_the_fits_and_replaces_only_its_own_files(ads, study, folder, tmp_path, mavm):
+def test_the_command_reuses_the_fits_and_replaces_only_its_own_files(ads, study, folder, tmp_path, caplog):
     ads.to_parquet(tmp_path / "ads.parquet")
     (tmp_path / "study.toml").write_text("model.drop = ['origin']\nbacktest.latest_share = 0.6")
     (folder / "tables" / "mine.csv").write_text("kept")
     options = "--config", tmp_path / "study.toml", "--splits", "time,area", "--folds", 2, "--studies", "learning"
-    done = mavm("backtest", tmp_path / "ads.parquet", "--out", folder, *options)
-    assert done.stderr.count("0 of 4 jobs to do") == 2
+    caplog.set_level(logging.INFO, "multimodal_avm")
+    done = CliRunner().invoke(app, list(map(str, ["backtest", tmp_path / "ads.parquet", "--out", folder, *options])))
+    assert done.exit_code == 0, done
+    assert caplog.text.count("0 of 4 jobs to do") == 2
     assert pd.read_csv(folder / "tables" / "learning.csv")["error"].tolist() == pytest.approx(study.learning["error"])
     files = {str(path.relative_to(folder)) for path in folder.glob("tables/*")} | {"predictions.csv"}
     assert files - set(json.loads((folder / "backtest.json").read_text())["files"]) == {

@@ -1,17 +1,20 @@
 import pandas as pd
+from typer.testing import CliRunner
 
 from multimodal_avm import AVM
 from multimodal_avm.bench.embedding import embed
+from multimodal_avm.cli import app
 from multimodal_avm.config import load_config
 from multimodal_avm.datasets import generate_homes
 from multimodal_avm.ingest import parse_listings
 
 
-def test_the_command_exports_each_ad_with_its_facts_and_embeddings(town, tmp_path, mavm):
+def test_the_command_exports_each_ad_with_its_facts_and_embeddings(town, tmp_path, monkeypatch):
     ads = town[1].assign(note="call 6912345678")
     ads.loc[0, ["photos", "description"]] = None
     ads.to_csv(tmp_path / "ads.csv", index=False)
-    mavm("embed", tmp_path / "ads.csv", "--out", tmp_path / "f.parquet", "--preset", "fast")
+    monkeypatch.chdir(tmp_path)
+    assert CliRunner().invoke(app, "embed ads.csv --out f.parquet --preset fast", catch_exceptions=False).exit_code == 0
     table = pd.read_parquet(tmp_path / "f.parquet")
     assert table["listing_id"].tolist() == ads["listing_id"].tolist()
     assert table["bedrooms"][1:].notna().all()

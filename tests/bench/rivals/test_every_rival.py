@@ -21,15 +21,16 @@ NEED_PLACES = ("sar", "sem", "m4", "m5", "gwr", "location-score")
 NEED_TERRITORY = ("m3", "m5", "xgboost-no-open-data", "adaboost-no-open-data", "mlp-no-open-data")
 
 
-def quick(name):
+def quick(name, settings=QUICK):
     model = rival(name, Config(threads=1, device="cpu"))
-    return model.set_params(**{key: value for key, value in QUICK.items() if key in model.get_params()})
+    return model.set_params(**{key: value for key, value in settings.items() if key in model.get_params()})
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_it_learns_and_values_each_home_alone(name, market, tmp_path, monkeypatch, capfd):
     X, y, new, prices = market
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("multimodal_avm.bench.rivals.base.ENOUGH_HELD_OUT", 80)  # one inner split
     before, model = X.copy(), quick(name).fit(X, y)
     values, findings = model.predict(new), model.findings()
 
@@ -62,7 +63,7 @@ def test_a_tiny_market_of_areas_alone_is_valued_or_skipped(name, as_table):
 )
 def test_one_seed_gives_one_result(name, market):
     X, y, new, _ = market
-    model = quick(name)
+    model = quick(name, dict.fromkeys(QUICK, 15))
     np.testing.assert_array_equal(*(clone(model).fit(X[:150], y[:150]).predict(new) for _ in range(2)))
 
 
