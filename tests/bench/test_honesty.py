@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 from sklearn.linear_model import Ridge
 
 from multimodal_avm import backtest
@@ -18,11 +17,6 @@ from multimodal_avm.encoders import Encoders
 from multimodal_avm.ingest import parse_listings
 
 CONFIG = load_config(preset="fast", threads=1, backtest={"studies": ["comparison", "ablation"]})
-
-
-@pytest.fixture(autouse=True)
-def time_the_encoders_on_few_ads(monkeypatch):
-    monkeypatch.setattr("multimodal_avm.bench.ablation.ENCODED_ADS", 2)
 
 
 def test_no_test_price_and_no_other_test_ad_moves_any_value(town):

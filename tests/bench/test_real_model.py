@@ -18,7 +18,6 @@ from multimodal_avm.config import load_config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.model.ensemble import one_blas_thread
 
 
 def assert_whole_is_the_product(ads, config):
@@ -31,8 +30,7 @@ def assert_whole_is_the_product(ads, config):
     expected = model.value(ads.iloc[sample.rows[fold.test]])
     assert not expected["seen_in_training"].any()
     assert np.ptp(list(model.pipeline.ensemble.weights.values())) > 0.05, "an even blend would give other values"
-    with one_blas_thread():  # as in a study
-        np.testing.assert_allclose(FoldData(sample, fold, encoders).whole.values(), expected["value"], rtol=1e-12)
+    np.testing.assert_allclose(FoldData(sample, fold, encoders).whole.values(), expected["value"], rtol=1e-12)
     return model
 
 

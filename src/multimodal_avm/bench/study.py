@@ -17,6 +17,7 @@ from multimodal_avm.bench.tables import named_columns
 from multimodal_avm.config import Config, Settings, as_config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.ingest import parse_listings, path_of
+from multimodal_avm.model.ensemble import one_blas_thread
 from multimodal_avm.model.members import members_of
 from multimodal_avm.model.record import Provenance
 
@@ -60,7 +61,8 @@ def backtest(
     folder = None if out is None else Folder.checked(Path(out), path_of(listings), folds)
 
     encoders = Encoders(config)
-    sample = Sample.of(listings, encoders)
+    with one_blas_thread():
+        sample = Sample.of(listings, encoders)
     splits, skipped = make_splits(sample, roles, config)
     if ablation.STUDY in config.backtest.studies:
         lacking = [channel for channel in ablation.STEPS if channel not in sample.channels]
