@@ -52,6 +52,7 @@ def main(planted_runs: int = 4, noise_runs: int = 20) -> None:
             print(steps[["gain", "gain_low", "gain_high", "p", "q", "verdict"]].round(3).to_string(index=False))
             hurts = (steps["verdict"] == "hurts").sum()
             print(f"{kind}: a significant gain in {steps['significant'].sum()} of {runs} runs, and loss in {hurts}")
+            print(f"{kind}: the mean gain is {steps['gain'].mean():.1f}%")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def jobs(with_robustness: bool) -> list[Job]:
         "seed + 2": lambda task: replace(task, seed=(task.seed + 2) % 2**31),
         "training homes bootstrapped": _bootstrapped,
     }
-    cleanings = {
+    cleanings: dict[str, Callable[[Task, np.ndarray], Task]] = {
         "1% of each tail trimmed": partial(_trimmed, 0.01, 0),
         "trimmed at 1.5 IQR": partial(_trimmed, 0.25, 1.5),
         "winsorised at a modified z of 3.5": _winsorised,
