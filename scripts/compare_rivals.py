@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import read_listings
-from multimodal_avm.bench.rivals import CannotRun, Layout, expand, rival, tuned
+from multimodal_avm.bench.rivals import CannotRun, RivalFeaturizer, expand, rival, tuned
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.features.inputs import Inputs
@@ -53,12 +53,12 @@ def prepared(market: Path, out: Path, config: Config) -> pd.DataFrame:
                 test.drop(columns=["price", *training_set.ignored], errors="ignore"), encoders
             )
         )
-        layout = Layout.fit(known)
+        featurizer = RivalFeaturizer.fit(known)
         parts = [
-            layout.table(known).assign(
+            featurizer.transform(known).assign(
                 log_price=np.log(training_set.homes["price"]), id=training_set.homes["listing_id"]
             ),
-            layout.table(new).assign(id=test["listing_id"]),
+            featurizer.transform(new).assign(id=test["listing_id"]),
         ]
         with atomic(path) as scratch:
             pd.concat(parts, ignore_index=True).set_index("id").to_parquet(scratch)

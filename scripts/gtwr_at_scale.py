@@ -7,7 +7,7 @@ import time
 import numpy as np
 
 from multimodal_avm import read_listings
-from multimodal_avm.bench.rivals import Layout, rival
+from multimodal_avm.bench.rivals import RivalFeaturizer, rival
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.model.training_set import TrainingSet
@@ -18,7 +18,7 @@ def main(path: str, count: str = "10000") -> None:
     training_set = TrainingSet.of(read_listings(path, config), Encoders(config))
     rows = np.random.default_rng(0).permutation(len(training_set.homes))[: int(count)]
     inputs = training_set.inputs().take(rows)
-    X, y = Layout.fit(inputs).table(inputs), np.log(training_set.homes["price"].to_numpy()[rows])
+    X, y = RivalFeaturizer.fit(inputs).transform(inputs), np.log(training_set.homes["price"].to_numpy()[rows])
     wall, cpu = time.perf_counter(), time.process_time()
     findings = rival("m5", config).fit(X, y).findings()
     print(findings.tables["Fit to the training homes"].round(3).to_string(index=False))

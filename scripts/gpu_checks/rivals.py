@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gpu_checks.kit import Kit, Result, timed
-from multimodal_avm.bench.rivals import CannotRun, Layout, rival
+from multimodal_avm.bench.rivals import CannotRun, RivalFeaturizer, rival
 from multimodal_avm.datasets import generate_homes
 from multimodal_avm.features.inputs import Inputs
 
@@ -24,7 +24,7 @@ def _homes(count: int) -> tuple[pd.DataFrame, np.ndarray]:
     embeddings["photos"][::10] = np.nan
     table = homes[["area_m2", "floor", "year_built", "lat", "lon"]].astype(float).join(homes[["date", "district"]])
     inputs = Inputs(table, [""] * count, embeddings)
-    return Layout.fit(inputs).table(inputs), np.log(homes["price"].to_numpy())
+    return RivalFeaturizer.fit(inputs).transform(inputs), np.log(homes["price"].to_numpy())
 
 
 def _twins(name: str, X: pd.DataFrame, y: np.ndarray, kit: Kit) -> Result:

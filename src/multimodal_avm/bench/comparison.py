@@ -60,7 +60,7 @@ def jobs(rivals: Rivals, with_findings: bool) -> list[Job]:
     found = [Job(STUDY, OURS, _product, alone=True)]
     for name, (model, origin) in rivals.items():
         run, version = partial(_guarded, name, model, with_findings), digest(with_findings, origin)
-        found.append(Job(STUDY, name, run, version, is_foreign=origin not in NAMES, alone=True))
+        found.append(Job(STUDY, name, run, version, runs_user_code=origin not in NAMES, alone=True))
     return found
 
 

@@ -19,18 +19,14 @@ PREFIXES = {"text": "text_embedding_", "photos": "photo_embedding_"}
 def embed(listings: pd.DataFrame, config: Config, model: AVM | None = None) -> pd.DataFrame:
     """A row for each parsed ad, in order, with no price. A model brings its encoders, its heads and its city."""
     if model:
-        reader, encoders, city, unread = (
-            model.pipeline.extractor,
-            model.encoders,
-            model.pipeline.city,
-            model.pipeline.ignored,
-        )
+        pipeline, encoders = model.pipeline, model.encoders
+        extractor, city, unread = pipeline.extractor, pipeline.city, pipeline.ignored
     else:
-        reader, encoders, unread = FactExtractor(), Encoders(config), [*config.model.drop, *switched_off(config)]
+        extractor, encoders, unread = FactExtractor(), Encoders(config), [*config.model.drop, *switched_off(config)]
         city = load_city(config.model.space) if config.model.space else None
     ads, parts = listings.drop(columns=["price", *unread], errors="ignore"), []
     for start in range(0, len(ads), ROWS_AT_A_TIME):
-        reading = reader.transform(ads.iloc[start : start + ROWS_AT_A_TIME].reset_index(drop=True), encoders)
+        reading = extractor.transform(ads.iloc[start : start + ROWS_AT_A_TIME].reset_index(drop=True), encoders)
         inputs = Inputs.of(reading).in_city(city, config.space)
         vectors = [
             pd.DataFrame(matrix, dtype=np.float32).add_prefix(PREFIXES.get(name, f"{name.removesuffix(VECTORS)}_"))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm.avm import AVM
-from multimodal_avm.bench.rivals import Layout
+from multimodal_avm.bench.rivals import RivalFeaturizer
 from multimodal_avm.bench.sample import Sample
 from multimodal_avm.bench.splits import Fold
 from multimodal_avm.encoders import Encoders
@@ -39,7 +39,7 @@ class Job:
     name: str
     run: Callable[["FoldData"], Tables]
     version: str = ""  # whatever else decides its result
-    is_foreign: bool = False  # a user's code, which may change unseen, so only a stopped study reuses its result
+    runs_user_code: bool = False  # which may change unseen, so only a stopped study reuses its result
     alone: bool = False  # it may use every core, so no other job runs beside it
 
 
@@ -95,8 +95,8 @@ class FoldData:
     @cached_property
     def rival_tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Of the training and the test homes."""
-        layout = Layout.fit(self.task.train)
-        return layout.table(self.task.train), layout.table(self.task.test)
+        featurizer = RivalFeaturizer.fit(self.task.train)
+        return featurizer.transform(self.task.train), featurizer.transform(self.task.test)
 
     @cached_property
     def whole(self) -> Variant:

@@ -53,8 +53,8 @@ class JobCache:
             with atomic(self.folder / self._key(fold, job)) as scratch:
                 stored.dump(tables, scratch)
 
-    def drop_foreign(self, planned: Plan) -> None:
-        for key in (self._key(fold, job) for _, fold, jobs in planned for job in jobs if job.is_foreign):
+    def drop_user_jobs(self, planned: Plan) -> None:
+        for key in (self._key(fold, job) for _, fold, jobs in planned for job in jobs if job.runs_user_code):
             if self.folder:
                 shutil.rmtree(self.folder / key, ignore_errors=True)
 

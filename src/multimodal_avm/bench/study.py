@@ -76,7 +76,7 @@ def backtest(
     if folder:
         record = _record(listings, sample, config)
         folder.finish(found, report(found, splits, sample, config, record), record)
-    cache.drop_foreign(planned)
+    cache.drop_user_jobs(planned)
     return found
 
 

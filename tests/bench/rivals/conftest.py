@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from multimodal_avm.bench.rivals import Layout
+from multimodal_avm.bench.rivals import RivalFeaturizer
 from multimodal_avm.datasets import generate_homes
 from multimodal_avm.features.inputs import Inputs
 
@@ -18,7 +18,7 @@ def as_table():
 
     def made(homes, embeddings=None):
         inputs = _inputs(homes, embeddings)
-        return Layout.fit(inputs).table(inputs), np.log(homes["price"].to_numpy())
+        return RivalFeaturizer.fit(inputs).transform(inputs), np.log(homes["price"].to_numpy())
 
     return made
 
@@ -32,5 +32,5 @@ def market():
     homes["postcode"] = [f"{lat:.2f} {lon:.2f}" for lat, lon in zip(homes["lat"], homes["lon"], strict=True)]
     homes.loc[::9, "floor"] = np.nan
     known, new = _inputs(homes[:400]), _inputs(homes[400:499].reindex(range(400, 500)))
-    layout, y = Layout.fit(known), np.log(homes["price"].to_numpy())
-    return layout.table(known), y[:400], layout.table(new), y[400:]
+    featurizer, y = RivalFeaturizer.fit(known), np.log(homes["price"].to_numpy())
+    return featurizer.transform(known), y[:400], featurizer.transform(new), y[400:]

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import GridSearchCV
 
-from multimodal_avm.bench.rivals import CannotRun, Layout, rival
+from multimodal_avm.bench.rivals import CannotRun, RivalFeaturizer, rival
 from multimodal_avm.bench.rivals.table import MatrixEncoder, vectors_in
 from multimodal_avm.config import Config
 from multimodal_avm.datasets import generate_homes, generate_town
@@ -16,16 +16,16 @@ def test_a_row_of_the_table_depends_on_its_own_ad_alone():
     ads = generate_town(80)
     table = ads[["area_m2", "lat", "lon", "date", "district"]]
     inputs = Inputs(table, ads["description"].tolist(), {"text": np.random.default_rng(0).normal(size=(len(ads), 5))})
-    layout = Layout.fit(inputs.take(np.arange(60)))
-    X = layout.table(inputs)
+    featurizer = RivalFeaturizer.fit(inputs.take(np.arange(60)))
+    X = featurizer.transform(inputs)
     assert {name: len(columns) for name, columns in vectors_in(X).items()} == {"text": 5, "ngrams": 32}
-    pd.testing.assert_frame_equal(layout.table(inputs.take(np.array([70]))), X[70:71].reset_index(drop=True))
+    pd.testing.assert_frame_equal(featurizer.transform(inputs.take(np.array([70]))), X[70:71].reset_index(drop=True))
 
 
 def test_new_levels_and_missing_columns_become_gaps():
     homes = generate_homes(60)[["area_m2", "district", "lat", "lon"]]
-    layout = Layout.fit(Inputs(homes, [""] * 60, {}))
-    X = layout.table(Inputs(pd.DataFrame({"district": ["Nowhere"]}), [""], {}))
+    featurizer = RivalFeaturizer.fit(Inputs(homes, [""] * 60, {}))
+    X = featurizer.transform(Inputs(pd.DataFrame({"district": ["Nowhere"]}), [""], {}))
     assert X.isna().all(axis=None)
     assert set(X) == {"area_m2", "district", "lat", "lon", "place:east", "place:north"}
 

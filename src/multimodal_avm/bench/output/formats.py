@@ -23,13 +23,13 @@ _TEX = {
 
 
 @dataclass
-class Shown:
+class FormattedTable:
     headings: list[str]
     is_number: list[bool]
     rows: list[list[str]]
 
     @classmethod
-    def of(cls, table: pd.DataFrame, columns: str = "") -> "Shown":
+    def of(cls, table: pd.DataFrame, columns: str = "") -> "FormattedTable":
         """`columns` is a table's name, or names between spaces; those that the table lacks are passed over."""
         names = [name for name in _LOOK["shown"].get(columns, columns).split() if name in table] or list(table)
         names = [name for name in names if table[name].notna().any()]
@@ -40,7 +40,7 @@ class Shown:
 
 def latex(name: str, table: pd.DataFrame) -> str:
     """A `tabular` for the booktabs package."""
-    shown = Shown.of(table, name if name in _LOOK["shown"] else "")
+    shown = FormattedTable.of(table, name if name in _LOOK["shown"] else "")
     alignment = "".join("r" if is_number else "l" for is_number in shown.is_number)
     written = pd.DataFrame(shown.rows, columns=shown.headings).to_latex(
         index=False, escape=True, column_format=alignment

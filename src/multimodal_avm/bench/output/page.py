@@ -10,7 +10,7 @@ from scipy import stats
 from multimodal_avm.bench import profile
 from multimodal_avm.bench.comparison import OURS
 from multimodal_avm.bench.output import plots
-from multimodal_avm.bench.output.formats import Shown, ranged
+from multimodal_avm.bench.output.formats import FormattedTable, ranged
 from multimodal_avm.bench.results import Backtest
 from multimodal_avm.bench.sample import Sample
 from multimodal_avm.bench.splits import Split
@@ -40,7 +40,7 @@ def report(found: Backtest, splits: list[Split], sample: Sample, config: Config,
         drawn=_data_plots(found, sample),
         valued=_valued(found.predictions, sample) if len(found.predictions) else None,
         blocks={split.name: len(np.unique(split.blocks[np.hstack([f.test for f in split.folds])])) for split in splits},
-        shown=Shown.of,
+        shown=FormattedTable.of,
         ranged=ranged,
     )
 

@@ -2,6 +2,17 @@
 
 from multimodal_avm.bench.rivals.base import Findings, Rival, tuned
 from multimodal_avm.bench.rivals.catalogue import DEFAULT, NAMES, PAPERS, expand, rival
-from multimodal_avm.bench.rivals.table import CannotRun, Layout
+from multimodal_avm.bench.rivals.table import CannotRun, RivalFeaturizer
 
-__all__ = ["DEFAULT", "NAMES", "PAPERS", "CannotRun", "Findings", "Layout", "Rival", "expand", "rival", "tuned"]
+__all__ = [
+    "DEFAULT",
+    "NAMES",
+    "PAPERS",
+    "CannotRun",
+    "Findings",
+    "Rival",
+    "RivalFeaturizer",
+    "expand",
+    "rival",
+    "tuned",
+]

@@ -1,6 +1,6 @@
 """What the bench asks of a rival, the adapter that makes one of any regressor, and the tuning of its settings.
 
-A rival is a scikit-learn regressor. `fit(X, y)` takes the table that `table.Layout` makes and the log prices, and
+A rival is a scikit-learn regressor. `fit(X, y)` takes the table that `RivalFeaturizer` makes and the log prices, and
 `predict(X)` gives log values, one for every row.
 """
 

@@ -48,7 +48,7 @@ class CannotRun(MavmError):
 
 
 @dataclass
-class Layout:
+class RivalFeaturizer:
     """Learned from the training homes alone, and from no price."""
 
     featurizer: Featurizer
@@ -56,7 +56,7 @@ class Layout:
     dated: bool
 
     @classmethod
-    def fit(cls, inputs: Inputs) -> "Layout":
+    def fit(cls, inputs: Inputs) -> "RivalFeaturizer":
         featurizer, axes = Featurizer.fit(inputs), None
         if featurizer.ngrams:
             ngrams = _ngrams(featurizer, featurizer.transform(inputs))
@@ -64,7 +64,7 @@ class Layout:
         dates = inputs.table.get(DATE, pd.Series())
         return cls(featurizer, axes, dates.count() >= MIN_ADS and dates.nunique() > 1)
 
-    def table(self, inputs: Inputs) -> pd.DataFrame:
+    def transform(self, inputs: Inputs) -> pd.DataFrame:
         featurizer = self.featurizer
         features, cells = featurizer.transform(inputs), inputs.table.reset_index(drop=True)
         numeric = featurizer.numeric + DEGREES * (featurizer.locator is not None)
