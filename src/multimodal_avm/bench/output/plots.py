@@ -10,6 +10,10 @@ from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
+from multimodal_avm.bench.ablation import FIELDS, STEPS
+from multimodal_avm.bench.comparison import OURS
+from multimodal_avm.features.encodings import KM_A_DEGREE
+from multimodal_avm.features.featurizer import MIN_ADS
 from multimodal_avm.report.page import DOWN, GREY, INK, PALE, UP, new_axes, svg
 
 MOST_ROWS, BARS, MOST_DOTS = 24, 30, 3000
@@ -45,10 +49,9 @@ def heatmap(table: pd.DataFrame, reach: float, label: str) -> Markup:
     return svg(axes, label)
 
 
-def hexagons(points: np.ndarray, numbers: np.ndarray, label: str, reach: float | None = None) -> Markup:
+def hexagons(homes: pd.DataFrame, column: str, label: str, reach: float | None = None) -> Markup:
     """The median in each hexagon, over the central 99% of places. With a `reach`, the colours part at zero."""
-    known = np.isfinite(points.sum(axis=1) + numbers)
-    points, numbers = points[known], numbers[known]
+    points, numbers = homes[["east", "north"]].to_numpy(), homes[column].to_numpy()
     low, high = np.quantile(points, [0.005, 0.995], axis=0)
     middle, half = (low + high) / 2, 0.52 * max((high - low).max(), 0.1)
     axes, extent = new_axes("km east", "km north", size=(4.6, 3.8)), (middle[:, None] + [-half, half]).ravel()
@@ -66,30 +69,37 @@ def hexagons(points: np.ndarray, numbers: np.ndarray, label: str, reach: float |
         vmax=most,
         linewidths=0.1,
     )
-    return _map(axes, cells, 1, label)
+    axes.set_aspect(1)
+    axes.figure.colorbar(cells, label=label, shrink=0.8).outline.set_visible(False)
+    return svg(axes, f"Map: {label}")
 
 
-def point_map(table: pd.DataFrame, caption: str) -> Markup:
-    axes, table = new_axes("Longitude", "Latitude", size=(4.6, 3.8)), table.dropna()
-    least, most = table["value"].quantile([0.02, 0.98])
-    dots = axes.scatter(table["lon"], table["lat"], 8, table["value"], vmin=least, vmax=most, rasterized=True)
-    axes.locator_params(nbins=4)
-    return _map(axes, dots, 1 / np.cos(np.radians(table["lat"].median())), "", caption)
+def residual_maps(valued: pd.DataFrame) -> dict[str, Markup]:
+    """Ours on every split and OLS on the main one, all on one scale."""
+    is_shown = (valued["model"] == OURS) | ((valued["model"] == "ols") & valued["split"].isin(valued["split"][:1]))
+    homes = valued[is_shown].dropna(subset="east")
+    reach, label = 2 * homes["residual"].abs().median(), f"Median {RESIDUAL.lower()}"
+    return {
+        f"{model}, {split} split": hexagons(part, "residual", label, reach)
+        for (split, model), part in homes.groupby(["split", "model"], sort=False)
+        if len(part) >= MIN_ADS
+    }
 
 
-def _map(axes: Axes, coloured: Any, aspect: float, label: str, description: str = "") -> Markup:
-    axes.set_aspect(aspect)
-    axes.figure.colorbar(coloured, label=label, shrink=0.8).outline.set_visible(False)
-    return svg(axes, description or f"Map: {label}")
+def rival_map(table: pd.DataFrame) -> Markup:
+    """Of its `lat`, `lon` and `value`."""
+    north, east = (KM_A_DEGREE * (table[name] - table[name].median()) for name in ("lat", "lon"))
+    homes = table.assign(north=north, east=east * np.cos(np.radians(table["lat"].median())))
+    return hexagons(homes.dropna(), "value", "Median")
 
 
-def forest(table: pd.DataFrame, labels: pd.Series, figure: str, across: str, marks: tuple[float, ...] = (0,)) -> Markup:
+def forest(table: pd.DataFrame, labels: str, figure: str, across: str, marks: tuple[float, ...] = (0,)) -> Markup:
     """A dot and an interval for each row, in a colour for each split."""
-    rows, splits = list(dict.fromkeys(labels)), list(dict.fromkeys(table["split"]))
+    rows, splits = list(dict.fromkeys(table[labels])), list(dict.fromkeys(table["split"]))
     axes = new_axes(across, size=(6.5, 1.1 + (0.16 + 0.08 * len(splits)) * len(rows)))
     for number, split in enumerate(splits):
         part = table[table["split"] == split].reindex(columns=[figure, f"{figure}_low", f"{figure}_high"])
-        heights = labels[part.index].map(rows.index) + 0.22 * (number - (len(splits) - 1) / 2)
+        heights = table[labels][part.index].map(rows.index) + 0.22 * (number - (len(splits) - 1) / 2)
         axes.hlines(heights, part[f"{figure}_low"], part[f"{figure}_high"], color=_COLOURS[number], linewidth=1.5)
         axes.plot(part[figure], heights, "osD^"[number], color=_COLOURS[number], markersize=4.5, label=split)
     for mark in marks:
@@ -158,7 +168,11 @@ def learning_curve(table: pd.DataFrame) -> Markup:
     return svg(axes, "The learning curve")
 
 
-def error_against_cost(steps: pd.DataFrame) -> Markup:
+def error_against_cost(ablation: pd.DataFrame) -> Markup:
+    """On the main split. It is empty where the reading costs next to nothing."""
+    steps = ablation[ablation["model"].isin([FIELDS, *STEPS.values()])].drop_duplicates("model")
+    if steps["reading_ms"].sum() < 1:
+        return Markup()
     axes, cost = new_axes("Reading so far, ms an ad", "Error"), steps["reading_ms"].fillna(0).cumsum()
     axes.plot(cost, steps["error"], "o-", color=PALE, markerfacecolor=INK)
     for number, (name, across, up) in enumerate(zip(steps["model"], cost, steps["error"], strict=True)):
