@@ -2,6 +2,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from nbclient import NotebookClient
 
 from multimodal_avm.config import load_config
 
@@ -10,17 +11,12 @@ LAST_OUTPUTS = {"1-first-valuation": "cod_high", "2-ablation": "plus text", "3-y
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
-def test_a_notebook_is_kept_without_outputs_and_runs(path, tmp_path, monkeypatch):
-    """In this process, where the libraries are already imported. Its last line shows a table."""
+def test_a_notebook_is_kept_without_outputs_and_runs(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
-    nbformat.validate(notebook)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert not any(cell.outputs for cell in code)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("multimodal_avm.bench.ablation.ENCODED_ADS", 2)
-    *first, last = "\n".join(cell.source for cell in code).splitlines()
-    exec("\n".join(first), names := {})
-    assert LAST_OUTPUTS[path.stem] in eval(last, names).to_string()
+    NotebookClient(notebook, timeout=900, startup_timeout=300).execute(cwd=tmp_path)
+    assert LAST_OUTPUTS[path.stem] in code[-1].outputs[-1].data["text/plain"]
 
 
 def test_the_recipes_are_valid_settings():
