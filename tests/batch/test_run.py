@@ -21,7 +21,7 @@ from multimodal_avm.dedup import dedup_into
 from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.forget import forget
 from multimodal_avm.model.missingness import MissingnessVariance
-from multimodal_avm.registry import changes
+from multimodal_avm.registry import changes, promotion
 from multimodal_avm.registry.ledger import Ledger, Signature, editing
 from multimodal_avm.review.session import ReviewSession
 from multimodal_avm.review.steps import take_step
@@ -245,8 +245,8 @@ def test_a_canary_answers_its_share_and_is_rolled_back_when_it_errs(score, plain
     registry, signature = tmp_path / "registry", Signature("appraiser-1", "a test")
     for folder in (plain, tmp_path / "dear"):
         changes.add(registry, folder, signature)
-    changes.promote(registry, "1", None, None, signature, Config())
-    changes.promote(registry, "2", None, 0, signature, Config())
+    promotion.promote(registry, "1", None, None, signature, Config())
+    promotion.promote(registry, "2", None, 0, signature, Config())
     reference, own = registry.with_name("registry@production"), score(plain, ads, explain=True)[1]
     assert_frame_equal(score(reference, ads, explain=True)[1], own)
 

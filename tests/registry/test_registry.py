@@ -14,7 +14,7 @@ from multimodal_avm.cli import app
 from multimodal_avm.datasets import generate_homes
 from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.ingest import parse_listings
-from multimodal_avm.registry import changes
+from multimodal_avm.registry import changes, promotion
 from multimodal_avm.registry.changes import erase
 from multimodal_avm.registry.deployment import Deployment
 from multimodal_avm.registry.gates import fair, paired
@@ -36,7 +36,7 @@ def start(plain_model, tmp_path_factory):
     for name, model in {"first": plain_model, "equal": plain_model.without(["home-0-1"]), "worse": worse}.items():
         model.save(folder / name)
         changes.add(folder / "registry", folder / name, SIGNED)
-    changes.promote(folder / "registry", "1", None, None, SIGNED, CONFIG)
+    promotion.promote(folder / "registry", "1", None, None, SIGNED, CONFIG)
     generate_homes(140, seed=1).to_csv(folder / "new.csv", index=False)
     dearer(generate_homes(140, seed=3)).to_csv(folder / "dear.csv", index=False)
     return folder
@@ -124,7 +124,7 @@ def test_a_shadow_changes_no_value_and_its_evidence_promotes_it(registry, plain_
     deployment = production_of(registry)
     models = deployment.load(CONFIG)
     assert set(scored(NEW)["model_version"]) == {plain_model.pipeline.version}
-    pairs = models.witness(NEW)
+    pairs = models.score_both(NEW)
     for again in (pairs, pairs, pairs.assign(price=float("nan"))):
         assert deployment.record(again, CONFIG.gates) is None
     verdict = json.loads(run("registry compare registry shadow --json"))
@@ -146,7 +146,7 @@ def test_a_canary_answers_the_same_ads_in_any_batch_until_a_gate_breaks(registry
     assert scored(NEW[::-3])["model_version"].tolist() == table["model_version"][::-3].tolist()
     assert Deployment.of(registry.with_name("registry@1")).challenger is None
 
-    pairs = models.witness(NEW)
+    pairs = models.score_both(NEW)
     assert deployment.record(pairs[:70], CONFIG.gates) is None
     assert "rolled back the canary, model 3" in deployment.record(pairs[70:], CONFIG.gates)
     assert deployment.record(pairs, CONFIG.gates) is None
@@ -170,7 +170,7 @@ def test_a_registrys_models_are_never_written_over(registry, plain_model):
 def test_erasing_reaches_every_model_and_the_trial(registry):
     run("registry promote registry 2 --shadow --why trying")
     earlier = production_of(registry)
-    pairs = earlier.load(CONFIG).witness(NEW[:5])
+    pairs = earlier.load(CONFIG).score_both(NEW[:5])
     earlier.record(pairs, CONFIG.gates)
     assert [erase(registry, name, CONFIG) for name in ("home-0-7", "home-1-3", "nobody")] == [True, True, False]
     earlier.record(pairs, CONFIG.gates)
@@ -179,7 +179,7 @@ def test_erasing_reaches_every_model_and_the_trial(registry):
         table["listing_id"].isin(["home-0-7", "home-1-3"]).any() for table in tables if "listing_id" in table
     )
     assert len(list((registry / "models").iterdir())) == 3
-    assert len(production_of(registry).load(CONFIG).witness(NEW[:5])) == 5
+    assert len(production_of(registry).load(CONFIG).score_both(NEW[:5])) == 5
 
 
 def test_wrong_names_and_folders_are_refused_by_name(registry):
@@ -215,14 +215,14 @@ def test_runs_at_once_lose_nothing(start, tmp_path):
 
 
 def test_a_promotion_is_dropped_if_production_changed_under_it(registry, monkeypatch):
-    compare = changes.compare
+    compare = promotion.compare
 
     def overtaken(*arguments):
-        monkeypatch.setattr(changes, "compare", compare)
+        monkeypatch.setattr(promotion, "compare", compare)
         run("registry promote registry 3 dear.csv --why sooner")
         return compare(*arguments)
 
-    monkeypatch.setattr(changes, "compare", overtaken)
+    monkeypatch.setattr(promotion, "compare", overtaken)
     with pytest.raises(MavmError, match="another run changed it"):
         run("registry promote registry 2 new.csv --why later")
     assert Ledger.read(registry).stages == {"production": 3}
@@ -231,7 +231,7 @@ def test_a_promotion_is_dropped_if_production_changed_under_it(registry, monkeyp
 KILLS = """
 import itertools, os, signal, sys
 from pathlib import Path
-from multimodal_avm.registry import changes
+from multimodal_avm.registry import changes, promotion
 from multimodal_avm.registry.ledger import Signature
 
 def add(registry):

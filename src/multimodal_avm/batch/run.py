@@ -73,7 +73,7 @@ def score_ads(order: Order, config: Config) -> Summary:
         Summary(str(order.out), pipeline.version, now),
         Wanted(order.explain, bool(order.comparables), bool(order.store)),
     )
-    signs, read, witnessed = Counter[str](), 0, []
+    signs, read, trial_pairs = Counter[str](), 0, []
 
     with ExitStack() as stack:
         write_values = stack.enter_context(table_writer(order.out))
@@ -103,7 +103,7 @@ def score_ads(order: Order, config: Config) -> Summary:
             values = _with_the_erased(values, window)
             write(values, entries.comparables(scorer.comparables_like), window.files)
 
-            witnessed += [pairs for pairs in [models.witness(listings)] if pairs is not None]
+            trial_pairs += [pairs for pairs in [models.score_both(listings)] if pairs is not None]
             signs.update(sign for said in entries.said for sign in said.signs)
             read += len(listings)
             summary.add(values["status"], window.begun.from_cache)
@@ -111,8 +111,8 @@ def score_ads(order: Order, config: Config) -> Summary:
         if not summary.ads:
             write(scorer.values_like, scorer.comparables_like, np.zeros(0, object))
 
-    if witnessed:
-        summary.rollback = deployment.record(pd.concat(witnessed, ignore_index=True), config.gates)
+    if trial_pairs:
+        summary.rollback = deployment.record(pd.concat(trial_pairs, ignore_index=True), config.gates)
     note_inputs(summary, sources, signs, pipeline)
     summary.alarms, summary.seconds = (
         order.tolerance.alarms(summary, signs, read, pipeline),

@@ -1,10 +1,11 @@
 """What the model sees of each ad, as one table for other tools."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.avm import AVM, ROWS_AT_A_TIME
 from multimodal_avm.bench.sample import switched_off
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
@@ -13,10 +14,14 @@ from multimodal_avm.features.inputs import VECTORS, Inputs
 from multimodal_avm.space import load_city
 from multimodal_avm.text.masking.contacts import redact
 
+if TYPE_CHECKING:
+    from multimodal_avm.avm import AVM
+
+ROWS_AT_A_TIME = 50_000
 PREFIXES = {"text": "text_embedding_", "photos": "photo_embedding_"}
 
 
-def embed(listings: pd.DataFrame, config: Config, model: AVM | None = None) -> pd.DataFrame:
+def embed(listings: pd.DataFrame, config: Config, model: "AVM | None" = None) -> pd.DataFrame:
     """A row for each parsed ad, in order, with no price. A model brings its encoders, its heads and its city."""
     if model:
         pipeline, encoders = model.pipeline, model.encoders

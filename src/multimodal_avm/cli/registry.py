@@ -71,14 +71,14 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Try the gates, and change nothing. Exits 3 if one is broken."""
-    from multimodal_avm.registry import changes
+    from multimodal_avm.registry import promotion
 
-    verdict = changes.compare(registry, name, against, ads, settings)
+    verdict = promotion.compare(registry, name, against, ads, settings)
     if as_json:
         typer.echo(json.dumps(asdict(verdict), indent=2))
     else:
         _print_verdict(verdict, against, name)
-    changes.check_enough(verdict, ads, settings)
+    promotion.check_enough(verdict, ads, settings)
     if verdict.broken:
         log.warning("a gate is %s", verdict)
         raise typer.Exit(ALARM)
@@ -97,13 +97,13 @@ def promote(
     who: Who = None,
 ) -> None:
     """Put a model into production, or on trial, if it passes the gates."""
-    from multimodal_avm.registry import changes
+    from multimodal_avm.registry import promotion
     from multimodal_avm.registry.ledger import Ledger, Signature
 
     if canary is not None and (shadow or not 0 < canary <= 1):
         raise InputError("--canary takes a share above 0 and up to 1, such as 0.1, and does not go with --shadow")
     signature = Signature.of(who, _reason(why))
-    if verdict := changes.promote(registry, name, ads, 0 if shadow else canary, signature, settings):
+    if verdict := promotion.promote(registry, name, ads, 0 if shadow else canary, signature, settings):
         _print_verdict(verdict, "production", name)
         if verdict.broken:
             raise MavmError(f"not promoted: a gate is {verdict}")

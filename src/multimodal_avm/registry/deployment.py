@@ -17,12 +17,13 @@ from multimodal_avm.config import Config, GatesConfig
 from multimodal_avm.model.folder import Manifest
 from multimodal_avm.model.pipeline import digest
 from multimodal_avm.monitoring.prices import draws_of, sample_rows
+from multimodal_avm.registry.evidence import add_evidence
 from multimodal_avm.registry.gates import TO_ROLL_BACK, judge, paired
-from multimodal_avm.registry.ledger import Ledger, Signature, Trial, add_evidence, editing, resolve, split_reference
+from multimodal_avm.registry.ledger import Ledger, Signature, Trial, editing, resolve, split_reference
 
 T = TypeVar("T")
 
-WITNESSED = 2000  # ads of a batch
+TRIAL_ADS = 2000  # ads of a batch
 
 log = logging.getLogger(__name__)
 
@@ -49,11 +50,13 @@ class Models:
         answers = {at: iter(answer(models[at], np.flatnonzero(chosen == at))) for at in np.unique(chosen).tolist()}
         return [next(answers[at]) for at in chosen.tolist()]
 
-    def witness(self, listings: pd.DataFrame, as_challenger_reads: pd.DataFrame | None = None) -> pd.DataFrame | None:
+    def score_both(
+        self, listings: pd.DataFrame, as_challenger_reads: pd.DataFrame | None = None
+    ) -> pd.DataFrame | None:
         """Both models' values of some of these ads, the priced ones first."""
         if self.challenger is None or listings.empty:
             return None
-        rows = sample_rows(listings, WITNESSED, priced_first=True)
+        rows = sample_rows(listings, TRIAL_ADS, priced_first=True)
         other = listings if as_challenger_reads is None else as_challenger_reads
         return paired((self.champion, self.challenger), (listings.iloc[rows], other.iloc[rows]))
 

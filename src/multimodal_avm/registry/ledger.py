@@ -13,9 +13,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from uuid import uuid4
 
-import pandas as pd
 from filelock import FileLock
-from pyarrow import ArrowException
 from pydantic import BaseModel, Field, ValidationError
 
 from multimodal_avm.errors import InputError
@@ -23,7 +21,6 @@ from multimodal_avm.files import atomic
 
 FORMAT = 1
 LEDGER, MODELS, TRIALS, LOCK = "registry.json", "models", "trials", ".lock"
-MAX_ADS = 20_000  # priced, and as many again without a price
 
 
 class Signature(NamedTuple):
@@ -193,26 +190,3 @@ def _sweep(ledger: Ledger, registry: Path) -> None:
     for path in (registry / TRIALS).glob("*.parquet"):
         if not (ledger.trial and path == registry / ledger.trial.evidence):
             path.unlink()
-
-
-def read_evidence(registry: Path, trial: Trial) -> pd.DataFrame | None:
-    path = registry / trial.evidence
-    try:
-        return pd.read_parquet(path) if path.is_file() else None
-    except ArrowException as error:
-        raise InputError(f"{path}: the trial's evidence is damaged; delete it, and the trial starts afresh") from error
-
-
-def write_evidence(pairs: pd.DataFrame, registry: Path, trial: Trial) -> None:
-    with atomic(registry / trial.evidence) as scratch:
-        pairs.to_parquet(scratch, index=False)
-
-
-def add_evidence(new: pd.DataFrame, registry: Path, trial: Trial) -> pd.DataFrame:
-    """All of it. An ad that comes again counts once, so a run can be repeated."""
-    pairs = pd.concat([read_evidence(registry, trial), new], ignore_index=True)
-    pairs = pairs.iloc[pairs["price"].notna().argsort(kind="stable")]
-    pairs = pairs.drop_duplicates("listing_id", keep="last")
-    pairs = pairs.groupby(pairs["price"].notna()).tail(MAX_ADS).reset_index(drop=True)
-    write_evidence(pairs, registry, trial)
-    return pairs

@@ -22,11 +22,11 @@ from multimodal_avm.config import load_config
 from multimodal_avm.datasets import generate_homes
 from multimodal_avm.ingest import parse_listings
 from multimodal_avm.reasons import unpacked
-from multimodal_avm.registry import changes
+from multimodal_avm.registry import changes, promotion
 from multimodal_avm.registry.deployment import Deployment
 from multimodal_avm.registry.ledger import Ledger, Signature
 from multimodal_avm.web.guards import listen, server_of, url_of
-from multimodal_avm.web.service import reloader as keeping
+from multimodal_avm.web.service import reloader as reloading
 from multimodal_avm.web.service.app import service_app
 from multimodal_avm.web.service.parsing import Ad, RequestParser
 from multimodal_avm.web.service.predictor import MicroBatcher, Predictor
@@ -45,7 +45,7 @@ ADS = as_json(HOMES)
 
 @contextmanager
 def serving(reference, **limits):
-    reloader = keeping.ModelReloader.of(Path(reference), load_config(threads=1, service=limits))
+    reloader = reloading.ModelReloader.of(Path(reference), load_config(threads=1, service=limits))
     server = server_of(service_app(reloader, None))
     with (
         listen("127.0.0.1", 0) as listener,
@@ -89,7 +89,7 @@ def dearer(plain_model):
 @pytest.fixture
 def quick(monkeypatch):
     for name in ("LOOK_SECONDS", "RETRY_SECONDS", "TRIAL_SECONDS"):
-        monkeypatch.setattr(keeping, name, 0.1)
+        monkeypatch.setattr(reloading, name, 0.1)
 
 
 def test_it_gives_the_librarys_values(http, plain_model):
@@ -317,7 +317,7 @@ def test_a_bad_canary_is_rolled_back_on_priced_requests(folder, plain_model, dea
     rise.assign(price=rise["price"] * 1.4).to_csv(tmp_path / "ads.csv", index=False)
     for number, (model, share) in enumerate([(folder, None), (tmp_path / "dearer", 0.5)], 1):
         changes.add(registry, model, SIGNED)
-        changes.promote(registry, str(number), tmp_path / "ads.csv", share, SIGNED, load_config())
+        promotion.promote(registry, str(number), tmp_path / "ads.csv", share, SIGNED, load_config())
     models = Deployment.of(production).load(load_config())
     versions = models.route(parse_listings(HOMES), lambda model, rows: model.value(HOMES.iloc[rows])["model_version"])
     with serving(production) as http:

@@ -59,7 +59,7 @@ class Predictor:
         """The champion's and the challenger's, for the trial's evidence."""
         with _uploaded(ads) as uploads:
             own = [parser.as_parsed(parser.read(ads, uploads)[0]) for parser in self.parsers.values()]
-            pairs = self.models.witness(*own)
+            pairs = self.models.score_both(*own)
         return [] if pairs is None else pairs.to_dict("records")
 
     def _answers(self, ads: list[Ad], work: Callable[[AVM, pd.DataFrame], list[Answer]]) -> list[Answer]:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from multimodal_avm.config import Config, as_config
 from multimodal_avm.errors import MavmError
-from multimodal_avm.registry.deployment import WITNESSED, Deployment
+from multimodal_avm.registry.deployment import TRIAL_ADS, Deployment
 from multimodal_avm.web.service.metrics import Metrics
 from multimodal_avm.web.service.parsing import Ad
 from multimodal_avm.web.service.predictor import ADS_A_TURN, MicroBatcher, Predictor
@@ -31,7 +31,7 @@ class ModelReloader:
     metrics: Metrics = field(default_factory=Metrics)
     batcher: MicroBatcher = field(default_factory=MicroBatcher)
     failure: str | None = None  # why a newer model is not being served
-    _priced: deque[Ad] = field(default_factory=lambda: deque(maxlen=WITNESSED))
+    _priced: deque[Ad] = field(default_factory=lambda: deque(maxlen=TRIAL_ADS))
     _unpriced: deque[Ad] = field(default_factory=lambda: deque(maxlen=ADS_A_TURN))
     _held: int = 0
 
