@@ -111,6 +111,8 @@ def _gathered(state: Any, place: list[tuple[str, str]], parts: dict[str, Any]) -
     if isinstance(state, dict):
         return {key: _gathered(item, [*place, (key, str(at))], parts) for at, (key, item) in enumerate(state.items())}
     if isinstance(state, list):
+        if all(isinstance(item, str) and item not in parts for item in state):
+            return state  # a vocabulary, which is long
         return [_gathered(item, [*place, (str(at), "")], parts) for at, item in enumerate(state)]
     if not (isinstance(state, str) and state in parts):
         return state
