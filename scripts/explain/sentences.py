@@ -20,7 +20,7 @@ def without(ad: pd.DataFrame, sentence: Sentence) -> pd.DataFrame:
 
 def main(folder: str, path: str, count: str = "100") -> None:
     model, random, trials = AVM.load(folder, {"threads": 1}), np.random.default_rng(0), []
-    model.encoders = model.encoders.unrecorded()
+    model.encoders_ = model.encoders.unrecorded()
     ads = model.read_ads(path)
     for row in range(len(ads)):
         ad = ads.iloc[[row]].reset_index(drop=True)
