@@ -104,6 +104,12 @@ def edit(page, field, value, why="measured", press="Save"):
     line(page, field).get_by_role("button", name=press).click()
 
 
+def follow(page, link):
+    """A click returns before the next page's scripts have run, and a key that is pressed until then is lost."""
+    with page.expect_event("load"):
+        page.get_by_role("link", name=link).click()
+
+
 def assert_accessible(page):
     found = Axe().run(page).response["violations"]
     assert not [(fault["id"], fault["impact"], fault["nodes"][0]["html"]) for fault in found]
@@ -154,7 +160,7 @@ def test_a_refusal_stays_beside_its_box_and_a_what_if_and_an_undo_leave_the_valu
     line(page, "area_m2").get_by_role("button", name="Try").click()
     expect(page.locator(".notice.trying")).to_contain_text("200")
     assert amount(page) > before
-    page.get_by_role("link", name="End the what-if").click()
+    follow(page, "End the what-if")
     expect(page.locator(".trail li")).to_have_count(0)
 
     line(page, "year_built").focus()
@@ -259,10 +265,10 @@ def test_the_form_names_every_wrong_box_at_once_and_then_a_signature_without_a_r
 
 def test_the_sample_gives_an_accuracy(visit):
     page = visit("/accuracy")
-    page.get_by_role("link", name="Review the next").click()
+    follow(page, "Review the next")
     with page.expect_navigation():
         page.get_by_role("button", name="Accept the rest").click()
-    page.get_by_role("link", name="Accuracy").click()
+    follow(page, "Accuracy")
     expect(page.get_by_role("row", name="Year built")).to_contain_text(re.compile(r"\d of \d"))
     assert_accessible(page)
     page.keyboard.press("?")
