@@ -174,7 +174,7 @@ class AVM(RegressorMixin, BaseEstimator):
         if (centring := self.pipeline.featurizer.centrings.get("photos")) is None:
             raise InputError("this model's values do not use photos")
         by_fold = np.stack([model.process.directions["photos"] for model in self.pipeline.ensemble.fold_models])
-        return np.vstack([by_fold[ads.folds] for ads in self._batches(listings)]) / centring.spread
+        return np.vstack([ads.routes.shares @ by_fold for ads in self._batches(listings)]) / centring.spread
 
     def read_ads(self, path: str | Path) -> pd.DataFrame:
         """A file of ads, read as the training file was wherever it is itself silent."""

@@ -167,6 +167,8 @@ class ModelConfig(Section):
     """Columns to use although they seem to give the price away, or to be identifiers."""
     drop: tuple[str, ...] = ()
     """Columns not to use."""
+    monotone: dict[str, Literal["rising", "falling"] | tuple[str, ...]] = {}
+    """More columns in which better is never worth less: `rising`, `falling`, or the values from worst to best."""
     basis: Literal["asking", "sales"] | None = None
     """`asking` or `sales`. The default is `asking`, unless the header of the price or date says sold."""
     space: Path | None = None

@@ -103,10 +103,42 @@ def _ensemble_2(ensemble: State) -> None:
                 matern["nu"] = 0.5 if matern.pop("rough") else 1.5
 
 
+def _pipeline_4(pipeline: State) -> None:
+    """Its scope knew no limits but of area and place, and took any home for a comparable."""
+    pipeline["scope"] |= {"limits": {}, "levels": {}, "unvalued": [], "near_km": np.inf}
+
+
+def _extractor_2(extractor: State) -> None:
+    extractor |= {"wording": None, "blind_proxy": None}
+
+
+def _matcher_2(matcher: State) -> None:
+    nobody = matcher["copies"].iloc[:0][["key", "home"]].astype({"key": float})
+    matcher |= {"listings": nobody, "are_distinct": False, "blind_to": None}
+
+
+def _featurizer_3(featurizer: State) -> None:
+    """Nothing was ordered, and an area that was too small was set aside in scoring too."""
+    featurizer |= {"order": {}, "empties_odd_areas": True}
+
+
+def _ensemble_3(ensemble: State) -> None:
+    """The hedonic layer was one elasticity, and comparables were sought by numbers and coordinates alone."""
+    ensemble["market"]["order"] = {}
+    for model in ensemble["fold_models"]:
+        baseline, comparables = model["baseline"], model["comparables"]
+        size = {name: baseline.pop(name) for name in ("elasticity", "usual_log_area")}
+        straight = {"knots": np.zeros(1), "heights": np.zeros(1)}
+        baseline["hedonic"] = size | {"bend": straight, "curves": [], "premiums": []}
+        comparables["apart"] = np.zeros(len(comparables["kernel"]["categories"]))
+
+
 # For each stage, the steps from version 1 to 2, from 2 to 3, and so on.
 STEPS: dict[str, tuple[Callable[[State], None], ...]] = {
-    "pipeline": (_pipeline_2, _pipeline_3),
+    "pipeline": (_pipeline_2, _pipeline_3, _pipeline_4),
+    "extractor": (_extractor_2,),
+    "matcher": (_matcher_2,),
     "conventions": (_conventions_2,),
-    "featurizer": (_featurizer_2,),
-    "ensemble": (_ensemble_2,),
+    "featurizer": (_featurizer_2, _featurizer_3),
+    "ensemble": (_ensemble_2, _ensemble_3),
 }

@@ -54,6 +54,8 @@ class FactDefinition(BaseModel, extra="forbid"):
     values: tuple[Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")], ...] = ()
     # Where an ad states several values, the earlier here says more: `renovated flat with a new kitchen` is `full`.
     precedence: tuple[StrictBool | str, ...] = ()
+    # A better home is never worth less. A choice lists its values from the worst to the best.
+    order: Literal["rising", "falling"] | tuple[str, ...] = ()
     meaning: str = ""
     words: dict[str, FactWords] = {}  # by language
 
@@ -73,6 +75,10 @@ class FactDefinition(BaseModel, extra="forbid"):
             raise ValueError("`values` must all differ, and none may be `ignore`")
         if self.precedence and set(self.precedence) != set(self.values or (True, False)):
             raise ValueError("`precedence` must list each of the fact's values")
+        if self.order and (
+            self.type == "flag" or sorted(self.order * (type(self.order) is tuple)) != sorted(self.values)
+        ):
+            raise ValueError("`order` must list each value of a choice, or be `rising` or `falling`; a flag has none")
         for code, words in self.words.items():
             if self.type != "number" and (unknown := words.values.keys() - self.written_values):
                 raise ValueError(f"`words.{code}.values`: `{min(unknown)}` is none of {', '.join(self.written_values)}")
@@ -115,6 +121,7 @@ GRADED = (*CHOICE_FACTS, "energy_class")
 WORDED_FACTS = (*CHOICE_FACTS, *BOOLEAN_FACTS, *OPEN_FACTS, *FLAGS)
 FACTS = (*NUMERIC_FACTS, *WORDED_FACTS)
 POSSIBLE = {name: fact.range for name, fact in DEFINITIONS.items() if fact.range}
+ORDERS = {name: fact.order for name, fact in DEFINITIONS.items() if fact.order}
 AREAS = tuple(name for name in NUMERIC_FACTS if name.endswith("_m2"))
 YEARS = tuple(name for name in NUMERIC_FACTS if "year" in name.split("_"))
 

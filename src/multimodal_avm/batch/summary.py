@@ -33,19 +33,24 @@ def watched(pipeline: ValuationPipeline) -> dict[str, float]:
     given = set(pipeline.conventions.columns.values()) - {*costs, *schema.FLAGS}
     shares = {name: share for name, share in filled if name in given and share >= LEAST_FILLED}
     shares |= {name: float(np.mean(~np.isnan(records.field(field)))) for name, field in _main(pipeline).items()}
-    return shares | {name: 1 - RARE for name, cost in costs.items() if cost >= LEAST_EFFECT**2}
+    usual = (name for name, cost in costs.items() if cost >= LEAST_EFFECT**2 and name not in featurizer.modalities)
+    return shares | dict.fromkeys(usual, 1 - RARE)
 
 
 def _main(pipeline: ValuationPipeline) -> dict[str, str]:
     """What matters whatever the model, with the matcher's name for it."""
     featurizer = pipeline.featurizer
-    main = {name: name for name in (*featurizer.centrings, *[AREA] * (AREA in featurizer.numeric))}
+    main = {name: name for name in (*featurizer.modalities, *[AREA] * (AREA in featurizer.numeric))}
     return main | ({COORDINATES: "north"} if featurizer.locator else {})
 
 
 def _matters(name: str, pipeline: ValuationPipeline) -> bool:
     gains = pipeline.ensemble.importances()
-    return name in (*_main(pipeline), *pipeline.missingness.costs) or gains.get(name, 0) >= LEAST_GAIN * gains.sum()
+    ordered = (pipeline.featurizer.numeric[column] for column, _ in pipeline.featurizer.order.numbers)
+    return (
+        name in (*_main(pipeline), *ordered, *pipeline.missingness.costs)
+        or gains.get(name, 0) >= LEAST_GAIN * gains.sum()
+    )
 
 
 def signs_of(ads: Appraisal) -> list[list[str]]:

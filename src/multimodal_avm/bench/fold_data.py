@@ -13,7 +13,7 @@ from multimodal_avm.bench.rivals import RivalFeaturizer
 from multimodal_avm.bench.sample import Sample
 from multimodal_avm.bench.splits import Fold
 from multimodal_avm.encoders import Encoders
-from multimodal_avm.facts.extractor import Reading
+from multimodal_avm.facts.extractor import Reading, orders_of
 from multimodal_avm.facts.resolve import resolve
 from multimodal_avm.features.featurizer import Featurizer, days_of
 from multimodal_avm.features.inputs import ENERGY, Inputs
@@ -134,7 +134,7 @@ class FoldData:
     def _refitted(self, task: Task) -> Variant:
         """One fit, where the product makes seven. It is never tuned, so that every variant has the same budget."""
         pipeline, start = self.model.pipeline, time.thread_time()
-        featurizer, market = task.featurizer.fit_transform(task.train)
+        featurizer, market = task.featurizer.fit_transform(task.train, orders_of(self.config))
         untuned = self.config.model.model_copy(update={"tune_trials": 0, "eliminate_features": False})
         weights = task.weights / task.weights.mean()
         fitted = FoldModel.fit(market, np.arange(len(market)), task.log_prices, weights, FitOptions(untuned, task.seed))

@@ -63,7 +63,7 @@ def _shuffled(data: FoldData) -> Tables:
     fit, random = data.whole, np.random.default_rng(data.config.seed)
     rows = at_most(SHUFFLED_HOMES, len(data.fold.test), random)
     homes, featurizer = fit.task.test.take(rows), fit.pipeline.featurizer
-    groups = {group_of(name) for name in (*featurizer.columns, *featurizer.centrings)}
+    groups = {group_of(name) for name in (*featurizer.columns, *featurizer.modalities)}
     groups |= {"location"} if featurizer.locator else set()
     groups |= {"market_date"} if "date" in homes.table and homes.table["date"].nunique() > 1 else set()
     others = [homes.take(random.permutation(len(rows))) for _ in range(SHUFFLES)]

@@ -40,10 +40,10 @@ def most_alike(valuation: Valuation, count: int) -> pd.DataFrame:
         # offer the mansion next door as a comparable, so one that needs much adjusting counts for less.
         unlike = np.abs(ensemble.market.log_area[found.homes] - features.log_area[rows, None])
         fitness = found.likeness * np.exp(-FUSSINESS * (unlike + np.abs(adjusted - np.log(prices[found.homes]))))
-        is_struck = np.zeros(found.homes.shape, bool)
+        is_out = ~pipeline.scope.are_comparable(ensemble.market, features[rows], found.homes)
         for position in np.flatnonzero(np.isin(rows, list(struck))):
-            is_struck[position] = np.isin(found.homes[position], struck[rows[position]])
-        best = np.lexsort((-fitness, is_struck))[:, :count]
+            is_out[position] |= np.isin(found.homes[position], struck[rows[position]])
+        best = np.lexsort((-fitness, is_out))[:, :count]
         at, best = np.arange(len(rows)).repeat(best.shape[1]), best.ravel()
         homes, subject_rows = found.homes[at, best], rows[at]
         km = np.linalg.norm(ensemble.market.place[homes] - features.place[subject_rows], axis=1)
@@ -55,9 +55,9 @@ def most_alike(valuation: Valuation, count: int) -> pd.DataFrame:
             likeness=found.likeness[at, best].clip(0, 1).round(3),
             adjusted_price=np.exp(adjusted[at, best]),
         )
-        return table[~is_struck[at, best]].sort_values("likeness", ascending=False, kind="stable")
+        return table[~is_out[at, best]].sort_values("likeness", ascending=False, kind="stable")
 
-    batches = [batch for _, batch in ensemble.each(features, valuation.folds, work, valuation.threads)]
+    batches = [batch for *_, batch in ensemble.each(features, ensemble.only(valuation.folds), work, valuation.threads)]
     batches += [table.assign(row=row, home=-1) for row, table in added.items()]
     nothing = pipeline.homes[:0].assign(row=0, home=0, km=0.0, likeness=0.0, adjusted_price=0.0)
     return pd.concat(batches or [nothing]).sort_values("row", kind="stable").reset_index(drop=True)
@@ -126,8 +126,8 @@ def _adjustments(subject: Valuation, table: pd.DataFrame) -> pd.DataFrame:
     fit, others = pipeline.ensemble.fold_models[fold], pipeline.ensemble.market[homes]
 
     def logs_of(features: Features, worth: dict[str, np.ndarray]) -> np.ndarray:
-        rest = explainer.ledger.enter(area_m2=fit.baseline.size(features), date=fit.baseline.level(features), **worth)
-        return explainer.without_proxy(explainer.of_fields(fold, features), features) + rest
+        logs = explainer.of_fields(fold, features) + explainer.of_baseline(fold, features)
+        return explainer.without_proxy(logs, features) + explainer.ledger.enter(date=np.zeros(len(features)), **worth)
 
     parts = fit.process.parts(subject.features)
     own = logs_of(subject.features, {name: parts[name] for name in fit.process.directions})

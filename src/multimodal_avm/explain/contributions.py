@@ -174,11 +174,21 @@ class Explainer:
             lambda fold: field_effects(ensemble.fold_models[fold].process, background, None, usual, ledger).mean(0)
         )
 
-    def effects(self, homes: Features, folds: np.ndarray, threads: int) -> pd.DataFrame:
-        logs = np.zeros((len(homes), len(self.ledger.names)))
-        for rows, batch in self.ensemble.each(homes, folds, lambda f, rows, e: self._blend(f, homes[rows], e), threads):
-            logs[rows] = batch
-        return self.ledger.frame(logs)
+    def effects(self, homes: Features, shares: np.ndarray, threads: int) -> pd.DataFrame:
+        def work(fold: int, rows: np.ndarray, estimate: Estimate) -> np.ndarray:
+            return self._blend(fold, homes[rows], estimate)
+
+        return self.ledger.frame(self.ensemble.mixed(homes, shares, work, len(self.ledger.names), threads))
+
+    def of_baseline(self, fold: int, homes: Features) -> np.ndarray:
+        """The effects of the size, the ordered facts and the date."""
+        baseline, ledger, order = self.ensemble.fold_models[fold].baseline, self.ledger, homes.order
+        names = [
+            *(ledger.numbers[at] for at, _ in order.numbers),
+            *(ledger.categories[at] for at, _ in order.categories),
+        ]
+        ordered = ledger.spread(baseline.hedonic.effects(homes), names)
+        return ordered + ledger.enter(area_m2=baseline.hedonic.size(homes), date=baseline.level(homes))
 
     def of_fields(self, fold: int, homes: Features, parts: Parts | None = None) -> np.ndarray:
         """The process's effects, without those of the wording and photos."""
@@ -204,7 +214,7 @@ class Explainer:
             sum(weight for member, weight in members if member.corrects) * of_estimate
             + ledger.spread(learned[:, ~is_estimate], [ledger.sources[name] for name in table.columns[~is_estimate]])
             + passed_back(learned[:, is_estimate].ravel(), of_estimate)
-            + ledger.enter(area_m2=fit.baseline.size(homes), date=estimate.level)
+            + self.of_baseline(fold, homes)
         )
         if not fit.is_exact:
             shares = correction_shares(fit, self.ensemble.market, homes, corrections, self.usual, ledger)

@@ -11,7 +11,7 @@ from multimodal_avm.model.valuation import Valuation
 
 def column_effects(valuation: Valuation) -> pd.DataFrame:
     """The effect on the log value of each column, of `place`, and of each summary of the wording and photos."""
-    logs = explainer_of(valuation.pipeline).effects(valuation.features, valuation.folds, valuation.threads)
+    logs = explainer_of(valuation.pipeline).effects(valuation.features, valuation.routes.shares, valuation.threads)
     return logs.assign(**{name: logs.get(name, 0) + shift for name, shift in valuation.shifts.items()})
 
 

@@ -146,7 +146,9 @@ def explanation(subject: Valuation, asking: float | None, count: int) -> Explana
         level=subject.score.level,
         asking=plain(asking),
         currency=plain(ad.get("currency")) or pipeline.scope.currency or subject.encoders.config.read.currency,
-        area_m2=None if subject.features.odd_area[0] else plain(reading.facts.table["area_m2"].iloc[0]),
+        area_m2=None
+        if subject.features.odd_area[0] and pipeline.featurizer.empties_odd_areas
+        else plain(reading.facts.table["area_m2"].iloc[0]),
         seen_in_training=bool(subject.numbers[0] >= 0),
         place={name: redact(cell) if isinstance(cell, str) else cell for name, cell in place.items()},
         facts=facts,

@@ -4,11 +4,11 @@ import re
 from functools import lru_cache
 
 from multimodal_avm import schema
-from multimodal_avm.features.inputs import AS_WORDED, ENERGY, PROSE_AREA
+from multimodal_avm.features.inputs import AS_WORDED, ENERGY, PROSE_AREA, SOURCE
 
 GROUPS = (
     *("size", "location", "age", "condition", "type", "amenities", "energy"),
-    *("photos", "wording", "comparables", "market_date", "other"),
+    *("photos", "wording", "source", "comparables", "market_date", "other"),
 )
 
 _GROUP_OF: dict[str, str] = {
@@ -19,6 +19,7 @@ _GROUP_OF: dict[str, str] = {
     **dict.fromkeys(("doubt", "correction"), "comparables"),
     PROSE_AREA: "size",
     ENERGY: "energy",
+    SOURCE: "source",
     "photos": "photos",
     "date": "market_date",
 }

@@ -59,7 +59,7 @@ class ExplainedSample:
     @cached_property
     def effects(self) -> pd.DataFrame:
         """On the log value, by input, the weightiest first."""
-        logs = explainer_of(self.pipeline).effects(self.homes, self.folds, self.threads)
+        logs = explainer_of(self.pipeline).effects(self.homes, self.pipeline.ensemble.only(self.folds), self.threads)
         logs["date"] += self.pipeline.deflator.at(self.homes.day)
         logs = by_input(logs)
         weights = logs.abs().mean().sort_values(ascending=False, kind="stable")
@@ -73,7 +73,9 @@ class ExplainedSample:
         """Of these rows of the sample once they are altered. The energy proxy follows what it is made of."""
         ensemble, proxy = self.pipeline.ensemble, explainer_of(self.pipeline).proxy
         homes = proxy.following(self.homes[rows], altered) if proxy else altered
-        return self.pipeline.deflator.at(homes.day) + ensemble.predict(homes, self.folds[rows], self.threads)
+        return self.pipeline.deflator.at(homes.day) + ensemble.predict(
+            homes, ensemble.only(self.folds[rows]), self.threads
+        )
 
 
 def _stand_ins(fold_models: list[FoldModel], folds: np.ndarray, name: str, worth: np.ndarray) -> sparse.csr_array:
@@ -236,7 +238,7 @@ def _refits(sample: ExplainedSample) -> list[pd.DataFrame]:
         fit = FoldModel.fit(market, np.arange(len(seen)), log_prices, np.ones(len(seen)), FitOptions(config, seed))
         refitted = replace(ensemble, market=market, fold_models=[fit])
         explainer, unseen = Explainer(pipeline.featurizer, refitted), market[len(seen) :]
-        return by_input(explainer.effects(unseen, np.full(len(unseen), NEW), 1))[sample.effects.columns]
+        return by_input(explainer.effects(unseen, np.ones((len(unseen), 1)), 1))[sample.effects.columns]
 
     return in_threads(refit, range(pipeline.record.seed, pipeline.record.seed + SEEDS), sample.threads)
 

@@ -29,7 +29,7 @@ class ProxySources:
     def fit(cls, featurizer: Featurizer, homes: Features) -> "ProxySources | None":
         if ENERGY not in featurizer.numeric:
             return None
-        columns = [column for column, name in enumerate(featurizer.number_columns) if name in READS]
+        columns = np.flatnonzero(np.isin(featurizer.number_columns, list(READS)) & homes.visible[0]).tolist()
         cells, odds = homes.numbers[:, columns].T.astype(float), _log_odds(featurizer, homes)
         knots = [np.unique(np.quantile(column, np.linspace(0, 1, KNOTS), method="nearest")) for column in cells]
         ramps = [
@@ -52,9 +52,9 @@ class ProxySources:
         lines = self._lines(homes)
         return np.column_stack([lines, _log_odds(self.featurizer, homes) - self.mean - lines.sum(1)])
 
-    def following(self, before: Features, after: Features, shift: float = 0) -> Features:
-        """`after`, with the proxy moved as its other columns moved, and by `shift` in log odds."""
-        odds = _log_odds(self.featurizer, before) + (self._lines(after) - self._lines(before)).sum(1) + shift
+    def following(self, before: Features, after: Features) -> Features:
+        """`after`, with the proxy moved as its other columns moved."""
+        odds = _log_odds(self.featurizer, before) + (self._lines(after) - self._lines(before)).sum(1)
         column, numbers = self.featurizer.numeric.index(ENERGY), after.numbers.copy()
         numbers[:, column] = self.featurizer.with_column(after, ENERGY, expit(odds)).numbers[:, column]
         return replace(after, numbers=numbers)

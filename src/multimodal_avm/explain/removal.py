@@ -28,7 +28,7 @@ def read_variants(subject: Valuation, copies: pd.DataFrame) -> Valuation:
     read = Valuation.of(copies, subject.pipeline, subject.encoders.unrecorded(), subject.score)
     first = np.zeros(len(copies), int)
     overrides = subject.overrides and ComparableOverrides(subject.overrides.shifts[first])
-    return replace(read, numbers=subject.numbers[first], overrides=overrides)
+    return replace(read, numbers=subject.numbers[first], routes=subject.routes[first], overrides=overrides)
 
 
 @dataclass

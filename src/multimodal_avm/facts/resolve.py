@@ -107,7 +107,7 @@ def resolve(evidence: pd.DataFrame, rows: int) -> Facts:
     rank = np.array([RANKS.get(origin, np.nan) for origin in origins])[codes]
     codes, fields = distinct_cells(evidence["field"])
     chosen, conflict = np.zeros((2, len(evidence)), bool)
-    table = _unknown(rows)
+    table = unknown_facts(rows)
     for field in table.keys() & fields:
         claims = np.flatnonzero((codes == fields.index(field)) & ~np.isnan(rank))
         claims = claims[np.lexsort((-confidence[claims], -rank[claims], row[claims]))]
@@ -122,7 +122,7 @@ def resolve(evidence: pd.DataFrame, rows: int) -> Facts:
     return Facts(table, evidence, chosen, conflict)
 
 
-def _unknown(rows: int) -> dict[str, Column]:
+def unknown_facts(rows: int) -> dict[str, Column]:
     nowhere = np.full(rows, -1)
     texts, answers = (empty.take(nowhere, allow_fill=True) for empty in (_NO_TEXT, _NO_ANSWER))
     numbers = {field: np.full(rows, np.nan) for field in schema.NUMERIC_FACTS}

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -39,8 +39,8 @@ class NumberScaler:
     fillers: np.ndarray  # each column as a linear function of the others, with an intercept last
 
     @classmethod
-    def fit(cls, values: np.ndarray, always_log: np.ndarray) -> "NumberScaler":
-        """Every column must hold at least two different values."""
+    def fit(cls, values: np.ndarray, always_log: np.ndarray, signs: np.ndarray) -> "NumberScaler":
+        """Every column must hold at least two different values. `signs` is 0 but for the ordered columns."""
         low, high = np.nanquantile(values, [TAIL, 1 - TAIL], axis=0) if values.size else np.zeros((2, 0))
         flat = low == high
         low[flat], high[flat] = np.nanmin(values[:, flat], axis=0), np.nanmax(values[:, flat], axis=0)
@@ -51,7 +51,7 @@ class NumberScaler:
         gaps = np.isnan(values).sum(axis=0)
         marked = np.flatnonzero((gaps >= MIN_GAPS) & (gaps <= len(values) - MIN_GAPS))
         scaler = cls(shifts, low, high, np.nanmean(values, 0), np.nanstd(values, 0), marked, np.zeros(0))
-        scaler.fillers = _fit_fillers(((values - scaler.means) / scaler.spreads)[:: len(values) // SAMPLE + 1])
+        scaler.fillers = _fit_fillers(((values - scaler.means) / scaler.spreads)[:: len(values) // SAMPLE + 1], signs)
         return scaler
 
     def apply(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +81,8 @@ def _unskewed(values: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     return values
 
 
-def _fit_fillers(scaled: np.ndarray) -> np.ndarray:
+def _fit_fillers(scaled: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """An ordered column helps to guess only another ordered one, and only so that better goes with better."""
     known = ~np.isnan(scaled)
     inputs = np.hstack([np.nan_to_num(scaled), np.ones((len(scaled), 1))])
     whole = inputs.T @ inputs
@@ -89,16 +90,18 @@ def _fit_fillers(scaled: np.ndarray) -> np.ndarray:
     for column in range(scaled.shape[1]):
         unknown = inputs[~known[:, column]]
         products = whole - unknown.T @ unknown
-        others = np.arange(len(products)) != column
+        others = (np.arange(len(products)) != column) & np.append((signs == 0) | (signs[column] != 0), True)
         ridge = (30 + 0.02 * known[:, column].sum()) * np.eye(others.sum())
         fillers[others, column] = np.linalg.solve(products[others][:, others] + ridge, products[others, column])
+    fillers[:-1][fillers[:-1] * np.outer(signs, signs) < 0] = 0
     return fillers
 
 
 @dataclass
 class Levels:
     column: str
-    names: list[str]  # commonest first
+    names: list[str]  # the commonest first, or else the worst
+    synonyms: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def fit(cls, column: str, cells: pd.Series) -> "Levels":
@@ -107,11 +110,12 @@ class Levels:
 
     @cached_property
     def _positions(self) -> dict[str, int]:
-        return {name: position for position, name in enumerate(self.names)}
+        positions = {name: position for position, name in enumerate(self.names)}
+        return positions | {other: positions[name] for other, name in self.synonyms.items()}
 
     def codes(self, cells: pd.Series) -> np.ndarray:
         codes, distinct = distinct_cells(cells)
-        return np.array([*(self._positions.get(_key(self.column, cell), -1) for cell in distinct), -1])[codes]
+        return np.array([*(self._positions.get(key_of(self.column, cell), -1) for cell in distinct), -1])[codes]
 
 
 def look_up(tables: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
@@ -124,11 +128,11 @@ def look_up(tables: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
 
 def keys_of(column: str, cells: pd.Series) -> pd.Series:
     codes, distinct = distinct_cells(cells)
-    keys = text_array([_key(column, cell) or None for cell in distinct])
+    keys = text_array([key_of(column, cell) or None for cell in distinct])
     return pd.Series(keys.take(codes, allow_fill=True))
 
 
-def _key(column: str, cell: object) -> str:
+def key_of(column: str, cell: object) -> str:
     text = f"{cell:.15g}" if isinstance(cell, float) else str(cell)
     text = _MARKS.sub("", unicodedata.normalize("NFD", text.casefold()))
     if column == "address":  # the street is what homes share

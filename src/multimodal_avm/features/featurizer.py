@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from multimodal_avm import schema
 from multimodal_avm.features.encodings import FARTHEST, NOWHERE, Levels, Locator, NumberScaler, keys_of
-from multimodal_avm.features.inputs import AS_WORDED, OFF_THE_MAP, VAGUENESS, Inputs
+from multimodal_avm.features.inputs import AS_WORDED, OFF_THE_MAP, PROSE_AREA, VAGUENESS, Inputs, is_from
+from multimodal_avm.features.order import Order, Orders, levels_of, scale_of
 from multimodal_avm.frames import numbers_in, picked
 from multimodal_avm.stored import Stage
 from multimodal_avm.text.ngrams import Ngrams
@@ -32,21 +34,31 @@ class Features:
     place: np.ndarray  # km east and north of the market's centre
     vagueness: np.ndarray  # km: 0 for coordinates, a zone's radius where its centre stands in, NaN if nowhere
     log_area: np.ndarray  # filled in, and never clipped; 0 in a market without areas
-    odd_area: np.ndarray  # whether the stated area was too small for the rest of the ad, and set aside
+    odd_area: np.ndarray  # whether the stated area was too small for the rest of the ad
     day: np.ndarray  # since 1970; NaN if undated
     vectors: dict[str, Matrix]  # n-grams and embeddings, centred or sparse, so that zero means absent
     names: dict[str, str]  # of each column of `numbers` and then of `categories`, with the input that it comes from
+    order: Order
 
     def __len__(self) -> int:
         return len(self.day)
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        return {name: array for name, array in vars(self).items() if name not in ("vectors", "names")}
+        return {name: array for name, array in vars(self).items() if name not in ("vectors", "names", "order")}
+
+    @property
+    def category_columns(self) -> list[str]:
+        return list(self.names.values())[self.numbers.shape[1] :]
+
+    @property
+    def visible(self) -> tuple[np.ndarray, np.ndarray]:
+        """The columns of `numbers` and of `categories` that the flexible members may see."""
+        return self.order.visible(self.numbers.shape[1], self.categories.shape[1])
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Features":
         vectors = {name: matrix[rows] for name, matrix in self.vectors.items()}
-        return Features(**{name: array[rows] for name, array in self.arrays.items()}, vectors=vectors, names=self.names)
+        return replace(self, **{name: array[rows] for name, array in self.arrays.items()}, vectors=vectors)
 
     def blanked(self, rows: np.ndarray) -> "Features":
         """A copy that knows nothing of these rows. The others keep their places."""
@@ -79,7 +91,7 @@ class Centring:
 class Featurizer:
     """From what is known of some ads to arrays, row by row. It never sees a price."""
 
-    STAGE = Stage("featurizer", 2)
+    STAGE = Stage("featurizer", 3)
 
     numeric: list[str]
     scaler: NumberScaler
@@ -88,36 +100,59 @@ class Featurizer:
     locator: Locator | None
     ngrams: list[Ngrams]
     centrings: dict[str, Centring]
+    order: Order
     area_slack: float = np.inf  # how far, in logs, an area may lie below what the rest of the ad suggests
+    empties_odd_areas: bool = True
 
     @classmethod
-    def fit(cls, inputs: Inputs) -> "Featurizer":
-        table = inputs.table.drop(columns=["lat", "lon", "date", VAGUENESS, OFF_THE_MAP], errors="ignore")
-        usable = sorted(str(name) for name, cells in table.items() if _varies(cells) and not _repeats(table, str(name)))
-        numeric = [name for name in usable if table[name].dtype == float and table[name].nunique() > 1]
-        levels = [Levels.fit(name, table[name]) for name in usable if name not in numeric]
+    def fit(cls, inputs: Inputs, orders: Orders | None = schema.ORDERS) -> "Featurizer":
+        """With `orders` of None, for a model that promises nothing of single values, it takes every input as it is."""
+        # The text's embedding follows the author's praise, and a second area would undo the order of the first.
+        left_out, orders = ((), {}) if orders is None else (("text", PROSE_AREA), orders)
+        table = inputs.table.drop(columns=["lat", "lon", "date", VAGUENESS, OFF_THE_MAP, *left_out], errors="ignore")
+        usable = {str(name) for name, cells in table.items() if _varies(cells) and not _repeats(table, str(name))}
+        usable |= {name for name in orders if name + AS_WORDED in usable}
+        scales = {name: scale_of(name, order, table[name]) for name, order in orders.items() if name in usable}
+        numeric = [name for name in sorted(usable) if table[name].dtype == float and table[name].nunique() > 1]
+        numeric = [name for name in numeric if not scales.get(name)]
+        levels = [levels_of(name, table, scales) for name in sorted(usable) if name not in numeric]
+        levels = [level for level in levels if level.names]
         codes = {level.column: level.codes(table[level.column]) for level in levels}
+        order = Order.of(orders, numeric, levels, codes)
         flags = [(position, level) for position, column in enumerate(codes.values()) for level in _common(column)]
-        scaler = NumberScaler.fit(_numbers(table, numeric), np.array([name == AREA for name in numeric], bool))
+        flags = [flag for flag in flags if flag[0] not in dict(order.categories)]
+        signs = np.array([dict(order.numbers).get(column, 0) for column in range(len(numeric))])
+        scaler = NumberScaler.fit(_numbers(table, numeric), np.array([name == AREA for name in numeric], bool), signs)
+        # That an ad has no photos says nothing of the home.
+        scaler.marked = scaler.marked[[not is_from("photos", numeric[column]) for column in scaler.marked]]
         has_text = sum(map(bool, inputs.texts)) >= MIN_ADS
         ngrams = [Ngrams.fit(kind, inputs.texts) for kind in ("words", "letters")] if has_text else []
-        present = {name: matrix[~np.isnan(matrix[:, 0])] for name, matrix in inputs.embeddings.items() if matrix.size}
+        embeddings = {
+            name: matrix for name, matrix in inputs.embeddings.items() if matrix.size and name not in left_out
+        }
+        present = {name: matrix[~np.isnan(matrix[:, 0])] for name, matrix in embeddings.items()}
         centrings = {name: Centring.fit(matrix) for name, matrix in present.items() if len(matrix) >= MIN_ADS}
-        locator = Locator.fit(inputs.table, codes)
-        featurizer = cls(numeric, scaler, levels, flags, locator, [grams for grams in ngrams if grams.terms], centrings)
+        locator, ngrams = Locator.fit(inputs.table, codes), [grams for grams in ngrams if grams.terms]
+        featurizer = cls(numeric, scaler, levels, flags, locator, ngrams, centrings, order)
         if AREA in numeric:
             usual = 1.48 * np.nanmedian(np.abs(featurizer._area_surprise(_numbers(table, numeric))))
             featurizer.area_slack = float(max(5 * usual, np.log(4)))
         return featurizer
 
     @classmethod
-    def fit_transform(cls, inputs: Inputs) -> tuple["Featurizer", Features]:
-        featurizer = cls.fit(inputs)
-        return featurizer, featurizer.transform(inputs)
+    def fit_transform(cls, inputs: Inputs, orders: Orders = schema.ORDERS) -> tuple["Featurizer", Features]:
+        """An area far too small for the rest of its ad must not teach. In an ad to be valued, it is used."""
+        featurizer = cls.fit(inputs, orders)
+        return replace(featurizer, empties_odd_areas=False), featurizer.transform(inputs)
 
     @property
     def categorical(self) -> list[str]:
         return [level.column for level in self.levels]
+
+    @property
+    def modalities(self) -> list[str]:
+        """Those of `Inputs.embeddings` that it reads. The text counts if its words do."""
+        return list(dict.fromkeys([*["text"] * bool(self.ngrams), *self.centrings]))
 
     @cached_property
     def names(self) -> dict[str, str]:
@@ -149,7 +184,7 @@ class Featurizer:
         categories = np.array(list(codes.values()), np.int32).reshape(len(codes), rows).T
         values = _numbers(table, self.numeric)
         odd_area = self._area_surprise(values) < -self.area_slack
-        values[np.ix_(odd_area, self._is_area)] = np.nan
+        values[np.ix_(odd_area & self.empties_odd_areas, self._is_area)] = np.nan
         numbers, gaps = self.scaler.apply(values)
         flagged, flagged_levels = np.array(self.flags, int).reshape(-1, 2).T
         numbers = np.hstack([numbers, 1.5 * (categories[:, flagged] == flagged_levels)])
@@ -161,7 +196,18 @@ class Featurizer:
         zone = next((codes[name] for name in ("district", "postcode") if name in codes), np.full(rows, -1))
         numbers = numbers.astype(np.float32)
         return Features(
-            numbers, gaps, categories, zone, place, vagueness, area, odd_area, days_of(table), vectors, self.names
+            numbers,
+            gaps,
+            categories,
+            zone,
+            place,
+            vagueness,
+            area,
+            odd_area,
+            days_of(table),
+            vectors,
+            self.names,
+            self.order,
         )
 
     def inverse_transform(self, homes: Features) -> pd.DataFrame:

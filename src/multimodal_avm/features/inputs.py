@@ -12,13 +12,14 @@ from multimodal_avm.frames import table_from, vector_columns
 from multimodal_avm.space import City
 
 ENERGY = "energy_efficient_p"
+SOURCE = "source"
 AS_WORDED = " as worded"
 VECTORS = " (vectors)"  # ends the name of the embedding that a column of the user's holds
 PROSE_AREA = "area in the prose"
 VAGUENESS, OFF_THE_MAP = "geocode_km", "space_reason"
 NEVER_EMPTY = (ENERGY, PROSE_AREA, *schema.FLAGS)
 
-_PLAIN = ("source", "date", *schema.PLACE)
+_PLAIN = (SOURCE, "date", *schema.PLACE)
 _NOT_EXTRAS = (*schema.COLUMNS, schema.REJECTED, schema.DOUBTS)
 
 
@@ -27,7 +28,7 @@ class Inputs:
     """What is known of some ads, without their prices."""
 
     table: pd.DataFrame  # numbers, text, `lat`, `lon` and `date`
-    texts: list[str]
+    texts: list[str]  # the words that say something of the home
     embeddings: dict[str, np.ndarray]  # NaN rows where an ad lacks the modality
 
     @classmethod
@@ -41,10 +42,10 @@ class Inputs:
         # A portal's own wording can say more than our values do: `townhouse`, or any word in a language we lack.
         columns |= {name + AS_WORDED: listings[name] for name in schema.WORDED_FACTS if name in listings}
         columns |= dict(reading.photo_results.summary.items())
-        columns |= {ENERGY: reading.energy[ENERGY].to_numpy(float), PROSE_AREA: _prose_area(reading)}
+        columns |= {ENERGY: reading.efficiency, PROSE_AREA: _prose_area(reading)}
         embeddings = {"text": reading.prose.embeddings, "photos": reading.photo_results.ad_embeddings}
         embeddings |= {name + VECTORS: matrix for name, matrix in vector_columns(listings).items()}
-        return cls(table_from(columns, len(listings)), reading.prose.texts, embeddings)
+        return cls(table_from(columns, len(listings)), reading.wording, embeddings)
 
     def in_city(self, city: City | None, config: SpaceConfig) -> "Inputs":
         """With the city's features, and with coordinates for the ads that give only an address."""

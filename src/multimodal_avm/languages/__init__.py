@@ -21,7 +21,7 @@ FIRST = ("en", "el", "fr", "es", "pt", "ru", "it", "de")
 
 _OURS = Path(__file__).parent
 # What parts the words in each job's lists. An extension lengthens such a list, and replaces any other text.
-_SEPARATORS = {"masking": " ", "rules": "\n", "columns": ",", "cells": ","}
+_SEPARATORS = {"masking": " ", "wording": " ", "rules": "\n", "columns": ",", "cells": ","}
 _NO_LISTS = {"rules": ("columns", "letters", "script")}
 
 

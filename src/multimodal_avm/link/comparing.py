@@ -212,7 +212,7 @@ class PairComparator:
         cells = np.full((len(names), len(left)), EMPTY, np.uint8)
         for position, name in enumerate(names):
             if name in self.population.rarity:
-                steps, gaps = PRIORS.get(name, OTHER).steps, self._gaps(name, left, right)
+                steps, gaps = PRIORS.get(name, OTHER).steps, self.gaps(name, left, right)
                 level = sum((gaps > step for step in steps), np.zeros(len(gaps), np.uint8))
                 rarity = self.population.rarity[name].ravel()[right * len(steps) + np.minimum(level, len(steps) - 1)]
                 cells[position] = np.where(np.isnan(gaps), EMPTY, level * RARITIES + rarity)
@@ -220,9 +220,9 @@ class PairComparator:
 
     def vetoes(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """For each pair, the position in `VETOES` of what proves that it is two homes."""
-        floors = self._gaps("floor", left, right) >= 1
-        deals = (self._gaps("deal", left, right) > 0) | (self._gaps("price", left, right) > np.log(_RENT_TO_SALE))
-        return np.select([deals, self._gaps("door", left, right) > 0, floors], [2, 3, 1], 0).astype(np.uint8)
+        floors = self.gaps("floor", left, right) >= 1
+        deals = (self.gaps("deal", left, right) > 0) | (self.gaps("price", left, right) > np.log(_RENT_TO_SALE))
+        return np.select([deals, self.gaps("door", left, right) > 0, floors], [2, 3, 1], 0).astype(np.uint8)
 
     def _both(self, name: str, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         ours, theirs = self.records, self.population.records
@@ -230,16 +230,16 @@ class PairComparator:
             return np.full(len(left), np.nan), np.full(len(left), np.nan)
         return ours.field(name)[left], theirs.field(name)[right]
 
-    def _gaps(self, name: str, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    def gaps(self, name: str, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """How far apart each pair is, on the scale of the field's steps; NaN if either is empty."""
         if name == "distance":
             ours, theirs = self._both("north", left, right)
-            return np.sqrt((ours - theirs) ** 2 + (self._gaps("east", left, right) * east_scale(theirs)) ** 2)
+            return np.sqrt((ours - theirs) ** 2 + (self.gaps("east", left, right) * east_scale(theirs)) ** 2)
         ours, theirs = self._both(name, left, right)
         if name in _IN_LOG:
             gaps = np.abs(np.log(ours / theirs))
             if name == "price":
-                return np.where(self._gaps("currency", left, right) > 0, np.nan, gaps)
+                return np.where(self.gaps("currency", left, right) > 0, np.nan, gaps)
             # 28.1 may be 28, rounded, but it is not 28.3.
             measured = (ours != np.rint(ours)) & (theirs != np.rint(theirs)) & (np.abs(ours - theirs) > 0.06)
             return np.maximum(gaps, measured * PRIORS[name].steps[2])
@@ -263,7 +263,7 @@ class PairComparator:
         from rapidfuzz import fuzz, process
 
         gaps = np.ones(len(left))
-        unsure = np.flatnonzero(self._gaps("street", left, right) != 0)
+        unsure = np.flatnonzero(self.gaps("street", left, right) != 0)
         ours = self.records.addresses["words"].take(left[unsure]).tolist()
         theirs = self.population.records.addresses["words"].take(right[unsure]).tolist()
         likeness = process.cpdist(ours, theirs, scorer=fuzz.token_sort_ratio)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -16,6 +16,7 @@ from multimodal_avm.link.clusters import bounded_groups
 from multimodal_avm.link.hashing import combine, components
 from multimodal_avm.link.linker import LEAST_REPORTED, Linkage, Past, home_ids, link_records, property_ids, split_home
 from multimodal_avm.link.matcher import RepostMatcher
+from multimodal_avm.link.offers import look_alikes_are_the_rule, split_offers
 from multimodal_avm.link.records import Records, content_hashes
 from multimodal_avm.link.weights import Weights, probability
 from multimodal_avm.photos import PhotoResults
@@ -70,6 +71,8 @@ class Links:
     records: Records
     linkage: Linkage
     threshold: float
+    are_distinct: bool  # whether only rows of one price are one offer
+    properties: np.ndarray  # for each row, an id that all the offers of its home share
 
     @cached_property
     def homes(self) -> np.ndarray:
@@ -82,8 +85,15 @@ class Links:
         linkage = self.linkage
         doubtful = np.flatnonzero(linkage.chances >= LEAST_REPORTED)
         doubtful = doubtful[np.argsort(-linkage.chances[doubtful], kind="stable")]
-        left, right = (self.homes[linkage.leaders[side[doubtful]]] for side in (linkage.left, linkage.right))
-        return bounded_groups(self.homes.max(initial=-1) + 1, left, right, HOMES_A_FAMILY)[self.homes]
+        homes = np.unique(self.properties, return_inverse=True)[1].astype(np.int64)
+        left, right = (homes[linkage.leaders[side[doubtful]]] for side in (linkage.left, linkage.right))
+        return bounded_groups(homes.max(initial=-1) + 1, left, right, HOMES_A_FAMILY)[homes]
+
+    def by_offer(self, days: np.ndarray, are_sales: bool) -> "Links":
+        """With each sale or offer of a home as a home of its own, but in one family."""
+        are_distinct = are_sales or self.are_distinct
+        offers = split_offers(self.linkage.homes, self.records.field("price"), days, are_distinct)
+        return replace(self, linkage=replace(self.linkage, homes=offers), are_distinct=are_distinct)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -95,7 +105,7 @@ class Links:
 
     @cached_property
     def matcher(self) -> RepostMatcher:
-        return RepostMatcher.fit(self.records, self.linkage, self.threshold)
+        return RepostMatcher.fit(self.records, self.linkage, self.threshold, self.are_distinct)
 
 
 def link_listings(
@@ -104,8 +114,12 @@ def link_listings(
     """Learn weights from these ads, and find their homes."""
     records = Records.of(listings, texts, photo_results)
     linkage = link_records(records, config.link.threshold, Past())
+    if are_distinct := look_alikes_are_the_rule(records, linkage.identity):
+        log.info("like homes share their buildings here, so only ads of one price are taken for reposts")
+        linkage.homes = split_offers(linkage.homes, records.field("price"), np.zeros(len(records)), are_distinct)
     linkage.homes = _reviewed(linkage.homes, listings, records, linkage.scorer.weights)
-    return Links(listings["listing_id"].reset_index(drop=True), records, linkage, config.link.threshold)
+    ids = listings["listing_id"].reset_index(drop=True)
+    return Links(ids, records, linkage, config.link.threshold, are_distinct, linkage.homes)
 
 
 def find_homes(listings: pd.DataFrame, records: Records, weights: Weights, threshold: float) -> np.ndarray:

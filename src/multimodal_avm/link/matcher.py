@@ -11,11 +11,12 @@ import pandas as pd
 from multimodal_avm.frames import table_from
 from multimodal_avm.link import phrases
 from multimodal_avm.link.comparing import PairComparator, Population
-from multimodal_avm.link.hashing import BlockingIndex, combine, distinct_pairs, fingerprint, firsts
+from multimodal_avm.link.hashing import BlockingIndex, combine, fingerprint, firsts
 from multimodal_avm.link.linker import Linkage, expected_collisions
 from multimodal_avm.link.pictures import PhotoIndex
 from multimodal_avm.link.records import MONEY, Records
-from multimodal_avm.link.scoring import PairScorer, blocking_keys
+from multimodal_avm.link.resemblance import Chances, Resemblance
+from multimodal_avm.link.scoring import PairScorer, blocking_keys, found_in
 from multimodal_avm.link.weights import Weights
 from multimodal_avm.stored import Stage
 
@@ -24,7 +25,7 @@ from multimodal_avm.stored import Stage
 class RepostMatcher:
     """It holds no price, and looks at none."""
 
-    STAGE = Stage("matcher", 1)
+    STAGE = Stage("matcher", 2)
 
     population: Population
     homes: np.ndarray  # the home number of each of the population's ads
@@ -36,9 +37,12 @@ class RepostMatcher:
     identity: list[str]
     ads: int
     threshold: float
+    listings: pd.DataFrame  # key, home: a trained ad's source and id, by which it is itself however it is edited
+    are_distinct: bool  # whether prices are events such as sales, so that a later one is never a repost
+    blind_to: list[str] | None  # the columns that `resemblances` ignores; None if only `predict` has a say
 
     @classmethod
-    def fit(cls, records: Records, linkage: Linkage, threshold: float) -> Self:
+    def fit(cls, records: Records, linkage: Linkage, threshold: float, are_distinct: bool) -> Self:
         """Keep the training ads with the homes and weights that `link_records` found for them."""
         home_ids, homes = np.unique(linkage.homes, return_inverse=True)
         names = [name for name in linkage.names if name not in MONEY]
@@ -49,11 +53,13 @@ class RepostMatcher:
         population = replace(population, records=replace(blind, photos=blind.photos.bare()), rarity=rarity)
         copies = _copies(records, linkage.identity, homes)
         parts = population, homes[linkage.leaders], home_ids, copies, gallery, linkage.scorer.weights
-        return cls(*parts, names, linkage.identity, len(blind), threshold)
+        listings = pd.DataFrame({"key": records.field("listing"), "home": homes}).sort_values(["key", "home"])
+        listings = listings.drop_duplicates("key", ignore_index=True)
+        return cls(*parts, names, linkage.identity, len(blind), threshold, listings, are_distinct, [])
 
     def predict(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
         """For each row on its own, the number of its trained home or -1, and the probability of its likeliest one."""
-        homes, chances = self._best_matches(records)
+        homes, chances = self._best_matches(self._comparable(records))
         homes[chances < self.threshold] = -1
         fingerprints = fingerprint(records.fields, self.identity)
         for keys in (fingerprints, combine(fingerprints, records.field("listing"))):
@@ -63,6 +69,13 @@ class RepostMatcher:
                 homes[found] = self.copies["home"].to_numpy()[place[found]]
                 chances[found] = np.maximum(chances[found], self.copies["probability"].to_numpy()[place[found]])
         return homes, chances
+
+    def by_id(self, records: Records) -> np.ndarray:
+        """The number of the trained home that has each row's source and id, or -1."""
+        return np.append(self.listings["home"], -1)[self._listing_keys.get_indexer(records.field("listing"))]
+
+    def resemblances(self, records: Records) -> Chances:
+        return self._resemblance.predict_proba(self._comparable(records))
 
     def without(self, homes: Iterable[int]) -> Self:
         """A matcher that holds nothing of these homes. The others keep their numbers."""
@@ -74,20 +87,18 @@ class RepostMatcher:
             population=population,
             homes=self.homes[kept],
             copies=self.copies[~self.copies["home"].isin(gone)].reset_index(drop=True),
+            listings=self.listings[~self.listings["home"].isin(gone)].reset_index(drop=True),
             gallery=PhotoIndex.of(photos.take(np.isin(photos.digest, population.records.photos.digest))),
         )
 
-    def _best_matches(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
+    def _comparable(self, records: Records) -> Records:
         sketches = phrases.without(records.phrases, self.population.boilerplate)
         kept = table_from({name: records.columns[name] for name in self.names if name in records.columns}, len(records))
-        records = Records(kept, records.addresses, sketches, self.gallery.identify(records.photos))
-        found = []
-        for index, (keys, rows) in zip(self._indexes, blocking_keys(records, self.names), strict=True):
-            if keys.any():
-                asker, right = index.near(keys)
-                found.append((asker if rows is None else rows[asker], right))
+        return Records(kept, records.addresses, sketches, self.gallery.identify(records.photos))
+
+    def _best_matches(self, records: Records) -> tuple[np.ndarray, np.ndarray]:
         scorer = PairScorer(PairComparator(records, self.population), self.weights, self.ads)
-        left, right = scorer.prefilter(*distinct_pairs(found))
+        left, right = scorer.prefilter(*found_in(self._indexes, records, self.names))
         homes, chances = np.full(len(records), -1), np.zeros(len(records))
         if not len(left):
             return homes, chances
@@ -100,6 +111,14 @@ class RepostMatcher:
     @cached_property
     def _indexes(self) -> list[BlockingIndex]:
         return [BlockingIndex.of(keys, rows) for keys, rows in blocking_keys(self.population.records, self.names)]
+
+    @cached_property
+    def _resemblance(self) -> Resemblance:
+        return Resemblance(self.population, self.homes, self.weights, self.names, self.ads, self.blind_to or [])
+
+    @cached_property
+    def _listing_keys(self) -> pd.Index:
+        return pd.Index(self.listings["key"])
 
     @cached_property
     def _copy_keys(self) -> pd.Index:

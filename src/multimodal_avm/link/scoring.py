@@ -76,6 +76,16 @@ def candidates(records: Records, names: list[str], wanted: np.ndarray) -> Pairs:
     return distinct_pairs(found())
 
 
+def found_in(indexes: list[BlockingIndex], records: Records, names: list[str]) -> Pairs:
+    """The pairs that blocking finds between these ads and those of a population, which has an index for each key."""
+    found = []
+    for index, (keys, rows) in zip(indexes, blocking_keys(records, names), strict=True):
+        if keys.any():
+            asker, right = index.near(keys)
+            found.append((asker if rows is None else rows[asker], right))
+    return distinct_pairs(found)
+
+
 @dataclass
 class PairScorer:
     """Call `prefilter` first: it counts each ad's crowd of look-alikes, which the other methods allow for."""
@@ -88,7 +98,7 @@ class PairScorer:
     def prefilter(self, left: np.ndarray, right: np.ndarray) -> Pairs:
         """The pairs that are worth scoring in full."""
         plausible, own = np.zeros(len(left), bool), np.zeros((len(self.weights.usual_crowd), len(left)), np.float32)
-        for part in track(_parts(len(left)), "Comparing ads", -(-len(left) // PAIRS_AT_ONCE)):
+        for part in track(in_parts(len(left)), "Comparing ads", -(-len(left) // PAIRS_AT_ONCE)):
             by_class, own[:, part] = self._uncrowded(left[part], right[part])
             plausible[part] = odds(by_class) > LEAST_MATCH_WEIGHT
         self.crowds = count_crowds(own, self._sides(left, right), len(self.comparator.records))
@@ -96,7 +106,7 @@ class PairScorer:
 
     def match_weights(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """The odds that each pair is one home, in bits."""
-        return np.concatenate([odds(self._by_class(left[part], right[part])) for part in _parts(len(left))])
+        return np.concatenate([odds(self._by_class(left[part], right[part])) for part in in_parts(len(left))])
 
     def predict_proba(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """The probability that each pair is one home, or -1 where a veto forbids it."""
@@ -139,5 +149,5 @@ class PairScorer:
         return (left, right) if self.comparator.records is self.comparator.population.records else (left,)
 
 
-def _parts(pairs: int) -> list[slice]:
+def in_parts(pairs: int) -> list[slice]:
     return [slice(start, start + PAIRS_AT_ONCE) for start in range(0, max(pairs, 1), PAIRS_AT_ONCE)]

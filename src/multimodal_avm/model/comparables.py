@@ -13,6 +13,10 @@ SAME_DAYS = 15
 SEARCHED_COLUMNS = 8
 STEPS, BLOCKS_A_STEP = 60, 48
 ROWS_AT_A_TIME = 64
+# How far apart the search puts two kinds of home and, where there are no coordinates, two places.
+KIND_APART = {"property_type": 2}
+PLACES_APART = {"district": 200, "postcode": 200, "address": 2, "building_id": 2}
+GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
 @dataclass
@@ -30,6 +34,7 @@ class Neighbours:
 class Comparables:
     kernel: Kernel
     axes: np.ndarray  # from coordinates to the few dimensions that are searched
+    apart: np.ndarray  # for each column of categories, how far apart two of its levels lie in the search
     homes: np.ndarray  # the market's rows that may serve, each a different home
     traits: np.ndarray  # their date, and what their wording and photos are worth
     errors: np.ndarray
@@ -58,23 +63,24 @@ class Comparables:
         blank = np.zeros(traits.shape[1])
         materns = [replace(matern, scales=np.insert(matern.scales, -2, blank)) for matern in wide.materns]
         kernel = Kernel(np.append(wide.linear, blank), materns, wide.categories, {}, wide.noise)
-        return cls(kernel, axes, homes, traits, errors, weights)
+        return cls(kernel, axes, _apart(market, homes), homes, traits, errors, weights)
 
     def learn(self, market: Features, random: np.random.Generator) -> None:
         """Fit the kernel to what the process leaves unexplained within neighbourhoods."""
-        variance, per_km, columns = float(self.errors.var()) + 1e-6, self.axes[-1, -1], len(self.kernel.linear)
-        fields = np.full(columns, 1 / np.sqrt(columns))
+        variance, per_km = float(self.errors.var()) + 1e-6, self.axes[-1, -1]
+        numbers, categories = market.visible
+        numbers = np.append(numbers, np.ones(self.traits.shape[1]))
+        fields = numbers / np.sqrt(numbers.sum())
         materns = [
             Matern(0.15 * variance, np.append(fields, [per_km] * 2), nu=0.5),
             Matern(0.1 * variance, np.append(0 * fields, [3 * per_km] * 2), nu=0.5),
             Matern(0.15 * variance, np.append(3 * fields, [3 * per_km] * 2), nu=1.5),  # like homes in one building
         ]
-        categories = np.full(len(self.kernel.categories), 0.02 * variance)
-        start = Kernel(np.full(columns, 0.02 * variance / columns), materns, categories, {}, 0.6 * variance)
+        start = Kernel(0.02 * variance * fields**2, materns, 0.02 * variance * categories, {}, 0.6 * variance)
 
         def draw(_: np.ndarray) -> Blocks:
             seeds = random.integers(len(self.homes), size=BLOCKS_A_STEP)
-            near = self._nearest(market, self._points(market, seeds), COUNT)
+            near = self._nearest(market, self._searched(market, seeds), COUNT)
             categories = market.categories[self.homes[near]]
             return Blocks(self._points(market, near), categories, {}, self.errors[near], self.weights[near], near)
 
@@ -85,7 +91,8 @@ class Comparables:
     ) -> Neighbours:
         """`own` gives the subjects' rows in the market, if they are in it: no home is its own comparable."""
         points = np.hstack([subjects.numbers, traits, subjects.place])
-        near = self._nearest(market, points, COUNT) if own is None else self._nearest_others(market, points, own)
+        sought = self._projected(points, subjects.categories)
+        near = self._nearest(market, sought, COUNT) if own is None else self._nearest_others(market, sought, own)
         weights, likeness, doubt = np.zeros(near.shape), np.zeros(near.shape), np.zeros(len(near))
         for rows in (slice(start, start + ROWS_AT_A_TIME) for start in range(0, len(near), ROWS_AT_A_TIME)):
             group = np.concatenate([self._points(market, near[rows]), points[rows, None]], 1)
@@ -107,11 +114,20 @@ class Comparables:
         rows = self.homes[positions]
         return np.concatenate([market.numbers[rows], self.traits[positions], market.place[rows]], -1)
 
+    def _projected(self, points: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """Each level of a category gets a spot of its own on a circle, and an unknown one the centre."""
+        searched = np.flatnonzero(self.apart)
+        angles, radii = GOLDEN_ANGLE * codes[:, searched], self.apart[searched] * (codes[:, searched] >= 0) / 2
+        return np.hstack([points @ self.axes, radii * np.cos(angles), radii * np.sin(angles)])
+
+    def _searched(self, market: Features, positions: np.ndarray) -> np.ndarray:
+        return self._projected(self._points(market, positions), market.categories[self.homes[positions]])
+
     def _nearest(self, market: Features, points: np.ndarray, count: int) -> np.ndarray:
         if self._tree is None:
             chunks = np.array_split(np.arange(len(self.homes)), len(self.homes) // 50_000 + 1)
-            self._tree = cKDTree(np.vstack([self._points(market, chunk) @ self.axes for chunk in chunks]))
-        return self._tree.query(points @ self.axes, range(1, 1 + min(count, len(self.homes))))[1]
+            self._tree = cKDTree(np.vstack([self._searched(market, chunk) for chunk in chunks]))
+        return self._tree.query(points, range(1, 1 + min(count, len(self.homes))))[1]
 
     def _nearest_others(self, market: Features, points: np.ndarray, own: np.ndarray) -> np.ndarray:
         """Scoring comes later than training, and finds no homes of the same days: so nor may a training home."""
@@ -127,6 +143,12 @@ class Comparables:
         covariance = np.zeros((*points.shape[:2], points.shape[1]), np.float32)
         for matern in self.kernel.materns:
             covariance += matern.between(points, points)
-        for column, variance in enumerate(self.kernel.categories):
-            covariance += np.float32(variance) * matches(codes[..., column], codes[..., column])
+        for column in np.flatnonzero(self.kernel.categories):
+            covariance += np.float32(self.kernel.categories[column]) * matches(codes[..., column], codes[..., column])
         return covariance + (numbers * self.kernel.linear) @ numbers.swapaxes(1, 2)
+
+
+def _apart(market: Features, homes: np.ndarray) -> np.ndarray:
+    is_placed = (market.vagueness[homes] == 0).mean() > 0.5
+    wanted = KIND_APART | ({} if is_placed else PLACES_APART)
+    return np.array([wanted.get(column, 0) for column in market.category_columns], float) * market.visible[1]

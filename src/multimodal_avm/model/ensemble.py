@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import product
+from itertools import compress, product
 from typing import Self, TypeVar, cast
 
 import numpy as np
@@ -71,7 +71,7 @@ class HeldOut:
 
 @dataclass
 class Ensemble:
-    STAGE = Stage("ensemble", 2)
+    STAGE = Stage("ensemble", 3)
 
     market: Features  # the training homes, without their words and photos
     folds: np.ndarray  # of each training home
@@ -142,35 +142,43 @@ class Ensemble:
     def blend(self, estimate: Estimate) -> np.ndarray:
         return _side_by_side(estimate) @ list(self.weights.values())
 
+    def only(self, folds: np.ndarray) -> np.ndarray:
+        """The shares of homes that are each valued by one fit alone."""
+        return np.eye(len(self.fold_models))[folds]
+
     def each(
-        self, homes: Features, folds: np.ndarray, work: Callable[[int, np.ndarray, Estimate], R], threads: int
-    ) -> Iterator[tuple[np.ndarray, R]]:
-        """Estimate the homes in batches, and give each batch's rows with what `work` makes of its estimate."""
+        self, homes: Features, shares: np.ndarray, work: Callable[[int, np.ndarray, Estimate], R], threads: int
+    ) -> Iterator[tuple[int, np.ndarray, R]]:
+        """Estimate the homes in batches, by each fit that has a share in them: the fit, the rows, and `work` of these."""
 
-        def run(batch: tuple[int, np.ndarray]) -> R:
+        def run(batch: tuple[int, np.ndarray]) -> tuple[int, np.ndarray, R]:
             fold, rows = batch
-            return work(fold, rows, self.fold_models[fold].predict(self.market, homes[rows]))
+            return fold, rows, work(fold, rows, self.fold_models[fold].predict(self.market, homes[rows]))
 
-        batches = [(int(fold), rows) for fold in np.unique(folds) for rows in in_batches(np.flatnonzero(folds == fold))]
-        return zip((rows for _, rows in batches), in_threads(run, batches, threads), strict=True)
+        batches = [(fold, rows) for fold, share in enumerate(shares.T) for rows in in_batches(np.flatnonzero(share))]
+        return iter(in_threads(run, batches, threads))
 
-    def predict(self, homes: Features, folds: np.ndarray, threads: int) -> np.ndarray:
-        """Log prices, each by the model that left out the home's fold."""
-        found = np.zeros(len(homes))
-        for rows, estimates in self.each(homes, folds, lambda _, __, estimate: self.blend(estimate), threads):
-            found[rows] = estimates
+    def mixed(
+        self,
+        homes: Features,
+        shares: np.ndarray,
+        work: Callable[[int, np.ndarray, Estimate], np.ndarray],
+        columns: int,
+        threads: int,
+    ) -> np.ndarray:
+        """What `work` makes of each home's estimates, by the fits' shares."""
+        found = np.zeros((len(homes), columns))
+        for fold, rows, batch in self.each(homes, shares, work, threads):
+            found[rows] += shares[rows, fold, None] * batch.reshape(len(rows), columns)
         return found
 
-    def predict_spreads(self, homes: Features, folds: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
-        """The same, and the spreads below and above them."""
+    def predict(self, homes: Features, shares: np.ndarray, threads: int) -> np.ndarray:
+        """Log prices."""
+        return self.mixed(homes, shares, lambda _, __, estimate: self.blend(estimate), 1, threads)[:, 0]
 
-        def work(_: int, rows: np.ndarray, estimate: Estimate) -> np.ndarray:
-            return np.column_stack([self.blend(estimate), self.intervals.shape.spreads(_cues(homes[rows], estimate))])
-
-        found = np.zeros((len(homes), 3))
-        for rows, batch in self.each(homes, folds, work, threads):
-            found[rows] = batch
-        return found[:, 0], found[:, 1:]
+    def spreads(self, homes: Features, estimate: Estimate) -> np.ndarray:
+        """Below and above each estimate."""
+        return self.intervals.shape.spreads(_cues(homes, estimate))
 
     def predict_by_fold(self, homes: Features) -> np.ndarray:
         """A column for each model that left out a fold. All but one of them know a training home's price."""
@@ -178,7 +186,7 @@ class Ensemble:
             return np.column_stack([self.blend(model.predict(self.market, homes)) for model in self.fold_models[:NEW]])
 
     def bounds(
-        self, homes: Features, folds: np.ndarray, middles: np.ndarray, spreads: np.ndarray, level: float, threads: int
+        self, homes: Features, shares: np.ndarray, middles: np.ndarray, spreads: np.ndarray, level: float, threads: int
     ) -> np.ndarray:
         """The interval's ends, less the estimate."""
 
@@ -188,16 +196,16 @@ class Ensemble:
 
         bounds = spreads * self.intervals.reach(level) * [-1, 1]
         if self.intervals.folds is not None:
-            batches = in_batches(np.flatnonzero(folds == NEW))
+            batches = in_batches(np.flatnonzero(shares[:, NEW] == 1))
             for rows, found in zip(batches, in_threads(plus, batches, threads), strict=True):
                 bounds[rows] = found
         return np.column_stack([bounds[:, 0].clip(max=0), bounds[:, 1].clip(min=0)])
 
     def importances(self) -> pd.Series:
         """How much the trees gained by splitting on each input's numbers, the most first."""
-        count = self.market.numbers.shape[1]
-        gains = cast(BoostingMember, self.fold_models[NEW].members["trees"]).trees.gains(count)
-        by_input = pd.Series(gains, list(self.market.names.values())[:count], float).groupby(level=0).sum()
+        names = list(compress(self.market.names.values(), self.market.visible[0]))
+        gains = cast(BoostingMember, self.fold_models[NEW].members["trees"]).trees.gains(len(names))
+        by_input = pd.Series(gains, names, float).groupby(level=0).sum()
         return by_input.sort_values(ascending=False)
 
     def without(self, homes: np.ndarray) -> "Ensemble":

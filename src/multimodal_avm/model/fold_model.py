@@ -1,6 +1,6 @@
 """One fit of the whole value model to some of a market's homes. It learns nothing from the prices of the others."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -8,13 +8,23 @@ import pandas as pd
 
 from multimodal_avm.features.featurizer import Features
 from multimodal_avm.model.comparables import Comparables, Neighbours
-from multimodal_avm.model.gaussian_process import EXACT_UP_TO, Covariances, GaussianProcess, Parts, market_kernel
+from multimodal_avm.model.gaussian_process import (
+    EXACT_UP_TO,
+    Covariances,
+    GaussianProcess,
+    Parts,
+    Solver,
+    market_kernel,
+    starting_kernel,
+)
+from multimodal_avm.model.hedonic import HedonicLayer
 from multimodal_avm.model.index import YEAR, MarketIndex
 from multimodal_avm.model.kernel import Kernel, spread_of, trust_from
 from multimodal_avm.model.members import CORRECTION, DOUBT, ESTIMATE, FitOptions, MemberTable, StoredMember, members_of
 
 # Past these, more homes add little to the process and the trees. All of them still serve as comparables.
 PROCESS_HOMES, TREE_HOMES = 30_000, 250_000
+GUESSED_HOMES = 1500
 USUAL_PART = 0.05  # about how much wording or photos move a log price
 OF_PROCESS = "process: "  # begins the names of its parts, in the members' table
 
@@ -33,24 +43,22 @@ class Estimate:
 
 @dataclass
 class Baseline:
-    """What is taken out of the log price before the rest is learned: the size and the date."""
+    """What is taken out of the log price before the rest is learned: the size, the ordered facts and the date."""
 
-    elasticity: float  # at 1, the target is the log price per m²
-    usual_log_area: float
+    hedonic: HedonicLayer
     index: MarketIndex
 
     @classmethod
     def rough(cls, homes: Features, log_prices: np.ndarray, weights: np.ndarray) -> "Baseline":
-        """Its index is of raw prices, so it takes a change in the mix of homes for one in the market."""
-        baseline = cls(_elasticity(homes, log_prices), float(homes.log_area.mean()), MarketIndex.flat())
-        index = MarketIndex.fit(homes.day, baseline.targets(homes, log_prices), weights)
-        return replace(baseline, index=index)
+        """Of raw prices, so it takes a change in the mix of homes for one in the market."""
+        hedonic = HedonicLayer.rough(homes, log_prices)
+        return cls(hedonic, MarketIndex.fit(homes.day, log_prices - hedonic.at(homes), weights))
+
+    def refit(self, homes: Features, log_prices: np.ndarray, solver: Solver) -> None:
+        self.hedonic = self.hedonic.refitted(homes, log_prices - self.level(homes), solver.precision_times)
 
     def targets(self, homes: Features, log_prices: np.ndarray) -> np.ndarray:
-        return log_prices - self.size(homes) - self.level(homes)
-
-    def size(self, homes: Features) -> np.ndarray:
-        return self.elasticity * (homes.log_area - self.usual_log_area)
+        return log_prices - self.hedonic.at(homes) - self.level(homes)
 
     def level(self, homes: Features) -> np.ndarray:
         return self.index.at(homes.day, homes.zone)
@@ -84,7 +92,8 @@ class FoldModel:
         some = at_most(TREE_HOMES, len(rows), random)
         found = comparables.find(market, homes[some], traits[some], own=rows[some])
         summaries = _summaries(process, {name: part[some] for name, part in parts.items()}, found, is_exact)
-        encoder, table = MemberTable.fit_transform(homes[some], summaries, targets[some], options.seed)
+        encoder = MemberTable.of(homes, process.premiums)
+        table = encoder.transform(homes[some], summaries)
         members = {
             name: cast(StoredMember, member.fit(table, targets[some], weights[some], options))
             for name, member in members_of(options.config).items()
@@ -96,7 +105,7 @@ class FoldModel:
         parts, level = self.process.parts(homes), self.baseline.level(homes)
         found = self.comparables.find(market, homes, _traits(homes, parts, self.baseline.index))
         table = self.encoder.transform(homes, _summaries(self.process, parts, found, self.is_exact))
-        baseline = self.baseline.size(homes) + level
+        baseline = self.baseline.hedonic.at(homes) + level
         members = {name: member.predict(table) + baseline for name, member in self.members.items()}
         return Estimate(members, self.process.mean + sum(parts.values()) + baseline, level, parts, found, table)
 
@@ -113,10 +122,16 @@ def fit_process(
     some = at_most(PROCESS_HOMES, len(homes), random)
     sample, log_prices, weights = homes[some], log_prices[some], weights[some]
     baseline = Baseline.rough(sample, log_prices, weights)
+    # The kernel is to learn from what the hedonic layer leaves, so that is first fitted under a kernel that is a guess.
+    few = at_most(GUESSED_HOMES, len(sample), random)
+    targets = baseline.targets(sample, log_prices)[few]
+    guess = Covariances(starting_kernel(sample[few], targets), sample[few], random).robust(weights[few], targets)
+    baseline.refit(sample[few], log_prices[few], guess)
     kernel = market_kernel(sample, baseline.targets(sample, log_prices), weights, random)
     covariances = Covariances(kernel, sample, random)
     solver = covariances.robust(weights, baseline.targets(sample, log_prices))
-    moves = log_prices - baseline.size(sample)
+    baseline.refit(sample, log_prices, solver)
+    moves = log_prices - baseline.hedonic.at(sample)
     baseline.index = MarketIndex.fit(sample.day, moves, solver.weights, solver.precision_times)
     baseline.index.fit_zones(
         sample.day, sample.zone, solver.errors(baseline.targets(sample, log_prices)), solver.weights
@@ -128,21 +143,6 @@ def fit_process(
     for name, part in parts.items():
         part[some] = held_out[name]
     return baseline, kernel, process, parts
-
-
-def _elasticity(homes: Features, log_prices: np.ndarray) -> float:
-    """Of price to area, with the other numbers shrunk, so that area takes the credit for what it shares with them."""
-    if np.ptp(homes.log_area) == 0:
-        return 0.0
-    others = homes.numbers[:, np.abs(_correlations(homes.numbers, homes.log_area)) < 0.98]
-    inputs = np.column_stack([homes.log_area, others])
-    inputs -= inputs.mean(axis=0)
-    ridge = np.diag([1e-6] + [0.3 * len(homes)] * others.shape[1])
-    return float(np.clip(np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ log_prices)[0], 0.3, 1))
-
-
-def _correlations(columns: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return (other - other.mean()) @ columns / (len(other) * other.std() * columns.std(axis=0) + 1e-9)
 
 
 def _traits(homes: Features, parts: Parts, index: MarketIndex) -> np.ndarray:

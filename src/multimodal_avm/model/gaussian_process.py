@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from multimodal_avm.features.encodings import look_up
-from multimodal_avm.features.featurizer import MIN_ADS, Features
+from multimodal_avm.features.featurizer import Features
 from multimodal_avm.model.kernel import (
     Blocks,
     Kernel,
@@ -25,7 +25,9 @@ from multimodal_avm.model.kernel import (
 EXACT_UP_TO = 3000
 FEW_LEVELS = 8  # a category with fewer is among the numbers already
 BLOCK = 320
-STEPS = 80
+import os
+
+STEPS = int(os.environ.get("STEPS", 80))
 ROWS_AT_A_TIME = 256  # keeps each kernel matrix in the processor's cache
 
 Parts = dict[str, np.ndarray]
@@ -59,9 +61,8 @@ class GaussianProcess:
             name: variance * (dual_weights @ inducing_points.vectors[name]) for name, variance in kernel.vectors.items()
         }
         parts = {name: inducing_points.vectors[name] @ direction for name, direction in directions.items()}
-        usual = {name: float(part.mean()) for name, part in parts.items()}
-        # Unless training has seen ads without a modality, one that lacks it is taken to be average there.
-        absent = {name: usual[name] * float((part == 0).sum() < MIN_ADS) for name, part in parts.items()}
+        # An ad that lacks a modality gets the average of those that have it.
+        usual = {name: float(part.sum() / max(np.count_nonzero(part), 1)) for name, part in parts.items()}
         slopes = kernel.linear * (dual_weights @ inducing_points.numbers)
         return cls(
             mean,
@@ -69,7 +70,7 @@ class GaussianProcess:
             premiums,
             directions,
             usual,
-            absent,
+            usual,
             kernel.materns,
             coordinates(inducing_points),
             dual_weights,
@@ -109,12 +110,13 @@ def market_kernel(homes: Features, targets: np.ndarray, weights: np.ndarray, ran
         within = {name: matrix[np.ix_(rows, rows)][None] for name, matrix in likeness.items()}
         return Blocks.of(homes, rows[None], within, targets, weights * trust)
 
-    return learn_kernel(_starting_kernel(homes, float(targets.var()) + 1e-6), draw, len(homes), STEPS)
+    return learn_kernel(starting_kernel(homes, targets), draw, len(homes), STEPS)
 
 
-def _starting_kernel(homes: Features, variance: float) -> Kernel:
-    columns = homes.numbers.shape[1]
-    fields = np.full(columns, 0.7 / np.sqrt(max(columns, 1)))
+def starting_kernel(homes: Features, targets: np.ndarray) -> Kernel:
+    variance, (numbers, categories) = float(targets.var()) + 1e-6, homes.visible
+    columns = numbers.sum()
+    fields = numbers * 0.7 / np.sqrt(max(columns, 1))
     placed = homes.place[~np.isnan(homes.vagueness)]
     materns = [Matern(0.2 * variance, np.append(fields, [0, 0]), nu=1.5)] if columns else []
     if len(placed):
@@ -124,9 +126,9 @@ def _starting_kernel(homes: Features, variance: float) -> Kernel:
         lengths = [reach, min(reach / 5, 3)] + [0.1] * (len(homes) <= EXACT_UP_TO)
         materns += [Matern(0.1 * variance, np.append(0 * fields, [1 / km] * 2), nu=0.5) for km in lengths]
     return Kernel(
-        linear=np.full(columns, 0.1 * variance / max(columns, 1)),
+        linear=numbers * 0.1 * variance / max(columns, 1),
         materns=materns,
-        categories=variance * np.where(homes.categories.max(axis=0) < FEW_LEVELS, 0.002, 0.04),
+        categories=categories * variance * np.where(homes.categories.max(axis=0) < FEW_LEVELS, 0.002, 0.04),
         vectors=dict.fromkeys(homes.vectors, 0.1 * variance),
         noise=0.1 * variance,
     )

@@ -54,7 +54,7 @@ class Matern:
 
 @dataclass
 class Kernel:
-    """Every number here is a variance, in squared log price."""
+    """Every number here is a variance, in squared log price. One of 0 stays 0, and blinds the kernel to its column."""
 
     linear: np.ndarray  # one a column of numbers
     materns: list[Matern]
@@ -68,8 +68,9 @@ class Kernel:
         ours, theirs = coordinates(left), coordinates(right)
         for matern in self.materns:
             yield "place" if matern.is_place else "fields", matern.between(ours, theirs)
-        for column, variance in enumerate(self.categories):
-            yield "fields", np.float32(variance) * matches(left.categories[:, column], right.categories[:, column])
+        for column in np.flatnonzero(self.categories):
+            is_same = matches(left.categories[:, column], right.categories[:, column])
+            yield "fields", np.float32(self.categories[column]) * is_same
         for name, variance in self.vectors.items():
             yield name, np.float32(variance) * products(left.vectors[name], right.vectors[name])
 
@@ -176,9 +177,10 @@ def _gradient(kernel: Kernel, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
     scaled = [matern.scaled(blocks.coordinates) for matern in kernel.materns]
     apart = [distances(points, points) for points in scaled]
     materns = [matern.at(distance) for matern, distance in zip(kernel.materns, apart, strict=True)]
-    fixed = [matches(codes, codes).astype(np.float32) for codes in np.moveaxis(blocks.categories, -1, 0)]
+    categories = np.moveaxis(blocks.categories, -1, 0)[kernel.categories > 0]
+    fixed = [matches(codes, codes).astype(np.float32) for codes in categories]
     fixed += [blocks.likeness[name] for name in kernel.vectors]
-    variances = np.array([*kernel.categories, *kernel.vectors.values()], np.float32)
+    variances = np.array([*kernel.categories[kernel.categories > 0], *kernel.vectors.values()], np.float32)
 
     covariance = (numbers * kernel.linear.astype(np.float32)) @ numbers.swapaxes(1, 2)
     for part in (*materns, *(variance * likeness for variance, likeness in zip(variances, fixed, strict=True))):
@@ -191,7 +193,7 @@ def _gradient(kernel: Kernel, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
     # The derivative of the likelihood by each entry of the covariance.
     by_entry = ((pull[:, :, None] * pull[:, None, :] - inverse) / 2).astype(np.float32)
 
-    gradient: list = [kernel.linear * (numbers * (by_entry @ numbers)).sum((0, 1))]
+    gradient: list = [(kernel.linear * (numbers * (by_entry @ numbers)).sum((0, 1)))[kernel.linear > 0]]
     for matern, points, distance, values in zip(kernel.materns, scaled, apart, materns, strict=True):
         by_distance = (by_entry * matern.slope(distance, values)).astype(float)
         by_scale = 2 * (points * (by_distance.sum(-1, keepdims=True) * points - by_distance @ points)).sum((0, 1))
@@ -210,7 +212,8 @@ def loo_surprise(errors: np.ndarray, precision: np.ndarray, own_noise: np.ndarra
 
 def _pieces(kernel: Kernel) -> Sequence[np.ndarray | list[float]]:
     materns = [piece for matern in kernel.materns for piece in ([matern.variance], matern.scales[matern.scales > 0])]
-    return [kernel.linear, *materns, kernel.categories, list(kernel.vectors.values()), [kernel.noise]]
+    linear, categories = (variances[variances > 0] for variances in (kernel.linear, kernel.categories))
+    return [linear, *materns, categories, list(kernel.vectors.values()), [kernel.noise]]
 
 
 def _pack(kernel: Kernel) -> np.ndarray:
@@ -219,9 +222,13 @@ def _pack(kernel: Kernel) -> np.ndarray:
 
 def _unpack(logs: np.ndarray, like: Kernel) -> Kernel:
     pieces = iter(np.split(np.exp(logs), np.cumsum([len(piece) for piece in _pieces(like)])))
-    linear, materns = next(pieces), []
-    for matern in like.materns:
-        materns.append(Matern(float(next(pieces)[0]), matern.scales.copy(), matern.nu))
-        materns[-1].scales[matern.scales > 0] = next(pieces)
-    categories, vectors = next(pieces), dict(zip(like.vectors, next(pieces).tolist(), strict=True))
+
+    def filled(zeros_of: np.ndarray) -> np.ndarray:
+        values = np.zeros(len(zeros_of))
+        values[zeros_of > 0] = next(pieces)
+        return values
+
+    linear = filled(like.linear)
+    materns = [Matern(float(next(pieces)[0]), filled(matern.scales), matern.nu) for matern in like.materns]
+    categories, vectors = filled(like.categories), dict(zip(like.vectors, next(pieces).tolist(), strict=True))
     return Kernel(linear, materns, categories, vectors, float(next(pieces)[0]))

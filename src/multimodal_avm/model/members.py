@@ -1,7 +1,7 @@
 """The members of the blend, and the table that they all learn from.
 
-The table has the homes' features and, as late fusion, what the Gaussian process and the comparables say of each home
-without knowing its price. A member's target is the log price less what the home's size and date account for.
+The table has the homes' unordered features and, as late fusion, what the Gaussian process and the comparables say of
+each home without knowing its price. A member's target is the log price less the hedonic layer and the market's index.
 """
 
 import pkgutil
@@ -16,13 +16,13 @@ from multimodal_avm.config import ModelConfig
 from multimodal_avm.errors import InputError
 from multimodal_avm.features.encodings import look_up
 from multimodal_avm.features.featurizer import MIN_ADS, Features
+from multimodal_avm.features.inputs import is_from
 from multimodal_avm.model.trees import Parameters, Search, Trees
 from multimodal_avm.stored import Regressor, Stage
 
 CORRECTION, DOUBT, ESTIMATE = "comparables: correction", "comparables: doubt", "comparables: estimate"
 # Trees cut along axes, and neighbourhoods don't.
 BEARINGS = {f"place: km towards {30 * step}°": step * np.pi / 6 for step in range(6)}
-ENCODING_FOLDS, ENCODING_PRIOR = 5, 10
 ORDERS = 4  # in which columns are revealed to a user's regressor, each forwards and backwards
 
 _DIRECTIONS = np.array([[np.cos(angle), np.sin(angle)] for angle in BEARINGS.values()]).T
@@ -173,31 +173,25 @@ def members_of(config: ModelConfig) -> dict[str, Member]:
 
 @dataclass
 class MemberTable:
-    """Makes the members' table: numbers, bearings, categories by their mean target, and then the summaries."""
+    """Makes the members' table: numbers, bearings, categories by their premiums, and then the summaries."""
 
     gappy: np.ndarray  # the columns of numbers that training saw empty, and that members may so see empty
     encodings: list[np.ndarray]  # one a level of each category, with a zero last for the unknown
 
     @classmethod
-    def fit_transform(
-        cls, homes: Features, summaries: dict[str, np.ndarray], targets: np.ndarray, seed: int
-    ) -> tuple[Self, pd.DataFrame]:
-        """A training home's categories are encoded by the other folds' homes, and so not by its own price."""
-        targets, codes = targets - np.median(targets), homes.categories
-        folds, encoded = np.random.default_rng(seed).integers(ENCODING_FOLDS, size=len(homes)), np.zeros(codes.shape)
-        for left_out in (folds == fold for fold in range(ENCODING_FOLDS)):
-            encoded[left_out] = look_up(_encodings(codes[~left_out], targets[~left_out]), codes[left_out])
-        encoder = cls(homes.gaps.sum(axis=0) >= MIN_ADS, _encodings(codes, targets))
-        return encoder, encoder._table(homes, encoded, summaries)
+    def of(cls, homes: Features, premiums: list[np.ndarray]) -> Self:
+        of_photos = np.array([is_from("photos", name) for name in homes.names][: homes.gaps.shape[1]], bool)
+        return cls((homes.gaps.sum(axis=0) >= MIN_ADS) & ~of_photos, premiums)
 
     def transform(self, homes: Features, summaries: dict[str, np.ndarray]) -> pd.DataFrame:
-        return self._table(homes, look_up(self.encodings, homes.categories), summaries)
-
-    def _table(self, homes: Features, encoded: np.ndarray, summaries: dict[str, np.ndarray]) -> pd.DataFrame:
+        encoded = look_up(self.encodings, homes.categories)
         matrix = np.column_stack([homes.numbers, bearings(homes), encoded, *summaries.values()])
         matrix[:, : len(self.gappy)][homes.gaps & self.gappy] = np.nan
         names, count = list(homes.names), homes.numbers.shape[1]
-        return pd.DataFrame(matrix, columns=_header(*names[:count], *BEARINGS, *names[count:], *summaries), copy=False)
+        header = _header(*names[:count], *BEARINGS, *names[count:], *summaries)
+        numbers, categories = homes.visible
+        is_seen = np.concatenate([numbers, [True] * len(BEARINGS), categories, [True] * len(summaries)])
+        return pd.DataFrame(matrix[:, is_seen], columns=header[is_seen], copy=False)
 
 
 def bearings(homes: Features) -> np.ndarray:
@@ -209,11 +203,6 @@ def _header(*names: str) -> pd.Index:
     return pd.Index(names, dtype=object)
 
 
-def _encodings(categories: np.ndarray, targets: np.ndarray) -> list[np.ndarray]:
-    known = [(codes[codes >= 0], targets[codes >= 0]) for codes in categories.T]
-    return [np.append(np.bincount(codes, part) / (np.bincount(codes) + ENCODING_PRIOR), 0) for codes, part in known]
-
-
 def _boosting_parameters(homes: int, usual_error: float) -> Parameters:
     def by_size(small: float, medium: float, large: float) -> float:
         return float(np.interp(np.log(homes), np.log([1000, 10_000, 250_000]), [small, medium, large]))
@@ -222,12 +211,12 @@ def _boosting_parameters(homes: int, usual_error: float) -> Parameters:
         "objective": "huber",
         "alpha": max(1.6 * usual_error, 0.05),
         "rounds": round(by_size(400, 600, 600)),
-        "learning_rate": by_size(0.03, 0.05, 0.08),
+        "learning_rate": by_size(0.045, 0.05, 0.08),
         "num_leaves": round(by_size(12, 48, 127)),
         "min_data_in_leaf": round(by_size(5, 15, 50)),
-        "feature_fraction": by_size(0.3, 0.5, 0.5),
-        "bagging_fraction": 0.8,
-        "bagging_freq": 1,
-        "lambda_l2": 1.0,
+        "feature_fraction": 0.7,
+        # Random cuts and shrunk leaves make many small steps, where greedy ones would make a few cliffs.
+        "extra_trees": True,
+        "lambda_l2": 30.0,
         "feature_pre_filter": False,
     }

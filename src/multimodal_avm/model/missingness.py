@@ -1,4 +1,4 @@
-"""What it costs not to know something that training nearly always knew. Validation can't show that, so it is tried."""
+"""What it costs not to know a modality, or what training nearly always knew. Validation can't show that, so it is tried."""
 
 from dataclasses import dataclass, replace
 
@@ -23,12 +23,13 @@ class MissingnessVariance:
     def fit(cls, inputs: Inputs, featurizer: Featurizer, ensemble: Ensemble, threads: int) -> "MissingnessVariance":
         lacking = lacking_in(inputs, _channels(featurizer, ensemble))
         usually_known = [name for name, rows in lacking.items() if rows.sum() < max(MIN_ADS, RARE * len(rows))]
+        usually_known = list(dict.fromkeys([*featurizer.modalities, *usually_known]))
         rows = np.flatnonzero(ensemble.folds == 0)[:SAMPLE]
-        sample, folds = inputs.take(rows), ensemble.folds[rows]
-        whole = ensemble.predict(featurizer.transform(sample), folds, threads)
+        sample, shares = inputs.take(rows), ensemble.only(ensemble.folds[rows])
+        whole = ensemble.predict(featurizer.transform(sample), shares, threads)
         costs = {}
         for name in usually_known:
-            blind = ensemble.predict(featurizer.transform(_blinded(sample, name)), folds, threads)
+            blind = ensemble.predict(featurizer.transform(_blinded(sample, name)), shares, threads)
             costs[name] = float(np.mean((blind - whole) ** 2))
         return cls(costs)
 
@@ -43,12 +44,12 @@ class MissingnessVariance:
 
 
 def _channels(featurizer: Featurizer, ensemble: Ensemble) -> list[str]:
-    """The modalities, the place, and the columns that the trees use most."""
-    by_use = ensemble.importances().index
-    columns = dict.fromkeys([*["area_m2"] * ("area_m2" in featurizer.numeric), *by_use, *featurizer.categorical])
+    """The modalities, the place, the ordered numbers, and the columns that the trees use most."""
+    ordered = [featurizer.numeric[column] for column, _ in featurizer.order.numbers]
+    columns = dict.fromkeys([*ordered, *ensemble.importances().index, *featurizer.categorical])
     plain = [name for name in columns if not name.startswith(("photo_", "space_")) and not name.endswith(AS_WORDED)]
     plain = [name for name in plain if not (featurizer.locator and name in schema.PLACE)]
-    return [*featurizer.centrings, *([COORDINATES, PLACE] if featurizer.locator else []), *plain[:MAX_COLUMNS]]
+    return [*featurizer.modalities, *([COORDINATES, PLACE] if featurizer.locator else []), *plain[:MAX_COLUMNS]]
 
 
 def _columns_of(name: str) -> list[str]:

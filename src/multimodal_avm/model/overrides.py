@@ -1,4 +1,4 @@
-"""What an appraiser's word changes beyond the facts: the wording that the model sees, its fold, and its comparables.
+"""What an appraiser's word changes beyond the facts: the wording that the model sees, and its comparables.
 
 A comparable pulls on a value by its kriging weight times the gap, in logs, between its adjusted price and that value.
 Striking one takes the pull back, and adding one gives it the weight that it would have had among the others.
@@ -17,7 +17,6 @@ from multimodal_avm.facts.corrections import wording_of
 from multimodal_avm.facts.extractor import Reading
 from multimodal_avm.features.featurizer import Features, Featurizer, days_of
 from multimodal_avm.features.inputs import AS_WORDED, Inputs
-from multimodal_avm.link.linker import property_ids
 from multimodal_avm.model.comparables import COUNT
 from multimodal_avm.model.fold_model import Estimate, FoldModel
 from multimodal_avm.model.pipeline import ValuationPipeline
@@ -82,17 +81,6 @@ def in_usual_words(inputs: Inputs, reading: Reading, featurizer: Featurizer) -> 
     return replace(inputs, table=table)
 
 
-def with_joined(numbers: np.ndarray, listings: pd.DataFrame, pipeline: ValuationPipeline) -> np.ndarray:
-    """An ad that was joined to a training ad is that home, and must not be shown its price."""
-    numbers = numbers.copy()
-    for row, word in carried(listings).items():
-        named = [said["trained"] for said in word.get(schema.SAME, ()) if said["trained"]]
-        if named and numbers[row] < 0:
-            homes = np.flatnonzero(property_ids(pipeline.matcher.home_ids).isin(named))
-            numbers[row] = homes[0] if len(homes) else -1
-    return numbers
-
-
 def _struck_homes(word: dict[str, Any], pipeline: ValuationPipeline) -> np.ndarray:
     """By its property id or else, in a model that was trained since, by the id of any of its ads."""
     homes: list[int] = []
@@ -121,7 +109,7 @@ def _weights(
     """The added homes' kriging weights beside the `near` ones, and their likeness to the subject."""
     kept = market[near[: COUNT - len(added)]]
     joined = {name: np.concatenate([array, added.arrays[name]]) for name, array in kept.arrays.items()}
-    among = Features(**joined, vectors={}, names=market.names)
+    among = Features(**joined, vectors={}, names=market.names, order=market.order)
     count, traits = len(among), np.zeros((len(among), fit.comparables.traits.shape[1]))
     local = replace(
         fit.comparables, homes=np.arange(count), traits=traits, errors=np.zeros(count), weights=np.ones(count)

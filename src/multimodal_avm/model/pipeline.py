@@ -15,7 +15,7 @@ from multimodal_avm.encoders import Encoders
 from multimodal_avm.encoders.runtime import thread_count
 from multimodal_avm.encoders.spec import EncoderSpec
 from multimodal_avm.errors import InputError
-from multimodal_avm.facts.extractor import FactExtractor
+from multimodal_avm.facts.extractor import FactExtractor, orders_of
 from multimodal_avm.features.featurizer import Features, Featurizer
 from multimodal_avm.features.inputs import ENERGY, PROSE_AREA, Inputs
 from multimodal_avm.ingest import Conventions, conventions_of, read_listings
@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class ValuationPipeline:
-    STAGE = Stage("pipeline", 3)
+    STAGE = Stage("pipeline", 4)
 
     extensions: list[str]  # what it needs of MAVM_EXTENSIONS
     conventions: Conventions
@@ -80,8 +80,10 @@ class ValuationPipeline:
         homes, market, weights = training_set.homes, training_set.market, training_set.weights
 
         inputs = training_set.inputs().in_city(city, config.space)
-        sketches = sketches_of(inputs.embeddings, config.seed)
-        featurizer, features = Featurizer.fit_transform(inputs)
+        sketches, orders = sketches_of(inputs.embeddings, config.seed), orders_of(config)
+        if unknown := config.model.monotone.keys() - inputs.table.columns:
+            raise InputError(f"`model.monotone` names the column {min(unknown)!r}, which is not among those read")
+        featurizer, features = Featurizer.fit_transform(inputs, orders)
         deflator = Deflator.read(config.model.cpi, features.day)
         log_prices = np.log(homes["price"].to_numpy()) - deflator.at(features.day)
         modalities = judge_modalities(features, featurizer.number_columns, log_prices, config.model, config.seed)
@@ -89,7 +91,7 @@ class ValuationPipeline:
             log.info("%s: %s", name, modality)
         if unused := [name for name, modality in modalities.items() if not modality.used]:
             inputs = inputs.without(unused)
-            featurizer, features = Featurizer.fit_transform(inputs)
+            featurizer, features = Featurizer.fit_transform(inputs, orders)
 
         if config.model.target_mix:
             target = read_listings(config.model.target_mix, config, conventions)
@@ -132,7 +134,7 @@ class ValuationPipeline:
             text_encoder=encoders.text_spec,
             photo_encoder=encoders.photo_spec,
             extractor=training_set.extractor,
-            matcher=training_set.links.matcher,
+            matcher=replace(training_set.links.matcher, blind_to=list(orders)),
             city=city,
             featurizer=featurizer,
             ensemble=ensemble,
@@ -140,7 +142,7 @@ class ValuationPipeline:
             adjustment=Adjustment(),
             discounts=Discounts(),
             missingness=MissingnessVariance.fit(inputs, featurizer, ensemble, thread_count(config)),
-            scope=Scope.fit(features, inputs.table, market.deal, market.currency),
+            scope=Scope.fit(features, inputs.table, featurizer, market),
             score=config.score.model_copy(update={"as_of": None}),
             ads=training_set.reading.listings[["listing_id"]].assign(home=training_set.links.homes),
             positions=training_set.positions,
@@ -150,7 +152,8 @@ class ValuationPipeline:
             feature_version=feature_version,
             version=digest(record.snapshot_id, feature_version, held_out.errors),
         )
-        return replace(pipeline, discounts=pipeline._fit_discounts(training_set, config))
+        discounts = pipeline._fit_discounts(training_set, config)
+        return replace(pipeline, discounts=discounts, scope=pipeline.scope.with_discounts(discounts))
 
     def check_extensions(self) -> None:
         """With others than training had, ads would silently be read otherwise."""
@@ -163,7 +166,8 @@ class ValuationPipeline:
     def predict(self, inputs: Inputs, threads: int = 1) -> np.ndarray:
         """The log values of homes that training never saw, from what has been read of them."""
         homes, unseen = self.featurizer.transform(inputs), np.full(len(inputs.table), NEW)
-        return self.ensemble.predict(homes, unseen, threads) + sum(self.shifts(inputs.table, homes, unseen).values())
+        shifts = self.shifts(inputs.table, homes, unseen)
+        return self.ensemble.predict(homes, self.ensemble.only(unseen), threads) + sum(shifts.values())
 
     def shifts(self, table: pd.DataFrame, homes: Features, numbers: np.ndarray) -> dict[str, np.ndarray]:
         """What is added to the ensemble's log prices: each flag's discount, and by date inflation and recalibration."""

@@ -38,7 +38,7 @@ def recalibrate(pipeline: ValuationPipeline, listings: pd.DataFrame, encoders: E
         )
 
     homes = valuation.features[rows]
-    middles, spreads = ensemble.predict_spreads(homes, valuation.folds[rows], valuation.threads)
+    middles, spreads = (part[rows] for part in valuation.predicted[:2])
     errors = np.log(ads["price"].to_numpy()[rows]) - pipeline.deflator.at(homes.day) - middles
     index = _index(pipeline, homes.day, errors)
     left = errors - Adjustment(index).at(homes.day, homes.zone)

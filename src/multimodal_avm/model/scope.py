@@ -1,7 +1,7 @@
 """Which ads a model can't value honestly (`refused`), and which a person should look at (`review`)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -12,10 +12,12 @@ from scipy.spatial import cKDTree
 
 from multimodal_avm import schema
 from multimodal_avm.facts.extractor import Reading
-from multimodal_avm.features.featurizer import MIN_ADS, Features
-from multimodal_avm.features.inputs import OFF_THE_MAP, VAGUENESS, Inputs
-from multimodal_avm.frames import distinct_cells
-from multimodal_avm.model.flags import flags_for
+from multimodal_avm.features.encodings import key_of
+from multimodal_avm.features.featurizer import AREA, MIN_ADS, Features, Featurizer
+from multimodal_avm.features.inputs import AS_WORDED, NEVER_EMPTY, OFF_THE_MAP, VAGUENESS, Inputs
+from multimodal_avm.frames import distinct_cells, numbers_in
+from multimodal_avm.ingest import Market
+from multimodal_avm.model.flags import Discounts, flags_for
 from multimodal_avm.model.index import YEAR
 from multimodal_avm.reasons import Reason, because, unpacked
 
@@ -25,6 +27,13 @@ NOT_HOMES = ("land", "commercial", "garage")
 REVIEW_KM, REFUSE_KM = 1, 15  # at the least; further where the training homes are themselves far apart
 REFUSE_SIZE = 2.5  # times beyond the smallest or largest training home
 MAX_PLACES = 200_000
+BUILDING, SHARE = "building", "partial_ownership"
+LEAST_OF_A_KIND = 5  # training homes, to value another of that kind
+LEAST_SHARE_DISCOUNT = -0.1
+NEAR_KM = (5, 20)  # the least and the most that `near_km` may be
+LIKE_SIZE = 2  # times larger or smaller
+FAR_OUTSIDE = 0.25  # of the range that training had, past its end
+RARELY_NEW = 0.01
 NAMED_PHOTOS = 3  # of an ad's skipped ones
 
 
@@ -44,16 +53,58 @@ class Scope:
     kinds: list[str]  # of NOT_HOMES, those that training knew
     first_day: float
     last_day: float
+    limits: dict[str, list[float]]  # for each number, the values past which it is far outside training
+    levels: dict[str, list[str]]  # of each category that training seems to have seen whole
+    unvalued: list[str]  # the kinds and flags that are no whole home, and that training could not learn the worth of
+    near_km: float  # how far a comparable may lie
 
     @classmethod
-    def fit(cls, homes: Features, table: pd.DataFrame, deal: str | None, currency: str | None) -> "Scope":
+    def fit(cls, homes: Features, table: pd.DataFrame, featurizer: Featurizer, market: Market) -> "Scope":
         areas = np.exp(np.quantile(homes.log_area, [0, 0.001, 0.999, 1])).tolist() if homes.log_area.any() else []
         places = np.unique((homes.place[~np.isnan(homes.vagueness)] * 4).round() / 4, axis=0)
         places = places[:: len(places) // MAX_PLACES + 1]
         spacing = np.quantile(cKDTree(places).query(places, [2])[0], 0.99) if len(places) > 1 else 0
         known = [kind for kind in NOT_HOMES if (table["property_type"] == kind).sum() >= MIN_ADS]
         days = pd.Series(homes.day)
-        return cls(deal, currency, areas, float(spacing), places, known, float(days.min()), float(days.max()))
+        kinds = table["property_type"].value_counts()
+        return cls(
+            *(market.deal, market.currency, areas, float(spacing), places, known, float(days.min()), float(days.max())),
+            limits=_limits(featurizer),
+            levels=_closed_levels(featurizer, homes),
+            unvalued=[*(kind for kind in (*NOT_HOMES, BUILDING) if kinds.get(kind, 0) < LEAST_OF_A_KIND), SHARE],
+            near_km=float(np.clip(4 * spacing, *NEAR_KM)),
+        )
+
+    def with_discounts(self, discounts: Discounts) -> "Scope":
+        """A share is valued where the market's other shares show what it takes off a whole home's price."""
+        is_learned = SHARE in discounts.gaps and max(discounts.gaps[SHARE]) < LEAST_SHARE_DISCOUNT
+        return replace(self, unvalued=[name for name in self.unvalued if not (name == SHARE and is_learned)])
+
+    def are_comparable(self, market: Features, homes: Features, others: np.ndarray) -> np.ndarray:
+        """For each home and its row of `others` in the market: whether they are of one kind, near, and of like size."""
+        if np.isinf(self.near_km):
+            return np.ones(others.shape, bool)
+        are_like = np.abs(market.log_area[others] - homes.log_area[:, None]) <= np.log(LIKE_SIZE)
+        if "property_type" in market.category_columns:
+            kinds = (side.categories[:, side.category_columns.index("property_type")] for side in (market, homes))
+            theirs, ours = next(kinds)[others], next(kinds)[:, None]
+            are_like &= (theirs == ours) | (theirs < 0) | (ours < 0)
+        km = np.linalg.norm(market.place[others] - homes.place[:, None], axis=2)
+        in_zone = (market.zone[others] == homes.zone[:, None]) | (market.zone.max() < 0)
+        return are_like & np.where(np.isnan(homes.vagueness)[:, None], in_zone, km <= self.near_km)
+
+    def unseen(self, table: pd.DataFrame) -> Iterator[Objection]:
+        """The numbers and levels that lie far outside training. The model holds a number at its edge."""
+        for (name, (low, high)), cells in zip(self.limits.items(), numbers_in(table, self.limits).T, strict=True):
+            rows = (cells < low) | (cells > high)
+            yield _where("review", rows, [because("unseen_number", name, number=cell) for cell in cells[rows].tolist()])
+        for name in self.levels.keys() & table.columns:
+            codes, cells = distinct_cells(table[name])
+            rows = np.array([*(key_of(name, cell) not in ("", *self.levels[name]) for cell in cells), False])[codes]
+            field = name.removesuffix(AS_WORDED)
+            yield _where(
+                "review", rows, [because("unseen_level", field, cell=str(cells[code])) for code in codes[rows]]
+            )
 
     @cached_property
     def _map(self) -> cKDTree:
@@ -87,31 +138,56 @@ class Scope:
                 reasons = [Reason(f"other_{name}", name, {name: one, f"model_{name}": ours}) for one in said.take(rows)]
                 yield Objection("refused", rows, reasons)
         codes, kinds = distinct_cells(facts["property_type"])
-        for kind in (kind for kind in NOT_HOMES if kind in kinds):
+        for kind in (kind for kind in dict.fromkeys((*NOT_HOMES, *self.unvalued)) if kind in kinds):
             rows = codes == kinds.index(kind)
-            is_sure = np.isin(np.arange(len(rows)), _with_stated_type(reading)) & (kind not in self.kinds)
+            is_stated = np.isin(np.arange(len(rows)), _with_stated_type(reading))
+            is_sure = (is_stated & (kind not in self.kinds)) | (kind in self.unvalued)
             yield _where("refused", rows & is_sure, because("not_a_home", "property_type", kind=kind))
             yield _where("review", rows & ~is_sure, because("maybe_not_a_home", "property_type", kind=kind))
         for flag, meaning in flags_for(self.deal).items():
-            yield _where("review", facts[flag].to_numpy(bool, na_value=False), because("flag", flag, meaning=meaning))
+            status, rows = "refused" if flag in self.unvalued else "review", facts[flag].to_numpy(bool, na_value=False)
+            yield _where(status, rows, because("flag", flag, meaning=meaning))
 
     def _sizes(self, stated: np.ndarray, homes: Features) -> Iterator[Objection]:
         if not self.areas:
             return
         least, low, high, greatest = self.areas
-        area = np.where(homes.odd_area, np.nan, stated)
+        is_used = np.isclose(np.log(stated), homes.log_area)
+        area = np.where(is_used, stated, np.nan)
         beyond = (area < least / REFUSE_SIZE) | (area > greatest * REFUSE_SIZE)
         outside = partial(because, "area_out_of_range", low=round(low), high=round(high))
         for status, rows, fault in (
-            ("review", homes.odd_area, partial(because, "area_too_small")),
+            ("review", homes.odd_area & ~is_used, partial(because, "area_too_small")),
+            ("review", homes.odd_area & is_used, partial(because, "area_unlikely")),
             ("refused", beyond, outside),
             ("review", ~beyond & ((area < low) | (area > high)), outside),
         ):
             yield _where(status, rows, [fault("area_m2", area=said) for said in stated[rows].tolist()])
 
 
+def _limits(featurizer: Featurizer) -> dict[str, list[float]]:
+    """Of the columns that an ad states. The area has rules of its own."""
+    low, high = featurizer.scaler.low, featurizer.scaler.high
+    limits = zip((low - FAR_OUTSIDE * (high - low)).tolist(), (high + FAR_OUTSIDE * (high - low)).tolist(), strict=True)
+    return {
+        name: list(ends)
+        for name, ends in zip(featurizer.numeric, limits, strict=True)
+        if name not in (AREA, *NEVER_EMPTY) and not name.startswith(("photo_", "space_"))
+    }
+
+
+def _closed_levels(featurizer: Featurizer, homes: Features) -> dict[str, list[str]]:
+    """By Good and Turing, the share of homes that are alone in their level is the chance that the next has a new one."""
+    closed = {}
+    for levels, codes, is_visible in zip(featurizer.levels, homes.categories.T, homes.visible[1], strict=True):
+        counts = np.bincount(codes[codes >= 0])
+        if is_visible and levels.column not in schema.FACTS and (counts == 1).sum() + 1 < RARELY_NEW * counts.sum():
+            closed[levels.column] = levels.names
+    return closed
+
+
 def _with_stated_type(reading: Reading) -> pd.Series:
-    """Prose names the shop downstairs too, so only the portal's field or an appraiser is reason enough to refuse."""
+    """By the portal's field or an appraiser. Prose names the shop downstairs too."""
     claims = reading.facts.evidence
     is_stated = claims["chosen"] & (claims["field"] == "property_type") & claims["origin"].isin(("field", "appraiser"))
     return claims["row"][is_stated]

@@ -12,9 +12,9 @@ from multimodal_avm.encoders import Encoders
 from multimodal_avm.errors import InputError
 from multimodal_avm.evidence import carried
 from multimodal_avm.facts.extractor import FactExtractor, Reading
-from multimodal_avm.features.featurizer import Features
+from multimodal_avm.features.featurizer import Features, days_of
 from multimodal_avm.features.inputs import AS_WORDED, Inputs
-from multimodal_avm.ingest import Market, choose_market, mend_places, source_of
+from multimodal_avm.ingest import Market, basis_of, choose_market, mend_places, source_of
 from multimodal_avm.link import Links, merge_homes
 from multimodal_avm.model.flags import flagged_out
 from multimodal_avm.model.intervals import homes_needed
@@ -85,6 +85,8 @@ class TrainingSet:
         ads = pd.DataFrame(ads.drop(columns=list(ignored)))
 
         extractor, reading, links = FactExtractor.fit(ads, encoders)
+        basis = basis_of(listings, market.deal, config)
+        links = links.by_offer(days_of(ads), are_sales=basis == "sales")
         flagged = flagged_out(reading.facts.table, links.homes, market.deal)
         homes = merge_homes(ads.assign(price=ads["price"].where(flagged == "")), links, reading.photo_results)
         taught = np.flatnonzero(homes["price"].notna())

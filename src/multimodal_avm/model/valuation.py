@@ -4,7 +4,7 @@ import datetime
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,11 @@ from multimodal_avm.features.inputs import NEVER_EMPTY, Inputs
 from multimodal_avm.frames import Column, picked, table_from, text_array
 from multimodal_avm.link.linker import property_ids
 from multimodal_avm.link.records import Records
+from multimodal_avm.model.fold_model import Estimate
 from multimodal_avm.model.index import YEAR
-from multimodal_avm.model.overrides import ComparableOverrides, in_usual_words, with_joined
+from multimodal_avm.model.overrides import ComparableOverrides, in_usual_words
 from multimodal_avm.model.pipeline import ValuationPipeline
+from multimodal_avm.model.routing import Routes, recognised
 from multimodal_avm.model.scope import REFUSED, STATUSES, Objection, verdicts
 from multimodal_avm.reasons import Reason, because, briefly
 
@@ -29,6 +31,14 @@ ONE_DEVIATION = 0.6827
 DRIFT_A_YEAR = 0.07  # how far, in logs, a market may well stray from its index in a year
 DRIFT_FREE_DAYS = 90
 CONFIDENCE = {"high": 0.13, "medium": 0.20, "low": np.inf}  # by the largest fsd, as in the mortgage trade
+
+
+class Predicted(NamedTuple):
+    """What the ensemble says of some ads, in logs."""
+
+    middles: np.ndarray
+    spreads: np.ndarray
+    lacks_comparables: np.ndarray
 
 
 @dataclass
@@ -43,6 +53,7 @@ class Valuation:
     inputs: Inputs
     features: Features  # dated as they are to be valued
     numbers: np.ndarray  # the matcher's number for a home that training saw, else -1
+    routes: Routes
     overrides: ComparableOverrides | None = None  # what an appraiser has said of their comparables
 
     @classmethod
@@ -56,11 +67,11 @@ class Valuation:
             inputs.table["date"] = pd.Timestamp(score.as_of) if score.as_of else own.fillna(latest)
         inputs = inputs.in_city(pipeline.city, encoders.config.space)
         records = Records.of(reading.listings, reading.prose.texts, reading.photo_results)
-        numbers = pipeline.matcher.predict(records)[0]
+        numbers, routes = recognised(listings, records, pipeline)
         if is_corrected := schema.CORRECTED in listings:
             inputs = in_usual_words(inputs, reading, pipeline.featurizer)
-            numbers = with_joined(numbers, listings, pipeline)
-        ads = cls(pipeline, encoders, score, reading, records, inputs, pipeline.featurizer.transform(inputs), numbers)
+        features = pipeline.featurizer.transform(inputs)
+        ads = cls(pipeline, encoders, score, reading, records, inputs, features, numbers, routes)
         if is_corrected:
             ads.overrides = ComparableOverrides.of(
                 listings,
@@ -80,23 +91,24 @@ class Valuation:
 
     @cached_property
     def folds(self) -> np.ndarray:
-        return self.pipeline.folds_of(self.numbers)
+        """For each ad, the one fit that its comparables come from. A training home is never among its own."""
+        return np.where(self.numbers >= 0, self.pipeline.folds_of(self.numbers), self.routes.shares.argmax(axis=1))
 
     @cached_property
     def shifts(self) -> dict[str, np.ndarray]:
         """What is added to the ensemble's log prices. `correction` is an appraiser's choice of comparables."""
-        shifts = self.pipeline.shifts(self.inputs.table, self.features, self.numbers)
+        shifts = self.pipeline.shifts(self.inputs.table, self.features, self.routes.homes)
         return shifts | ({"correction": self.overrides.shifts} if self.overrides else {})
 
     @cached_property
     def log_values(self) -> np.ndarray:
         """The estimate for every ad, even one that is refused."""
-        return self._predicted[0] + sum(self.shifts.values()) + np.log1p(-self.score.asking_discount)
+        return self.predicted.middles + sum(self.shifts.values()) + np.log1p(-self.score.asking_discount)
 
     @property
     def spreads(self) -> np.ndarray:
         """Below and above each estimate, in logs, before they are scaled to a level."""
-        return self._predicted[1] * self.pipeline.adjustment.widening(self.features.zone)
+        return self.predicted.spreads * self.pipeline.adjustment.widening(self.features.zone)
 
     @cached_property
     def value(self) -> np.ndarray:
@@ -115,8 +127,10 @@ class Valuation:
 
     def interval(self, level: float) -> np.ndarray:
         """Each ad's `low` and `high`."""
-        middles, normal = self._predicted[0], NormalDist().inv_cdf((1 + level) / 2)
-        bounds = self.pipeline.ensemble.bounds(self.features, self.folds, middles, self.spreads, level, self.threads)
+        middles, normal = self.predicted.middles, NormalDist().inv_cdf((1 + level) / 2)
+        bounds = self.pipeline.ensemble.bounds(
+            self.features, self.routes.shares, middles, self.spreads, level, self.threads
+        )
         return self.value[:, None] * np.exp(np.hypot(bounds, normal * np.sqrt(self._unseen)[:, None]) * [-1, 1])
 
     @cached_property
@@ -129,6 +143,9 @@ class Valuation:
 
         (low, high), has_value = self.interval(self.score.level).T, ~np.isnan(self.value)
         fsd = np.where(has_value, np.sqrt(self._deviation**2 + self._unseen).round(4), np.nan)
+        confidence = np.searchsorted([*CONFIDENCE.values()], fsd)
+        for objection in self._weak_evidence:
+            confidence[objection.rows] = len(CONFIDENCE) - 1
         days, which = np.unique(self.features.day, return_inverse=True)
         known = property_ids(pipeline.matcher.home_ids[self.numbers[is_seen]]).tolist() if is_seen.any() else []
         return {
@@ -139,9 +156,7 @@ class Valuation:
             "low": low,
             "high": high,
             "fsd": fsd,
-            "confidence": picked(
-                list(CONFIDENCE), np.where(has_value, np.searchsorted([*CONFIDENCE.values()], fsd), -1)
-            ),
+            "confidence": picked(list(CONFIDENCE), np.where(has_value, confidence, -1)),
             "property_id": picked(known, np.where(is_seen, is_seen.cumsum() - 1, -1)),
             "model_version": same(pipeline.version),
             "feature_version": same(pipeline.feature_version),
@@ -160,12 +175,26 @@ class Valuation:
         """Of these rows, were `table` their inputs. Their words and photos stay, so nothing is read again."""
         fields_only = replace(self.pipeline.featurizer, ngrams=[], centrings={})
         homes = replace(fields_only.transform(Inputs(table, [], {})), vectors=self.features[rows].vectors)
-        shifts = self.pipeline.shifts(table, homes, self.numbers[rows])
-        return self.pipeline.ensemble.predict(homes, self.folds[rows], self.threads) + sum(shifts.values())
+        shifts = self.pipeline.shifts(table, homes, self.routes.homes[rows])
+        return self.pipeline.ensemble.predict(homes, self.routes.shares[rows], self.threads) + sum(shifts.values())
 
     @cached_property
-    def _predicted(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.pipeline.ensemble.predict_spreads(self.features, self.folds, self.threads)
+    def predicted(self) -> Predicted:
+        ensemble, scope = self.pipeline.ensemble, self.pipeline.scope
+
+        def work(fold: int, rows: np.ndarray, estimate: Estimate) -> np.ndarray:
+            homes, is_listed = self.features[rows], self.folds[rows] % len(ensemble.fold_models) == fold
+            has_none = ~scope.are_comparable(ensemble.market, homes, estimate.neighbours.homes).any(axis=1)
+            return np.column_stack([ensemble.blend(estimate), ensemble.spreads(homes, estimate), has_none & is_listed])
+
+        found = ensemble.mixed(self.features, self.routes.shares, work, 4, self.threads)
+        return Predicted(found[:, 0], found[:, 1:3], found[:, 3] > 0)
+
+    @cached_property
+    def _weak_evidence(self) -> list[Objection]:
+        """Calibration has seen too few such homes for their interval to be trusted."""
+        alone = Objection("review", np.flatnonzero(self.predicted.lacks_comparables), because("no_comparables"))
+        return [*self.pipeline.scope.unseen(self.inputs.table), alone]
 
     @cached_property
     def _deviation(self) -> np.ndarray:
@@ -177,7 +206,7 @@ class Valuation:
         years_ahead = (
             np.nan_to_num(self.features.day - self.pipeline.scope.last_day - DRIFT_FREE_DAYS).clip(min=0) / YEAR
         )
-        discounting = self.pipeline.discounts.of(self.inputs.table, self.numbers)[1]
+        discounting = self.pipeline.discounts.of(self.inputs.table, self.routes.homes)[1]
         return sum(self.missing.values()) + DRIFT_A_YEAR**2 * years_ahead + discounting
 
     @cached_property
@@ -190,6 +219,7 @@ class Valuation:
         worst = [max(missing, key=lambda name: missing[name][row]) for row in scant]
         objections = [
             *self.pipeline.scope.objections(self.reading, self.inputs, homes),
+            *self._weak_evidence,
             Objection("refused", np.flatnonzero(~np.any(known, axis=0)), because("nothing_known")),
             Objection("review", scant, [because("missing", name) for name in worst]),
         ]

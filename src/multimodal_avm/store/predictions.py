@@ -21,6 +21,7 @@ from multimodal_avm.ingest import parse_listings
 from multimodal_avm.ingest.write import table_writer
 from multimodal_avm.model.overrides import ComparableOverrides
 from multimodal_avm.model.pipeline import ValuationPipeline
+from multimodal_avm.model.routing import Routes
 from multimodal_avm.model.valuation import Valuation
 from multimodal_avm.store.database import Store
 
@@ -47,6 +48,8 @@ def logged_inputs(ads: Valuation) -> list[Logged]:
     names, columns = list(table), (column.tolist() for _, column in table.items())
     corrections = listings[schema.CORRECTED].fillna("").tolist() if schema.CORRECTED in listings else [""] * len(table)
     vectors = {name: inputs.embedding(name) for name in featurizer.centrings if inputs.embedding(name).size}
+    sure = Routes.sure(ads.numbers, ads.pipeline)
+    is_sure = (ads.routes.shares == sure.shares).all(axis=1) & (ads.routes.homes == sure.homes)
     logged: list[Logged] = []
     for row, cells in enumerate(zip(*columns, strict=True)):
         said = {
@@ -56,6 +59,8 @@ def logged_inputs(ads: Valuation) -> list[Logged]:
             "corrections_shift": float(ads.overrides.shifts[row]) if ads.overrides else 0.0,
             "training_home": int(ads.numbers[row]),
         }
+        if not is_sure[row]:
+            said["routes"] = [ads.routes.shares[row].tolist(), int(ads.routes.homes[row])]
         own = {name: matrix[row] for name, matrix in vectors.items() if not np.isnan(matrix[row, 0])}
         text = json.dumps(said, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
         logged.append((text, save(own) if own else None))
@@ -159,4 +164,8 @@ def _valuation(predictions: pd.DataFrame, pipeline: ValuationPipeline, config: C
     inputs = Inputs(table, [one["text"] for one in said], embeddings)
     numbers, shifts = (np.array([one[name] for one in said]) for name in ("training_home", "corrections_shift"))
     features, overrides = pipeline.featurizer.transform(inputs), ComparableOverrides(shifts)
-    return replace(ads, inputs=inputs, features=features, numbers=numbers, overrides=overrides)
+    routes = Routes.sure(numbers.copy(), pipeline)
+    for row, one in enumerate(said):
+        if "routes" in one:
+            routes.shares[row], routes.homes[row] = one["routes"]
+    return replace(ads, inputs=inputs, features=features, numbers=numbers, routes=routes, overrides=overrides)

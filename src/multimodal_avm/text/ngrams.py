@@ -32,8 +32,7 @@ class Ngrams:
 
     @classmethod
     def fit(cls, kind: Kind, texts: Sequence[str]) -> "Ngrams":
-        sample = [text for text in texts if text]
-        sample = sample[:: max(len(sample) // SAMPLE, sum(map(len, sample)) // SAMPLE_CHARACTERS) + 1]
+        sample = sampled(texts)
         # Counted here, as the vectorizer's `max_features` keeps the terms with most uses, not those in most ads.
         ads_with = Counter(chain.from_iterable(set(_ANALYZERS[kind](text)) for text in sample))
         common = sorted((-count, term) for term, count in ads_with.items() if count >= MIN_ADS)[:MAX_TERMS]
@@ -55,6 +54,11 @@ class Ngrams:
         vectorizer = TfidfVectorizer(analyzer=analyzer, vocabulary=self.terms, sublinear_tf=True, dtype=np.float32)
         vectorizer.idf_ = self.idf
         return vectorizer
+
+
+def sampled(texts: Sequence[str]) -> list[str]:
+    sample = [text for text in texts if text]
+    return sample[:: max(len(sample) // SAMPLE, sum(map(len, sample)) // SAMPLE_CHARACTERS) + 1]
 
 
 def _words(text: str) -> list[str]:

@@ -57,7 +57,7 @@ class RivalFeaturizer:
 
     @classmethod
     def fit(cls, inputs: Inputs) -> "RivalFeaturizer":
-        featurizer, axes = Featurizer.fit(inputs), None
+        featurizer, axes = Featurizer.fit(inputs, None), None
         if featurizer.ngrams:
             ngrams = _ngrams(featurizer, featurizer.transform(inputs))
             axes = randomized_svd(ngrams, min(NGRAM_COMPONENTS, *ngrams.shape), random_state=0)[2].T
