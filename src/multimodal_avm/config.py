@@ -41,6 +41,8 @@ class ReadConfig(Section):
     """Your header -> the column it holds, for headers that are not recognised."""
     ignore: tuple[str, ...] = ()
     """Headers of columns to leave out."""
+    guess: bool = True
+    """Work out columns with unknown headers from their cells, their arithmetic and their headers' meaning."""
     encoding: str = "utf-8"
     """Of a CSV or JSON file, such as `cp1253` or `utf-16`."""
     sheet: str | None = None
@@ -53,6 +55,8 @@ class ReadConfig(Section):
     """For areas whose header and cells name no unit."""
     price_per: Literal["home", "m2"] | None = None
     """What a price is for, where its header and cell don't say."""
+    multiples: dict[str, Annotated[float, Field(gt=0, le=1e12)]] = Field(default_factory=dict)
+    """A word beside prices -> what it multiplies them by, for words that are not understood."""
     deal: Literal["sale", "rent"] | None = None
     """The deal to train on; ads that name none are taken to be of it."""
     currency: str | None = Field(default=None, pattern="^[A-Z]{3}$")
@@ -168,7 +172,7 @@ class ModelConfig(Section):
     drop: tuple[str, ...] = ()
     """Columns not to use."""
     basis: Literal["asking", "sales"] | None = None
-    """`asking` or `sales`. The default is `asking`, unless the header of the price or date says sold."""
+    """`asking` or `sales`. The default is what the file shows, or else `not stated`."""
     space: Path | None = None
     """A city prepared by `mavm space build`. The model carries what scoring needs of it."""
     cpi: Path | None = None

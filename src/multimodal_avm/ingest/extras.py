@@ -9,11 +9,12 @@ import pandas as pd
 
 from multimodal_avm.ingest.cells import NOTHING, cells_along, fold, is_number_list, is_numeric, sample_of
 from multimodal_avm.ingest.numbers import BARE, NumberCells, parse_number
-from multimodal_avm.ingest.words import METRE, word_list
+from multimodal_avm.ingest.words import METRE, area_unit_in, currency_in, word_list
 
 MAX_VECTOR = 16_384
 
 _SHARE = 0.8
+_CATEGORIES = 12
 _UNIT = re.compile(rf"(?:r?[$€£] ?)?# ?(?:[^\d\s]{{0,12}}|{METRE}2|sq\.? ?(?:m|ft)\.?)")
 ANSWERS = dict.fromkeys(word_list("cells.no"), 0.0) | dict.fromkeys(word_list("cells.yes"), 1.0)
 
@@ -32,6 +33,10 @@ def figures_if_numeric(column: pd.Series) -> tuple[NumberCells, str] | None:
     units = [(count, words) for count, words in zip(counts[1:], wordings[1:], strict=True) if _UNIT.fullmatch(words)]
     unit = max(units)[1] if units else ""
     readable_count = counts[[words in (BARE, unit) or words in ANSWERS for words in wordings]].sum()
+    # `1Fam` and `3 ROOM` beside `Duplex` are a few categories, and no measure.
+    is_a_measure = not unit or currency_in(unit) or area_unit_in(unit)
+    if not is_a_measure and readable_count < counts.sum() and len(set(sample)) <= _CATEGORIES:
+        return None
     # One stray word in a short column is a dirty cell too.
     enough = readable_count >= _SHARE * counts.sum() or readable_count == counts.sum() - 1 > 1
     return (figures, unit) if enough else None

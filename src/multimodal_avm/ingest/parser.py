@@ -18,9 +18,9 @@ from multimodal_avm.ingest.columns import assign_columns
 from multimodal_avm.ingest.conventions import Conventions, ListingTable, Origin
 from multimodal_avm.ingest.dates import settle_order
 from multimodal_avm.ingest.headers import key_of, terms_of
-from multimodal_avm.ingest.numbers import BARE, MarkEvidence, settle_marks
+from multimodal_avm.ingest.numbers import BARE, OTHER_MARK, MarkEvidence, settle_marks
 from multimodal_avm.ingest.rows import COUNT, Rows
-from multimodal_avm.ingest.words import area_unit_in
+from multimodal_avm.ingest.words import area_unit_in, currency_in
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +122,9 @@ class ListingParser:
         numbers |= areas
         if "price" in numbers:
             terms = prices.header_terms(sample.headers["price"], self.config.price_per)
-            self._prices = numbers["price"] = prices.PriceEvidence(header=terms, dollar=self.config.currency)
+            self._prices = numbers["price"] = prices.PriceEvidence(
+                header=terms, dollar=self.config.currency, given=self.config.multiples
+            )
         for rows in pieces:
             for name, evidence in numbers.items():
                 evidence.add(rows.figures[name])
@@ -139,11 +141,16 @@ class ListingParser:
                 found.units[sample.headers[name]] = unit
                 marks[name] = area.mark_by_size(unit) or marks[name]
             self._is_undecided |= not unit or bool(area.unsure and not marks[name])
+        for name, unit in found.numeric.items():
+            if currency_in(unit) and not known and not numbers[name].proven and (mark := sole(numbers[name].unsure)):
+                marks[name] = OTHER_MARK[mark]  # Money has no third decimal.
         marks |= {name: "." for name in found.numeric if numbers[name].unsure and not marks[name]}
         found.decimals = {n: mark for n, mark in marks.items() if mark and (numbers[n].unsure or numbers[n].proven)}
         # When scoring, a price cell must decide nothing.
         self._from_price = self._prices.given_away if "price" in numbers and known is None else []
         found.from_price = [name for name in self._from_price if name not in sample.cells]
+        for remark in self._prices.remarks() if "price" in numbers and known is None else ():
+            log.warning("%s: %s", self._source, remark)
         for header, why in found.dropped.items():
             if known is None and sample.table[header].notna().any():
                 log.info("%s: left out the column %r: %s", self._source, header, why)

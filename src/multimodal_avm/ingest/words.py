@@ -68,9 +68,9 @@ _NAMES = word_lists("cells.currencies")
 CURRENCIES = {word: code for code in (*_CODES.split(), *_NAMES) for word in (code.lower(), *_NAMES.get(code, ()))}
 CURRENCY = re.compile(
     "|".join(
-        ("(?<![^\\W\\d])" if word[0].isalpha() else "")
+        ("(?<![^\\W\\d])" if word[0].islower() else "")
         + re.escape(word)
-        + ("(?![^\\W\\d])" if word[-1].isalpha() else "")
+        + ("(?![^\\W\\d])" if word[-1].islower() else "")
         for word in sorted(CURRENCIES, key=len, reverse=True)
     )
 )
