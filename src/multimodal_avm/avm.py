@@ -101,7 +101,8 @@ class AVM(RegressorMixin, BaseEstimator):
             X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", y_numeric=True)
             X = pd.DataFrame(X)
         settings = self._settings()
-        listings = parse_listings(X, settings)
+        # With `y`, no other column must be taken for the price.
+        listings = parse_listings(X, settings if y is None else as_config(settings, read={"guess": False}))
         with one_blas_thread():
             return self._take(ValuationPipeline.fit(_priced(listings, y), Encoders(settings)))
 
@@ -251,7 +252,7 @@ class AVM(RegressorMixin, BaseEstimator):
     def _take(self, pipeline: ValuationPipeline) -> Self:
         settings, basis = self._settings(), pipeline.record.basis
         score = pipeline.score.model_copy(update=settings.score.given())
-        if score.asking_discount and basis != "asking":
+        if score.asking_discount and basis in ("sales", "rents"):
             raise InputError(f"`score.asking_discount` is for asking prices; this model learned {basis}")
         settings = settings.model_copy(update={"score": score})
         self.pipeline_, self.encoders_ = pipeline, Encoders(settings, pipeline.text_encoder, pipeline.photo_encoder)

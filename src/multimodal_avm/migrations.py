@@ -76,6 +76,10 @@ def _conventions_2(conventions: State) -> None:
     conventions["vectors"] = {}
 
 
+def _conventions_3(conventions: State) -> None:
+    conventions |= {"parts": {}, "basis": None, "questions": {}, "widths": {}, "patchy": []}
+
+
 def _featurizer_2(featurizer: State) -> None:
     _rename(featurizer, atlas="locator")
 
@@ -106,7 +110,7 @@ def _ensemble_2(ensemble: State) -> None:
 # For each stage, the steps from version 1 to 2, from 2 to 3, and so on.
 STEPS: dict[str, tuple[Callable[[State], None], ...]] = {
     "pipeline": (_pipeline_2, _pipeline_3),
-    "conventions": (_conventions_2,),
+    "conventions": (_conventions_2, _conventions_3),
     "featurizer": (_featurizer_2,),
     "ensemble": (_ensemble_2,),
 }

@@ -77,8 +77,8 @@ def test_coordinates(read):
     listings = read("lat;lon\n0;0\n51.48;0\n0,001;32,58\n145.1;-37.8\n33°30'S;70°39'36\"W\n4500000;410000\n40.6;")
     expected = [[np.nan] * 2, [51.48, 0], [0.001, 32.58], [-37.8, 145.1], [-33.5, -70.66], [np.nan] * 2, [np.nan] * 2]
     np.testing.assert_allclose(listings[["lat", "lon"]], expected)
-    assert np.flatnonzero(listings["_rejected"] != "").tolist() == [5]
-    assert np.flatnonzero(listings["_doubts"] != "").tolist() == [6]
+    assert (listings["_rejected"] == "").all()
+    assert np.flatnonzero(listings["_doubts"] != "").tolist() == [5, 6]
 
 
 def test_photos_are_absolute_paths_or_urls(read, tmp_path):

@@ -68,6 +68,9 @@ def check_file(path: Path, config: Config) -> FileCheck:
         market, obstacle = screen(listings, config), None
     except InputError as error:
         market, obstacle = None, str(error)
+    if market and "partial_ownership" in listings:  # The model learns only a discount from these.
+        is_partial = (listings["partial_ownership"] == "true") & (market.left_out == "")
+        market.left_out[is_partial] = schema.FLAGS["partial_ownership"]
     header_of = {name: header for header, name in found.columns.items()}
     findings = [
         Finding(problem, np.flatnonzero(rows), [header_of[name] for name in names if name in header_of])
@@ -82,6 +85,8 @@ def check_file(path: Path, config: Config) -> FileCheck:
 def _column(header: str, cells: pd.Series, listings: pd.DataFrame, found: Conventions) -> Column:
     if header in found.dropped:
         return Column(header, f"left out: {found.dropped[header]}", float(cells.notna().mean()), None)
+    if header not in found.columns:
+        return Column(header, found.parts[header], float(cells.notna().mean()), None)
     name = found.columns[header]
     values = listings["lat" if name == "coordinates" else name]
     filled = (values.map(len) > 0 if name == "photos" else values.notna()).to_numpy()

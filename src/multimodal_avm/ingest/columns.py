@@ -1,4 +1,4 @@
-"""Decides what each column of a table is, from its header and a sample of its cells."""
+"""Decides what each column of a table is: as the config says, as training had it, by its name, or else by a guess."""
 
 import re
 
@@ -8,133 +8,216 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.config import ReadConfig
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest.cells import sample_of
+from multimodal_avm.ingest.cells import fold
 from multimodal_avm.ingest.conventions import Conventions
-from multimodal_avm.ingest.coordinates import PAIR
 from multimodal_avm.ingest.dates import read_dates
 from multimodal_avm.ingest.extras import MAX_VECTOR, vector_length
-from multimodal_avm.ingest.headers import candidates, key_of, unusable
-from multimodal_avm.ingest.measures import floor_of
-from multimodal_avm.ingest.numbers import parse_number
-from multimodal_avm.ingest.prices import deal_of
+from multimodal_avm.ingest.guesses import RoleGuesser
+from multimodal_avm.ingest.headers import basis_named, candidates, key_of, named_in_part, unusable, words_of
+from multimodal_avm.ingest.numbers import BARE
+from multimodal_avm.ingest.prices import qualifies_a_price
+from multimodal_avm.ingest.registers import state_of
+from multimodal_avm.ingest.samples import ColumnSample
+from multimodal_avm.ingest.words import AREA_UNIT
 
-_CONTACT = re.compile(r"[^@\s]{1,64}@[^@\s]{1,64}\.\w+|(?:\+|\(\d+\) ?)\d[\d ()-]{6,20}\d")
+_CONTACT = r"(?:[^@\s]{1,64}@[^@\s]{1,64}\.\w+|(?:\+|\(\d+\) ?)\d[\d ()-]{6,20}\d)$"
 _UNNAMED = re.compile(r"(?:Unnamed: \d+)?")
 # What a header names depends on its cells for these, so they choose first.
 _CHOOSY = ("coordinates", "deal", "area_m2", "bedrooms")
+_LEAK = "gives the price away"
 
 
-def assign_columns(table: pd.DataFrame, config: ReadConfig, known: Conventions | None) -> Conventions:
-    """Fill `columns`, `dropped` and `vectors`."""
-    found = Conventions()
-    headers = [header for header in table if header not in (schema.REJECTED, schema.DOUBTS)]
-    ignored = {key_of(header) for header in config.ignore}
-    found.dropped = {header: "`read.ignore` names it" for header in headers if key_of(header) in ignored}
-    if known is None:
-        _check_named(headers, config)
+class ColumnChooser:
+    """Fills `columns`, `parts`, `dropped`, `vectors`, `basis` and `questions` of `found`."""
 
-    def assign(names: dict[str, str]) -> None:
-        by_key = {key_of(header): name for header, name in names.items()}
-        for header in sorted(free(), key=lambda header: header not in names):
-            name = names.get(header) or by_key.get(key_of(header))
-            if name and name not in found.columns.values():
-                found.columns[header] = name
+    def __init__(self, table: pd.DataFrame, config: ReadConfig, known: Conventions | None) -> None:
+        self.config, self.known, self.found = config, known, Conventions(basis=known and known.basis)
+        self.samples = {h: ColumnSample(table[h]) for h in table if h not in (schema.REJECTED, schema.DOUBTS)}
+        self.guessed: dict[str, str] = {}
+        self.unit_prices: list[str] = []
 
-    def free() -> list[str]:
-        return [header for header in headers if header not in found.columns and header not in found.dropped]
-
-    assign(config.columns)
-    if known:
-        assign({name: name for name in known.columns.values() if name not in known.columns})
-        assign(known.columns)
-        reasons = {key_of(header): why for header, why in known.dropped.items()}
-        found.dropped |= {h: reasons[key_of(h)] for h in free() if key_of(h) in reasons and not candidates(h)}
-    lengths = _vector_lengths(table, found, known or Conventions())
-    for header in (header for header, length in lengths.items() if length > MAX_VECTOR):
-        found.columns.pop(header, None)
-        found.dropped[header] = f"its vectors have more than {MAX_VECTOR:,} numbers"
-    offers = [
-        (rank, name, header) for header in free() if header not in lengths for name, rank in candidates(header).items()
-    ]
-    for rank, name, header in sorted(offers, key=lambda o: (o[0] > 0, o[1] not in _CHOOSY, o[0], o[2])):
-        if header not in found.columns and name not in found.columns.values():
-            if name in schema.GRADED and _is_a_scale(name, _sample(table[header])):
-                assign({header: f"{name}_score"})
-            elif (rank == 0 and name != "coordinates") or _fits(name, _sample(table[header])):
-                found.columns[header] = name
-    for header in free():
-        if why := _why_unusable(header, table[header].iloc[:0] if header in lengths else table[header], found):
-            found.dropped[header] = why
+    def choose(self) -> Conventions:
+        found, known = self.found, self.known
+        ignored = {key_of(header) for header in self.config.ignore}
+        found.dropped = {header: "`read.ignore` names it" for header in self.samples if key_of(header) in ignored}
+        self._take(self.config.columns)
+        if known:
+            self._take({name: name for name in known.columns.values() if name not in known.columns})
+            self._take(known.columns)
+            parts, reasons = ({key_of(h): value for h, value in one.items()} for one in (known.parts, known.dropped))
+            found.parts = {header: parts[key_of(header)] for header in self.samples if key_of(header) in parts}
+            found.dropped |= {h: reasons[key_of(h)] for h in self._free() if key_of(h) in reasons and not candidates(h)}
         else:
-            taken = header in schema.COLUMNS or header in found.columns.values()
-            found.columns[header] = f"{header}_other" if taken else header
-    found.columns = {header: found.columns[header] for header in headers if header in found.columns}
-    found.vectors = {name: lengths[header] for header, name in found.columns.items() if header in lengths}
-    return found
+            self._check_named()
+        lengths = self._vector_lengths()
+        for header, length in lengths.items():
+            self.samples[header] = ColumnSample(self.samples[header].column.iloc[:0])
+            if length > MAX_VECTOR:
+                found.columns.pop(header, None)
+                found.dropped[header] = f"its vectors have more than {MAX_VECTOR:,} numbers"
+        state = None if known else self._state()
+        self._take_named([header for header in self._free() if header not in lengths], state)
+        if not known:
+            guesser = self._guesser(state)
+            if self.config.guess:
+                self._take_guessed(guesser)
+            found.basis = self._basis(state, guesser)
+        self._take_units()
+        for header in self._free():
+            if why := self._why_unusable(header, state):
+                found.dropped[header] = why
+            else:
+                taken = header in schema.COLUMNS or header in found.columns.values()
+                found.columns[header] = f"{header}_other" if taken else header
+        found.columns = {header: found.columns[header] for header in self.samples if header in found.columns}
+        found.vectors = {name: lengths[header] for header, name in found.columns.items() if header in lengths}
+        return found
+
+    def _free(self) -> list[str]:
+        found = self.found
+        return [h for h in self.samples if h not in found.columns and h not in found.dropped and h not in found.parts]
+
+    def _take(self, names: dict[str, str]) -> None:
+        by_key = {key_of(header): name for header, name in names.items()}
+        for header in sorted(self._free(), key=lambda header: header not in names):
+            name = names.get(header) or by_key.get(key_of(header))
+            if name and name not in self.found.columns.values():
+                self.found.columns[header] = name
+
+    def _check_named(self) -> None:
+        keys = {key_of(header) for header in self.samples}
+        for header, name in self.config.columns.items():
+            # A file to be valued has no price.
+            if key_of(header) not in keys and name != "price" and name not in self.samples:
+                raise InputError(f"`read.columns` names the header {header!r}, which is not there")
+
+    def _vector_lengths(self) -> dict[str, int]:
+        """By header. A column of the schema, or one that training read another way, holds no vectors."""
+        found, known = self.found, self.known or Conventions()
+        lengths = {header: known.vectors[name] for header, name in found.columns.items() if name in known.vectors}
+        settled = {*schema.COLUMNS, "coordinates", *known.columns.values()}
+        for header, sample in self.samples.items():
+            if header not in found.dropped and found.columns.get(header, header) not in settled:
+                length, names = vector_length(sample.column), candidates(header)
+                if length and 0 not in names.values() and not (length == 2 and "coordinates" in names):
+                    lengths[header] = length
+        return lengths
+
+    def _state(self) -> str | None:
+        """`asking` if the homes are on offer and `sales` if they are sold: by a status, or by a sale before the ad."""
+        dates = {}
+        for header, sample in self.samples.items():
+            for state in ("asking", "sales") if "deal" in named_in_part(header) else ():
+                if sample.most(lambda cell, state=state: state_of(cell) == state, 0.7):  # type: ignore[misc]
+                    return state
+            if "date" in named_in_part(header) and (basis := basis_named(header)):
+                dates[basis] = sample.column.iloc[:1000]
+        if len(dates) < 2:
+            return None
+        listed, sold = (read_dates(dates[basis], True).values for basis in ("asking", "sales"))
+        return "asking" if np.sum(sold < listed) > 2 * np.sum(sold >= listed) else None
+
+    def _take_named(self, headers: list[str], state: str | None) -> None:
+        def order(offer: tuple[int, str, str]) -> tuple[bool, bool, bool, bool, int, str]:
+            rank, name, header = offer
+            is_stale = state is not None and basis_named(header) not in (None, state)
+            return rank > 0, name not in _CHOOSY, is_stale, rank > 0 and not self.samples[header].cells, rank, header
+
+        offers = [(rank, name, header) for header in headers for name, rank in self._names(header).items()]
+        for rank, name, header in sorted(offers, key=order):
+            sample, is_past = self.samples[header], (name, state, basis_named(header)) == ("date", "asking", "sales")
+            if header not in self.found.columns and name not in self.found.columns.values() and not is_past:
+                if name in schema.GRADED and _is_a_scale(name, sample):
+                    self._take({header: f"{name}_score"})
+                elif (rank == 0 and name != "coordinates") or sample.bears_out(name):
+                    self.found.columns[header] = name
+
+    def _names(self, header: str) -> dict[str, int]:
+        """A `size` of `2 BHK` is what its cells call it."""
+        names, sample = candidates(header), self.samples[header]
+        if names.get("area_m2") and sample.cells:
+            for name in ("bedrooms", "rooms"):
+                if (
+                    sum(name in candidates(one.words.replace(BARE, "")) for one in sample.figures)
+                    > len(sample.cells) / 2
+                ):
+                    return {name: names["area_m2"]}
+        return names
+
+    def _guesser(self, state: str | None) -> RoleGuesser:
+        columns = self.found.columns
+        free = [
+            h for h in self._free() if self.samples[h].cells and not _UNNAMED.fullmatch(h) and not self._is_contact(h)
+        ]
+        # A role that the config gives is not to be guessed, even if its column is not there.
+        roles = dict.fromkeys(self.config.columns.values(), "") | {name: header for header, name in columns.items()}
+        return RoleGuesser({h: self.samples[h] for h in (*columns, *free)}, roles, state == "asking")
+
+    def _take_guessed(self, guesser: RoleGuesser) -> None:
+        found = self.found
+        given = {role: guesser.roles[role] for role in self.config.columns.values()}
+        guesser.guess()
+        roles = guesser.roles | given
+        self.unit_prices = [header for header in guesser.unit_prices if header not in given.values()]
+        found.dropped |= dict.fromkeys(self.unit_prices, "times the area, it gives the price away")
+        found.columns = {header: name for header, name in found.columns.items() if roles.get(name) == header}
+        self.guessed = {header: role for role, header in roles.items() if header in self._free()}
+        for header, role in self.guessed.items():
+            (found.columns if role in schema.COLUMNS else found.parts)[header] = role
+        found.questions = guesser.questions
+
+    def _take_units(self) -> None:
+        """A column of units or periods belongs to the column that is named like it, or else to one just before it."""
+        found, headers = self.found, list(self.samples)
+        deals = [] if self.known else [header for header, name in found.columns.items() if name == "deal"]
+        for header in (*self._free(), *deals):
+            if self.samples[header].most(lambda cell: AREA_UNIT.fullmatch(fold(cell).rstrip(".")), 0.8):
+                usual: tuple[str, ...] = ("lot_m2", "area_m2")
+            elif self.samples[header].most(qualifies_a_price, 0 if header in deals else 0.8):
+                usual = ("price",)
+            else:
+                continue
+            words, at = set(words_of(header).split()), headers.index(header)
+            claims = [
+                (
+                    len(words & set(words_of(other).split())),
+                    other == headers[at - 1] and at > 0 and found.columns.get(other) in (None, *usual),
+                    found.columns.get(other) == usual[-1],
+                    found.columns.get(other, ""),
+                )
+                for other in headers
+                if self.samples[other].middle > 0
+            ]
+            *signs, owner = max(claims, default=("",))
+            if any(signs) and owner in ("price", *usual) and f"{owner} unit" not in found.parts.values():
+                found.parts[header] = f"{owner} unit"
+
+    def _basis(self, state: str | None, guesser: RoleGuesser) -> str | None:
+        """By the first that speaks: the price's header, the status, the date's header, then prose or photos."""
+        used = {name: header for header, name in self.found.columns.items() if self.samples[header].cells}
+        is_dated = "date" in used and self.samples[used["date"]].filled > 0.5
+        return (
+            guesser.basis_named("price")
+            or state
+            or (guesser.basis_named("date") if is_dated else None)
+            or ("asking" if used.keys() & {*schema.PROSE, "photos"} else None)
+            or basis_named(used.get("price", ""), vaguely=True)
+        )
+
+    def _is_contact(self, header: str) -> bool:
+        return unusable(header) == "a contact" or self.samples[header].most(_CONTACT)
+
+    def _why_unusable(self, header: str, state: str | None) -> str | None:
+        if _UNNAMED.fullmatch(header):
+            return "it has no header"
+        why = unusable(header)
+        if why == _LEAK and "price" not in self.found.columns.values():
+            return "it looks like a price, but not the one to learn; if it is, name it in `read.columns`"
+        if why == _LEAK and (state, basis_named(header)) == ("asking", "sales"):
+            return "an earlier price, as the homes are on offer now"
+        return why or ("a contact" if self._is_contact(header) else None)
 
 
-def _vector_lengths(table: pd.DataFrame, found: Conventions, known: Conventions) -> dict[str, int]:
-    """By header. A column of the schema, or one that training read another way, holds no vectors."""
-    lengths = {header: known.vectors[name] for header, name in found.columns.items() if name in known.vectors}
-    settled = {*schema.COLUMNS, schema.REJECTED, schema.DOUBTS, "coordinates", *known.columns.values()}
-    for header in table:
-        if header not in found.dropped and found.columns.get(header, header) not in settled:
-            length, names = vector_length(table[header]), candidates(header)
-            if length and 0 not in names.values() and not (length == 2 and "coordinates" in names):
-                lengths[header] = length
-    return lengths
-
-
-def _check_named(headers: list[str], config: ReadConfig) -> None:
-    keys = {key_of(header) for header in headers}
-    for header, name in config.columns.items():
-        # A file to be valued has no price.
-        if key_of(header) not in keys and name != "price" and name not in headers:
-            raise InputError(f"`read.columns` names the header {header!r}, which is not there")
-
-
-def _why_unusable(header: str, column: pd.Series, found: Conventions) -> str | None:
-    if _UNNAMED.fullmatch(header):
-        return "it has no header"
-    why = unusable(header)
-    if why == "gives the price away" and "price" not in found.columns.values():
-        return "it looks like a price, but not the one to learn; if it is, name it in `read.columns`"
-    if why is None and _most([bool(_CONTACT.fullmatch(cell)) for cell in sample_of(column)]):
-        return "a contact"
-    return why
-
-
-def _sample(column: pd.Series) -> pd.Series:
-    return pd.Series(sample_of(column), dtype="str")
-
-
-def _most(hits: pd.Series | np.ndarray | list[bool]) -> bool:
-    return len(hits) > 0 and bool(np.mean(hits) > 0.5)
-
-
-def _is_a_scale(name: str, cells: pd.Series) -> bool:
-    yes_or_no = name in ("renovation", "heating") and cells.isin(["0", "1"]).all()
-    return _most(cells.str.fullmatch(r"\d+(?:[.,]\d+)?")) and not yes_or_no
-
-
-def _fits(name: str, cells: pd.Series) -> bool:
-    """Whether the cells bear out a header that is not the column's own name."""
-    if name == "coordinates":
-        return _most(cells.str.fullmatch(PAIR))
-    if name == "deal":
-        return _most([deal_of(cell) is not None for cell in cells])
-    if cells.empty:
-        return True
-    if name == "date":
-        return _most(~read_dates(cells, True).unreadable)
-    if name == "floor":
-        return _most([not np.isnan(floor_of(*parse_number(cell)[:2])) for cell in cells])
-    if name == "year_built":
-        return _most([parse_number(cell).number >= schema.POSSIBLE[name][0] for cell in cells])
-    if name == "price":
-        return bool(cells.str.contains(r"\d").any())
-    if name in schema.NUMBERS:
-        return _most(cells.str.match(r"\D{0,4}\d"))
-    if name == "photos":
-        return _most(cells.str.contains(r"/|\.[A-Za-z]"))
-    return name not in schema.PROSE or not _most(cells.str.fullmatch(r"[\d.,]+"))
+def _is_a_scale(name: str, sample: ColumnSample) -> bool:
+    yes_or_no = name in ("renovation", "heating") and set(sample.cells) <= {"0", "1"}
+    return sample.most(r"\d+(?:[.,]\d+)?$") and not yes_or_no

@@ -10,7 +10,7 @@ from multimodal_avm.stored import Stage
 
 @dataclass
 class Conventions:
-    STAGE = Stage("conventions", 2)
+    STAGE = Stage("conventions", 3)
 
     columns: dict[str, str] = field(default_factory=dict)
     """Header -> the column it became."""
@@ -27,6 +27,16 @@ class Conventions:
     """Which of `deal` and `currency` had no column, and were read from the price's."""
     vectors: dict[str, int] = field(default_factory=dict)
     """Each column of embeddings -> their length."""
+    parts: dict[str, str] = field(default_factory=dict)
+    """Header -> what it adds to another column: `area_m2 unit`, `price unit`, `month`, `day`, `share` or `right`."""
+    basis: str | None = None
+    """`asking` or `sales`, if the source shows it."""
+    questions: dict[str, str] = field(default_factory=dict)
+    """A column that is in doubt -> what to ask before training without it."""
+    widths: dict[str, int] = field(default_factory=dict)
+    """A column of codes -> the digits that its numbers are padded to with zeros."""
+    patchy: list[str] = field(default_factory=list)
+    """Minor columns with so many unreadable cells that another is no cause for review."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import logging
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import chain, islice, pairwise
@@ -32,6 +33,8 @@ _ID = re.compile(r"[^\s@]{1,64}")
 
 Record = tuple[list[str], int, bool]
 """Its cells, the line after it, and whether its quotes are in order."""
+
+log = logging.getLogger(__name__)
 
 
 class NoAdsError(InputError):
@@ -88,6 +91,8 @@ def read_delimited(blocks: Iterator[bytes]) -> Iterator[pd.DataFrame]:
     separator, headers, start = max((_try(head, separator) for separator in _SEPARATORS), key=lambda t: t[0])[1:]
     if len(headers) > MAX_COLUMNS:
         raise InputError(f"more than {MAX_COLUMNS} columns")
+    if above := sum(bool(line.strip(f"{separator} \r\n")) for line in head[: start - 1]):
+        log.info("passed over %d lines above the header, which ends on line %d", above, start)
     body = chain([opening[len("".join(head[:start]).encode()) :]], blocks)
     for table in in_whole_rows(body, lambda content, goes_on: _read(content, goes_on, separator, headers)):
         yield table.set_axis([*headers, schema.REJECTED][: table.shape[1]], axis=1)

@@ -1,8 +1,10 @@
 """Finds the table among a sheet's rows: past titles and notes above it, without empty, repeated or total rows."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from multimodal_avm.errors import InputError
 from multimodal_avm.frames import TEXT
 from multimodal_avm.ingest.cells import as_text, fold, text_of
 from multimodal_avm.ingest.headers import candidates, key_of
-from multimodal_avm.ingest.words import AREA_UNIT, CURRENCY, pattern
+from multimodal_avm.ingest.words import AREA_UNIT, CURRENCY, OTHER_DIGIT, pattern
 
 MAX_COLUMNS = 2000
 HEAD_ROWS = 50
@@ -25,6 +27,8 @@ NOTE = re.compile(r"\s*(?:$|#|//|```|\x1a)")
 _BLANK = "^(?:[ \t\r\n\xa0\x1a]*|[-=_*]{3,})$"
 _TOTAL = re.compile(rf"{pattern('cells.total')}\W*")
 _NUMBER = re.compile(r"\W*\d[\d\W]*")
+
+log = logging.getLogger(__name__)
 
 
 def find_header(rows: Sequence[Sequence[Any]]) -> tuple[int, int]:
@@ -38,7 +42,9 @@ def find_header(rows: Sequence[Sequence[Any]]) -> tuple[int, int]:
     for position, row in enumerate(texts):
         if most >= 3 and position > best + 1:
             break
-        count = 0 if any(_NUMBER.fullmatch(cell) for cell in row[:3]) else _recognised(row)
+        # An ad may say `Garage` and `Piso`, under a header in a language that we lack.
+        numbers = [bool(_NUMBER.fullmatch(cell)) for cell in row]
+        count = 0 if any(numbers[:3]) or 4 * sum(numbers) > len(row) else _recognised(row)
         if count > most and (count > 1 or len(row) > len(texts[best]) or position < best or widths[-1] == 1):
             best, most = position, count
     return best, most
@@ -46,7 +52,15 @@ def find_header(rows: Sequence[Sequence[Any]]) -> tuple[int, int]:
 
 def tidy(table: pd.DataFrame) -> pd.DataFrame:
     """The table with one distinct name a column, and only the rows that are ads."""
-    return ads_of(table).reset_index(drop=True)
+    ads = ads_of(table)
+    log_passed_over(np.setdiff1d(np.arange(len(table)), ads.index, assume_unique=True) if len(ads) < len(table) else [])
+    return ads.reset_index(drop=True)
+
+
+def log_passed_over(rows: Collection[int]) -> None:
+    if len(rows):
+        named = ", ".join(str(row + 1) for row in islice(rows, 10)) + ", …" * (len(rows) > 10)
+        log.info("passed over %d rows that are empty, or hold units, headers or totals: %s", len(rows), named)
 
 
 def ads_of(table: pd.DataFrame) -> pd.DataFrame:
@@ -119,16 +133,18 @@ def _texts(table: pd.DataFrame, row: int, headers: list[str]) -> list[str]:
 
 
 def _is_units(row: list[str], next_row: list[str]) -> bool:
+    if any(re.search(OTHER_DIGIT, fold(cell)) and not _is_unit(cell) for cell in row):
+        return False
     said = [fold(cell) for cell, below in zip(row, next_row, strict=True) if cell and cell != below]
     others = [cell for cell in said if not _is_unit(cell)]
     if len(said) > 1 and all(re.fullmatch(r"[(\[]\D*[)\]]", cell) for cell in others):
         return True
-    return len(others) < len(said) and not any(re.search(r"\d", cell) or len(cell) > 10 for cell in others)
+    return len(others) < len(said) and not any(len(cell) > 10 for cell in others)
 
 
 def _is_unit(cell: str) -> bool:
     bare = fold(cell).strip("()[].")
-    return bool(AREA_UNIT.fullmatch(bare) or CURRENCY.match(bare))
+    return bool(AREA_UNIT.fullmatch(bare) or (CURRENCY.match(bare) and not re.search(OTHER_DIGIT, bare)))
 
 
 def _with_unit(header: str, unit: str) -> str:

@@ -104,13 +104,13 @@ def _parse_frame(frame: pd.DataFrame, config: Config, known: Conventions | None)
     # Parsing again would take time, and a slice's cells could settle a column's type otherwise than the whole did.
     if origin and _is_parsed(frame, own) and (known is None or _reads_alike(own, known)):
         return frame.reset_index(drop=True)
-    # Its prices are totals by now.
-    again = config.model_copy(update={"read": config.read.model_copy(update={"price_per": None})})
+    # Its prices are totals by now, and its columns have their roles.
+    again = config.model_copy(update={"read": config.read.model_copy(update={"price_per": None, "guess": False})})
     listings = _parse_every_row(frame, ListingParser(again, known, path_of(frame)))
     now = conventions_of(listings)
     earlier = {header: name for header, name in own.columns.items() if name in listings}
     columns = earlier | {header: name for header, name in now.columns.items() if name not in earlier.values()}
-    own = replace(own, columns=columns, numeric=now.numeric, vectors=now.vectors)
+    own = replace(own, columns=columns, numeric=now.numeric, vectors=now.vectors, basis=own.basis or now.basis)
     has_fetched = bool(origin and origin.has_fetched) and "photos" in frame and _holds("photos", frame["photos"], own)
     return ListingTable.of(listings, Origin(own, path_of(frame), has_fetched))
 

@@ -15,6 +15,7 @@ from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.cells import fold
 from multimodal_avm.ingest.conventions import conventions_of, source_of
+from multimodal_avm.ingest.registers import basis_of, other_lots, shared_prices
 from multimodal_avm.ingest.words import patterns
 
 log = logging.getLogger(__name__)
@@ -64,6 +65,9 @@ def screen(listings: pd.DataFrame, config: Config) -> Market:
 
     leave((listings[schema.REJECTED] != "").to_numpy(), "the row can't be read")
     leave(np.isnan(price), "no price, or a price on request")
+    if basis_of(listings, None, config) == "sales":
+        leave(other_lots(listings), "not a home")
+        leave(shared_prices(listings), "one price for several lots of a deed")
     leave(
         np.isin(price, _TYPED_AT_RANDOM) | ((price <= 1) & (np.nanquantile(price, 0.9) > 1000)), "a placeholder price"
     )
@@ -93,8 +97,10 @@ def screen(listings: pd.DataFrame, config: Config) -> Market:
 
 
 def _prices(listings: pd.DataFrame) -> np.ndarray:
+    found = conventions_of(listings)
+    if questions := [question for name, question in found.questions.items() if name not in listings]:
+        raise InputError(". Also, ".join(questions))
     if "price" not in listings:
-        found = conventions_of(listings)
         headers = ", ".join(map(repr, [*found.dropped, *found.columns][:30]))
         raise InputError(f'no price column among {headers}; name it under [read.columns], as "your header" = "price"')
     return listings["price"].to_numpy()

@@ -13,14 +13,16 @@ from multimodal_avm import schema
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.ingest import extras, measures, prices
-from multimodal_avm.ingest.cells import Cells, as_text, sole
-from multimodal_avm.ingest.columns import assign_columns
+from multimodal_avm.ingest.cells import Cells, as_text, quoted, sole
+from multimodal_avm.ingest.columns import ColumnChooser
 from multimodal_avm.ingest.conventions import Conventions, ListingTable, Origin
 from multimodal_avm.ingest.dates import settle_order
 from multimodal_avm.ingest.headers import key_of, terms_of
 from multimodal_avm.ingest.numbers import BARE, OTHER_MARK, MarkEvidence, settle_marks
 from multimodal_avm.ingest.rows import COUNT, Rows
 from multimodal_avm.ingest.words import area_unit_in, currency_in
+
+_MANY, _PATCHY_FROM = 3, 0.05
 
 log = logging.getLogger(__name__)
 
@@ -91,8 +93,9 @@ class ListingParser:
         return rows
 
     def _fit_columns(self, table: pd.DataFrame) -> Rows:
+        self._chooser = ColumnChooser(table, self.config, self.known)
         try:
-            self.conventions = found = assign_columns(table, self.config, self.known)
+            self.conventions = found = self._chooser.choose()
         except InputError as error:
             raise InputError(f"{self._source}: {error}") from error
         rows, known = Rows(table, found, self._source), self.known or Conventions()
@@ -149,11 +152,38 @@ class ListingParser:
         # When scoring, a price cell must decide nothing.
         self._from_price = self._prices.given_away if "price" in numbers and known is None else []
         found.from_price = [name for name in self._from_price if name not in sample.cells]
-        for remark in self._prices.remarks() if "price" in numbers and known is None else ():
-            log.warning("%s: %s", self._source, remark)
-        for header, why in found.dropped.items():
-            if known is None and sample.table[header].notna().any():
+        self._fit_labels(sample)
+        self._fit_patchy(sample)
+        if known is None:
+            self._report(sample)
+
+    def _fit_labels(self, sample: Rows) -> None:
+        found, known = self.conventions, self.known
+        for name in sample.cells.keys() & {"postcode", "building_id"} if known is None else ():
+            if codes := [cell for cell in self._chooser.samples[sample.headers[name]].cells if cell.isdigit()]:
+                found.widths[name] = min(map(len, [code for code in codes if code[0] == "0"] or codes))
+        found.widths |= known.widths if known else {}
+        # `pending` names no deal, so it is of the one that the others name.
+        deals = self._chooser.samples[sample.headers["deal"]].cells if "deal" in sample.cells and known is None else []
+        self._usual_deal = sole(set(map(prices.deal_of, deals)) - {None})
+
+    def _fit_patchy(self, sample: Rows) -> None:
+        self.conventions.patchy = list(self.known.patchy) if self.known else []
+        for name in sorted(sample.figures.keys() - {"price", "area_m2", *self.conventions.patchy}):
+            rows = sample.unreadable(name, self._marks[name])
+            if len(rows) >= max(_MANY, _PATCHY_FROM * sample.figures[name].words.filled.sum()):
+                self.conventions.patchy.append(name)
+                said = self._source, len(rows), sample.headers.get(name, name), quoted(sample.cells[name][rows[0]])
+                log.warning("%s: left %d cells of the column %r empty, such as %s: they can't be read", *said)
+
+    def _report(self, sample: Rows) -> None:
+        for header, role in self._chooser.guessed.items():
+            log.info("%s: took the column %r for %s; `read.columns` can say otherwise", self._source, header, role)
+        for header, why in self.conventions.dropped.items():
+            if sample.table[header].notna().any():
                 log.info("%s: left out the column %r: %s", self._source, header, why)
+        for remark in self._prices.remarks() if "price" in sample.cells else ():
+            log.warning("%s: %s", self._source, remark)
 
     def _stated_unit(self, header: str) -> str | None:
         learned = {key_of(each): unit for each, unit in self.known.units.items()} if self.known else {}
@@ -164,10 +194,11 @@ class ListingParser:
             return unit
         if area.name != "area_m2":
             return self.conventions.units.get(sample.headers.get("area_m2", ""), "m2")
-        return measures.unit_by_size(sample.figures[area.name], self._marks[area.name])
+        per = {area_unit_in(terms_of(header)) for header in self._chooser.unit_prices} - {None}
+        return sole(per) or measures.unit_by_size(sample.figures[area.name], self._marks[area.name])
 
     def _parse(self, rows: Rows) -> pd.DataFrame:
-        rows.read_texts(Path(self.path).parent if self.path else Path(), self.config.currency)
+        rows.read_texts(Path(self.path).parent if self.path else Path(), self.config.currency, self._usual_deal)
         rows.read_numbers(self._marks)
         if "price" in rows.cells:
             rows.read_prices(self._prices, self._from_price)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
 from multimodal_avm.frames import picked, table_from, text_column
-from multimodal_avm.ingest import coordinates, extras, measures, prices
+from multimodal_avm.ingest import coordinates, extras, measures, prices, registers
 from multimodal_avm.ingest.cells import NOTHING, URL, Cells, as_text, is_among, quoted
 from multimodal_avm.ingest.conventions import Conventions
 from multimodal_avm.ingest.dates import DateCells
@@ -51,11 +51,28 @@ class Rows:
         if "coordinates" in self.cells:
             lat, lon = coordinates.split_pairs(self.cells.pop("coordinates"))
             self.cells = {"lat": lat, "lon": lon} | self.cells
+        self._join({role: table[header] for header, role in found.parts.items() if header in table})
         self.ready: dict[str, NumberCells] = {}  # figures that fitting has made already
         self.values: dict[str, pd.Series | np.ndarray] = {}
         self.notes: dict[str, dict[int, list[Reason]]] = {schema.REJECTED: {}, schema.DOUBTS: {}}
         for kind in filter(table.__contains__, self.notes):
             self.notes[kind] = as_text(table[kind]).replace("", None).dropna().map(unpacked).to_dict()
+
+    def _join(self, parts: dict[str, pd.Series]) -> None:
+        """Puts each part into the cells that it completes, as if one column had held both."""
+        for name in (name for name in self.cells if f"{name} unit" in parts):
+            unit = Cells.of(parts[f"{name} unit"]).map(lambda cell: None if prices.deal_of(cell) == "sale" else cell)
+            self.cells[name] = _continued(self.cells[name], r".*\d\s*", " " + unit)
+        for part, so_far in (("month", r"\d{4}"), ("day", r"\d{4}-\d\d?")):
+            if part in parts and "date" in self.cells:
+                number = Cells.of(parts[part]).map(partial(_WHOLE_NUMBER.sub, r"\1"))
+                self.cells["date"] = _continued(
+                    as_text(self.cells["date"]).str.removesuffix(".0"), so_far, "-" + number
+                )
+        if parts.keys() & {"share", "right"}:
+            self.cells.setdefault(
+                "partial_ownership", registers.partial_ownership(parts.get("share"), parts.get("right"))
+            )
 
     def add_counts(self, names: list[str]) -> None:
         """Each of these yes-or-no facts becomes an answer and a count."""
@@ -72,7 +89,7 @@ class Rows:
     def dates(self) -> DateCells:
         return DateCells.of(self.cells["date"])
 
-    def read_texts(self, folder: Path, dollar: str | None) -> None:
+    def read_texts(self, folder: Path, dollar: str | None, usual_deal: str | None) -> None:
         """Every column that is not one of numbers."""
         for name, column in self.cells.items():
             if name == "date":
@@ -84,35 +101,51 @@ class Rows:
             elif name in ("deal", "currency"):
                 cells = Cells.of(column)
                 read = prices.deal_of if name == "deal" else partial(prices.currency_of, dollar=dollar)
-                self.values[name] = chosen = cells.map(read)
-                self._note(schema.DOUBTS, name, cells.filled & chosen.isna().to_numpy(), f"not_a_{name}")
+                chosen = cells.map(read)
+                is_state = (
+                    chosen.isna().to_numpy() & cells.map(registers.state_of).notna().to_numpy() & (name == "deal")
+                )
+                self.values[name] = chosen.mask(is_state, usual_deal)
+                self._note(schema.DOUBTS, name, cells.filled & chosen.isna().to_numpy() & ~is_state, f"not_a_{name}")
             elif name in self.found.vectors:
                 self.values[name], unreadable = extras.read_vectors(column, self.found.vectors[name])
                 self._note(schema.DOUBTS, name, unreadable, "unreadable")
             elif name not in self.figures:
-                self.values[name] = _read_labels(name, column)
+                self.values[name] = _read_labels(name, column, self.found)
 
     def read_numbers(self, marks: dict[str, str | None]) -> None:
         """All but the price."""
         for name in sorted(self.figures.keys() - {"price"}, key=lambda name: (name != "area_m2", name)):
-            figures, said = self.figures[name], self.figures[name].words.filled
-            if name in measures.AREAS:
-                if (unit := self.found.units.get(self.headers[name])) is None:
-                    self._stop_at(name, said, "ambiguous_unit")
-                numbers, open_rows = measures.read_areas(name, figures, unit or "m2", marks[name])
-                self._stop_at(name, open_rows, "ambiguous_decimal")
-            elif name in ("lat", "lon"):
-                numbers = coordinates.read_degrees(figures)
-            elif name in schema.YEARS or (name in schema.NUMBERS and name not in schema.ADDED_FACTS):
-                numbers = measures.read_counts(name, figures)
-                if name == "floor":
-                    said = said & ~figures.by_words(measures.names_no_number, False)
-            else:
-                numbers = extras.read_extra(figures, self.found.numeric.get(name, ""), marks[name] or ".")
-            vital = name in ("area_m2", "lat", "lon")
-            self._note(schema.REJECTED if vital else schema.DOUBTS, name, said & np.isnan(numbers), "unreadable")
+            numbers, unreadable, open_rows = self._numbers(name, marks[name])
+            if name in measures.AREAS and self.headers[name] not in self.found.units:
+                self._stop_at(name, self.figures[name].words.filled, "ambiguous_unit")
+            self._stop_at(name, open_rows, "ambiguous_decimal")
+            if name not in self.found.patchy:
+                self._note(schema.REJECTED if name == "area_m2" else schema.DOUBTS, name, unreadable, "unreadable")
             self.values[name] = self._possible(name, numbers)
         self._place()
+
+    def unreadable(self, name: str, mark: str | None) -> np.ndarray:
+        """The rows of a column of numbers whose cell gives none."""
+        is_worded = len(self.figures[name].words.texts) > 1
+        return np.flatnonzero(self._numbers(name, mark)[1] if is_worded or name in ("lat", "lon") else [])
+
+    def _numbers(self, name: str, mark: str | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The numbers, the rows that can't be read, and those that only a decimal mark could settle."""
+        figures, said, open_rows = self.figures[name], self.figures[name].words.filled, np.zeros(0, bool)
+        if name in measures.AREAS:
+            unit = self.found.units.get(self.headers[name], "m2")
+            numbers, open_rows = measures.read_areas(name, figures, unit, mark)
+        elif name in ("lat", "lon"):
+            numbers = coordinates.read_degrees(figures)
+            numbers[np.abs(numbers) > 180] = np.nan
+        elif name in schema.YEARS or (name in schema.NUMBERS and name not in schema.ADDED_FACTS):
+            numbers = measures.read_counts(name, figures)
+            if name == "floor":
+                said = said & ~figures.by_words(measures.names_no_number, False)
+        else:
+            numbers = extras.read_extra(figures, self.found.numeric.get(name, ""), mark or ".")
+        return numbers, said & np.isnan(numbers), open_rows
 
     def read_prices(self, evidence: prices.PriceEvidence, fills: list[str]) -> None:
         """`fills` are the columns whose gaps the prices' words fill."""
@@ -156,7 +189,7 @@ class Rows:
         lat, lon = coordinates.put_right(*(np.asarray(self.values.get(name, nowhere)) for name in ("lat", "lon")))
         good = (np.abs(lat) <= 90) & (np.abs(lon) <= 180)
         for name, own, other, limit in (("lat", lat, lon, 90), ("lon", lon, lat, 180)):
-            self._note(schema.REJECTED, name, np.abs(own) > limit, "not_degrees")
+            self._note(schema.DOUBTS, name, np.abs(own) > limit, "not_degrees")
             self._note(schema.DOUBTS, name, (np.abs(own) <= limit) & np.isnan(other), "lone_coordinate")
             self.values[name] = np.where(good, own, np.nan)
 
@@ -177,27 +210,36 @@ class Rows:
             raise error
 
 
-def _read_labels(name: str, column: pd.Series) -> pd.Series:
+def _continued(column: pd.Series, unfinished: str, rest: pd.Series) -> pd.Series:
+    cells = as_text(column)
+    return cells.mask(cells.str.fullmatch(unfinished) & rest.notna(), cells + rest)
+
+
+def _read_labels(name: str, column: pd.Series, found: Conventions) -> pd.Series:
     """A column that stays text: ids, prose, places or worded facts."""
     if name in schema.PROSE or name in ("listing_id", "url"):
         texts = pc.utf8_trim_whitespace(pa.array(as_text(column).array))
         if name == "listing_id":
-            # Our own CSV files put an apostrophe before what a spreadsheet would run.
-            texts, nothing = pc.replace_substring_regex(texts, r"^'([-=+@])", r"\1"), frozenset({""})
+            # Our own CSV files put an apostrophe before what a spreadsheet would run, and a column with gaps gets `.0`.
+            texts, nothing = pc.replace_substring_regex(texts, r"^'([-=+@])|^(\d+)\.0$", r"\1\2"), frozenset({""})
         else:
             texts, nothing = pc.replace_substring(pc.replace_substring(texts, "\xa0", " "), "\0", ""), NOTHING
         return text_column(pc.if_else(is_among(texts, nothing), None, texts))
     cells = Cells.of(column, _NONE_IS_A_VALUE if name in schema.WORDED_FACTS else NOTHING)
-    return cells.map(lambda text: _label(name, text))
+    return cells.map(lambda text: _label(name, text, found))
 
 
-def _label(name: str, text: str) -> str:
+def _label(name: str, text: str, found: Conventions) -> str:
     if _UNTIDY.search(text):
         text = unicodedata.normalize("NFC", " ".join(text.replace("\0", " ").split()))
     if name == "postcode":
         text = _SPLIT_POSTCODE.sub(r"\1\2\3\4", text.upper())
     if name in ("postcode", "building_id") or name in schema.YES_OR_NO:
         text = _WHOLE_NUMBER.sub(r"\1", text)
+    if name in found.widths and text.isdigit() and text.isascii():
+        return text.lstrip("0").zfill(found.widths[name])
+    if name == "property_type" and found.basis == "sales":
+        return registers.kind_of_lot(text) or text
     return text.lower() if name in schema.YES_OR_NO and text.lower() in ("true", "false") else text
 
 

@@ -16,7 +16,7 @@ from multimodal_avm.files import naming_a_full_disk
 from multimodal_avm.ingest.cells import as_text, is_number_list
 from multimodal_avm.ingest.conventions import Conventions
 from multimodal_avm.ingest.delimited import NoAdsError
-from multimodal_avm.ingest.layout import tidy_pieces
+from multimodal_avm.ingest.layout import log_passed_over, tidy_pieces
 from multimodal_avm.ingest.parser import ListingParser
 from multimodal_avm.ingest.tables import name_of, naming, raw_pieces, whole_table, widened
 
@@ -46,6 +46,7 @@ def stream_listings(
             if not len(spool.headers) or (sample := _sample(spool.tidied(), spool.rows)).empty:
                 raise NoAdsError("it holds no ads")
         yield from map(parser.fit(sample, spool.tidied).transform, filter(len, spool.tidied()))
+        log_passed_over(np.flatnonzero(~spool.is_ad))
 
 
 def _sample(pieces: Iterable[pd.DataFrame], total: int) -> pd.DataFrame:
@@ -74,6 +75,7 @@ class Spool:
         self._starts: list[int] = []
         self.headers = pd.Index([])
         self.rows = 0
+        self.is_ad = np.zeros(0, bool)
 
     def close(self) -> None:
         with suppress(OSError):  # On a full disk, closing tries again to write.
@@ -91,14 +93,17 @@ class Spool:
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         """The pieces, with numbered columns, all of one width."""
+        row = 0
         for start in self._starts:
             self._file.seek(start)
-            yield widened(pickle.loads(pa.decompress(*pickle.load(self._file), "lz4")), len(self.headers))
+            piece = widened(pickle.loads(pa.decompress(*pickle.load(self._file), "lz4")), len(self.headers))
+            yield piece.set_axis(pd.RangeIndex(row, row := row + len(piece)))
 
     def tidied(self) -> Iterator[pd.DataFrame]:
         """The pieces' ads, indexed by their positions in the whole table."""
-        start = 0
+        start, self.is_ad = 0, np.zeros(self.rows, bool)
         for table in tidy_pieces(self, self.headers):
+            self.is_ad[table.index] = True
             yield table.set_axis(pd.RangeIndex(start, start := start + len(table)))
 
 

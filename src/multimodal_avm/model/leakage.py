@@ -8,26 +8,33 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.features.inputs import extras_of
 from multimodal_avm.frames import numbers_in
+from multimodal_avm.ingest.numbers import NumberCells
 from multimodal_avm.model.trees import Trees
 
 SAMPLE, MIN_ROWS = 4000, 15
 SUSPECT_FROM = 0.6  # rank correlation with the price, or with the price per m²
 # The next two are of what the other columns leave unexplained. A copy shares the price's surprises; a cause, few.
 COPY_FROM, PROPORTIONAL_COPY_FROM = 0.6, 0.4
+# The median error of a formula that is too good to be true. No market's prices are known to within this.
+TOO_GOOD = 0.01
 
+_CARRIES = "it gives the price away"
 _ID_NAME = re.compile(r"(^|[\W_])(id|ref|reference|code|index|uuid|no|nr)$|^unnamed|^id[\W_]", re.IGNORECASE)
 _BOOSTING = {"rounds": 100, "learning_rate": 0.1, "num_leaves": 15, "min_data_in_leaf": 5, "objective": "huber"}
 
 
 def find_leaks(listings: pd.DataFrame, keep: tuple[str, ...]) -> dict[str, str]:
     """Column to why it must go."""
-    extras = [name for name in extras_of(listings) if name not in keep]
+    # A plot's area is the one fact large enough to hold a price under a wrong header.
+    extras = [name for name in (*extras_of(listings), "lot_m2") if name in listings and name not in keep]
     if not extras:
         return {}
     same_home = [name for name in ("price", *schema.NUMERIC_FACTS, "lat", "lon") if name in listings]
     homes = listings.iloc[:: len(listings) // (5 * SAMPLE) + 1].drop_duplicates(same_home)
     homes = homes.iloc[:: len(homes) // SAMPLE + 1].reset_index(drop=True)
     found = {name: "it is an identifier" for name in extras if _is_identifier(name, homes[name])}
+
+    found |= dict.fromkeys(_formula_columns(homes, [name for name in extras if name not in found]), _CARRIES)
 
     log_price, log_area = np.log(numbers_in(homes, ["price", "area_m2"])).T
     suspects = {}
@@ -40,8 +47,46 @@ def find_leaks(listings: pd.DataFrame, keep: tuple[str, ...]) -> dict[str, str]:
         others = np.column_stack([_ordered(homes[name], log_price) for name in sorted(set(homes) - skipped)])
         for name, reading in suspects.items():
             if reading.is_a_copy(others, has_area=np.isfinite(log_area).mean() > 0.3):
-                found[name] = "it gives the price away"
+                found[name] = _CARRIES
     return found
+
+
+def _formula_columns(homes: pd.DataFrame, suspects: list[str]) -> list[str]:
+    """The columns to take away until no product or sum of the numbers left gives the price."""
+    names = [name for name in homes if name in (*suspects, "area_m2") and homes[name].dtype != object]
+    amounts = pd.DataFrame({name: _amounts(homes[name]) for name in names})
+    amounts = amounts.loc[:, (amounts > 0).mean() > 0.5]
+    price, found = homes["price"].to_numpy(), []
+    for is_product in (True, False):
+        while shares := _shares_of_formula(amounts.drop(columns=found), price, is_product):
+            # Of an area and a unit price, it is the one that was worked out that takes more values.
+            needed = [name for name in suspects if shares.get(name, 0) > 0.2 and amounts[name].nunique() > MIN_ROWS]
+            if not needed:
+                break
+            found.append(max(needed, key=lambda name: amounts[name].nunique()))
+    return found
+
+
+def _shares_of_formula(amounts: pd.DataFrame, price: np.ndarray, is_product: bool) -> dict[str, float]:
+    """Each column's spread in a formula for the price, over the price's own. Empty unless it is too good to be true."""
+    if amounts.empty or len(price) < 4 * amounts.shape[1] + MIN_ROWS:
+        return {}
+    terms = np.log(amounts.where(amounts > 0)) if is_product else amounts / np.median(price)
+    goal = np.log(price) if is_product else price / np.median(price)
+    design = np.column_stack([terms.fillna(terms.median()), np.ones(len(goal))])
+    weights = np.ones(len(goal))
+    for _ in range(10):  # Least absolute errors, as some rows lack the column or contradict it.
+        slopes = np.linalg.lstsq(design * weights[:, None], goal * weights)[0]
+        errors = np.abs(goal - design @ slopes)
+        weights = (errors + TOO_GOOD / 10) ** -0.5
+    if np.median(errors) > min(TOO_GOOD, goal.std() / 20):
+        return {}
+    return dict(zip(amounts, np.abs(slopes[:-1]) * design[:, :-1].std(axis=0) / goal.std(), strict=True))
+
+
+def _amounts(cells: pd.Series) -> np.ndarray:
+    """A column of text may quote a sum too."""
+    return cells.to_numpy() if cells.dtype == float else NumberCells.of(cells).read(None)
 
 
 class _Reading:

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import re
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -18,7 +17,7 @@ from multimodal_avm.errors import InputError
 from multimodal_avm.facts.extractor import FactExtractor
 from multimodal_avm.features.featurizer import Features, Featurizer
 from multimodal_avm.features.inputs import ENERGY, PROSE_AREA, Inputs
-from multimodal_avm.ingest import Conventions, conventions_of, read_listings
+from multimodal_avm.ingest import Conventions, basis_of, conventions_of, read_listings
 from multimodal_avm.link import RepostMatcher
 from multimodal_avm.model.ensemble import NEW, Ensemble
 from multimodal_avm.model.flags import Discounts, untaught_flags
@@ -105,7 +104,7 @@ class ValuationPipeline:
         )
         reach = ensemble.intervals.reach(config.score.level)
         record = TrainingRecord(
-            basis=_basis(market.deal, conventions.columns, config),
+            basis=basis_of(listings, market.deal, config),
             snapshot_id=digest(log_prices, features.numbers, features.place, features.day),
             trained_at=f"{pd.Timestamp.now('UTC'):%Y-%m-%dT%H:%M:%SZ}",
             seed=config.seed,
@@ -236,14 +235,6 @@ def _compared_columns(featurizer: Featurizer) -> list[str]:
         *(name for name in numbers if name not in ("area_m2", "property_id", ENERGY, PROSE_AREA)),
         *words,
     ]
-
-
-def _basis(deal: str | None, headers: dict[str, str], config: Config) -> str:
-    if deal == "rent":
-        return "rents"
-    telling = " ".join(header for header, column in headers.items() if column in ("price", "date"))
-    says_sold = re.search(r"sold|transaction|closing|sale[\W_]?date|date[\W_]of[\W_]sale", telling, re.IGNORECASE)
-    return config.model.basis or ("sales" if says_sold else "asking")
 
 
 def digest(*parts: object) -> str:

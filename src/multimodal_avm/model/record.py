@@ -14,7 +14,7 @@ from multimodal_avm.config import Config
 from multimodal_avm.ingest import path_of
 from multimodal_avm.model.modalities import Modality
 
-BASES = {"asking": "asking prices", "sales": "sale prices", "rents": "rents"}
+BASES = {"asking": "asking prices", "sales": "sale prices", "rents": "rents", "not stated": "prices of unstated basis"}
 _LIBRARIES = ("multimodal-avm", "lightgbm", "numpy", "pandas", "scipy", "scikit-learn", "onnxruntime", "torch", "spacy")
 _OF_TRAINING = {"preset", "device", "precision", "read", "text", "photos", "link", "space", "model", "score"}
 
@@ -103,7 +103,7 @@ def changes_table(*changes: tuple[pd.Series, str, pd.Series | str]) -> pd.DataFr
 class TrainingRecord:
     """How training went, for the model card."""
 
-    basis: str  # asking, sales or rents
+    basis: str  # a key of BASES
     snapshot_id: str  # a digest of the training homes and their prices
     trained_at: str
     seed: int

@@ -211,6 +211,7 @@ def _limits(pipeline: ValuationPipeline, homes: pd.DataFrame) -> list[str]:
         "They hold for homes like those above, near them and soon after them. Other ads come back as `review` or "
         "`refused`, and `mavm drift` tells when the market has moved.": True,
         "It learned what sellers ask, and homes often sell for less.": record.basis == "asking",
+        "Its file does not say whether the prices were asked or paid.": record.basis == "not stated",
         "Its ads had no dates, so it knows nothing of how the market moves.": homes["date"].isna().all(),
         "Its ads had no coordinates, so it can't tell when a home is far from them all.": not is_placed,
         "It was not tested on later ads, where errors are usually larger.": not record.is_out_of_time,

@@ -121,7 +121,7 @@ class RequestParser:
         self._known = known = model.pipeline.conventions
         self._new_parser = partial(ListingParser, model.settings, known)
         own = {name: name for name in (*schema.COLUMNS, *known.columns.values(), *known.numeric)}
-        names = own | known.columns | model.settings.read.columns
+        names = own | known.parts | known.columns | model.settings.read.columns
         # The column that each key surely means.
         self._names = {key: name for key, name in names.items() if name != schema.CORRECTED}
         self._spellings = set(map(key_of, self._names))

@@ -1,0 +1,153 @@
+"""What a column could hold, going by a sample of its cells, and the arithmetic between columns."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm import schema
+from multimodal_avm.ingest.cells import quoted, sample_of, text_of
+from multimodal_avm.ingest.coordinates import PAIR
+from multimodal_avm.ingest.dates import read_dates
+from multimodal_avm.ingest.measures import floor_of
+from multimodal_avm.ingest.numbers import BARE, ParsedNumber, parse_number
+from multimodal_avm.ingest.prices import deal_of
+from multimodal_avm.ingest.registers import is_whole_share, right_of, state_of
+
+_ROWS = 60
+_MAX_FACTORS = 40
+_TOLERANCE = 0.006  # in powers of ten: a unit price is rounded
+# Where the middle number lies, in any market and unit.
+_MIDDLES = {"price": (0.1, 1e13), "area_m2": (15, 6000), "lot_m2": (20, 1e6), "floor": (0, 30)}
+_MIDDLES |= {"year_built": (1700, 2100), "year": (1990, 2100), "month": (1, 12), "day": (1, 31)}
+_MIDDLES |= {"bedrooms": (1, 6), "rooms": (1, 10), "bathrooms": (1, 5), "lat": (-90, 90), "lon": (-180, 180)}
+
+
+class ColumnSample:
+    def __init__(self, column: pd.Series) -> None:
+        self.column, self.could_be = column, cache(self._could_be)
+
+    @cached_property
+    def cells(self) -> list[str]:
+        return sample_of(self.column)
+
+    @cached_property
+    def figures(self) -> list[ParsedNumber]:
+        return list(map(parse_number, self.cells))
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """Of the same rows in every column of a table."""
+        cells = self.column.array[:: len(self.column) // _ROWS + 1].tolist()
+        return np.array([_amount(parse_number(text_of(cell) or "")) for cell in cells])
+
+    @cached_property
+    def middle(self) -> float:
+        """The median, if most cells begin with a number."""
+        numbers = [_amount(figure) for figure in self.figures if figure.number and BARE in figure.words[:5]]
+        is_numeric = self.most(r"\D{0,4}\d[\d., ]*(?:\D.{0,12})?$") and not self.most(
+            r"\d+[-/.]\d+[-/.]\d{2}(?:\d\d)?\b"
+        )
+        return float(np.median(numbers)) if numbers and is_numeric else np.nan
+
+    @cached_property
+    def filled(self) -> float:
+        return float(self.column.notna().mean()) if self.cells else 0.0
+
+    @property
+    def variety(self) -> float:
+        return len(set(self.cells)) / max(len(self.cells), 1)
+
+    def most(self, test: str | Callable[[str], object], share: float = 0.5) -> bool:
+        passes = re.compile(test).match if isinstance(test, str) else test
+        return sum(bool(passes(cell)) for cell in self.cells) > share * len(self.cells)
+
+    def examples(self) -> str:
+        return ", ".join(map(quoted, list(dict.fromkeys(self.cells))[:3]))
+
+    def agreement(self, other: "ColumnSample") -> float:
+        """The rank correlation, or 0 if there is none."""
+        pairs = pd.DataFrame({0: self.numbers, 1: other.numbers}).dropna()
+        return float(np.nan_to_num(pairs.corr("spearman", min_periods=3).iloc[0, 1]))
+
+    def bears_out(self, name: str) -> bool:
+        """Whether the cells suit a header that is one of the column's names, though not its own."""
+        if name == "coordinates":
+            return self.most(PAIR)
+        if name == "deal":
+            return self.most(lambda cell: deal_of(cell) or state_of(cell)) and any(map(deal_of, self.cells))
+        if not self.cells:
+            return True
+        if name == "date":
+            return bool(read_dates(pd.Series(self.cells, dtype="str"), True).unreadable.mean() < 0.5)
+        if name == "floor":
+            return self.most(lambda cell: not np.isnan(floor_of(*parse_number(cell)[:2])))
+        if name == "year_built":
+            return self.most(lambda cell: _amount(parse_number(cell)) >= schema.POSSIBLE[name][0])
+        if name in schema.NUMBERS:
+            return self.most(r"\D*\d", 0) if name == "price" else self.most(r"\D{0,4}\d")
+        if name == "photos":
+            return self.most(r".*(?:/|\.[A-Za-z])")
+        return name not in schema.PROSE or not self.most(r"[\d.,]+$")
+
+    def _could_be(self, name: str) -> bool:
+        """The same for a header that is none of its names, of which more is asked."""
+        is_years, length = self.most(r"(?:19|20)\d\d(?:\.0)?$", 0.9), np.mean([*map(len, self.cells or [""])])
+        low, high = _MIDDLES.get(name, (0, 0))
+        in_range, is_words = low <= self.middle <= high, np.isnan(self.middle) and self.most(r".*[^\W\d]{2}")
+        match name:
+            case "price" | "area_m2" | "lot_m2":
+                is_a_count = self.most(r"\d\d?$", 0.9) and self.middle < 15
+                return in_range and not is_years and not is_a_count and self.variety > 0.1
+            case "lat" | "lon":
+                return in_range and self.most(r"-?\d+[.,]\d{3}")
+            case "month" | "day" | "year":
+                return in_range and self.most(lambda cell: low <= parse_number(cell).number <= high, 0.95)
+            case "share":
+                is_a_code = self.most(r"[02-9](?:\.0)?$", 0) and not self.most("100", 0)
+                return self.most(is_whole_share, 0.3) and not is_a_code
+            case "right":
+                return self.most(r"\D", 0.8) and self.most(right_of, 0.8)
+            case "floor":
+                return bool(self.cells) and not self.middle > high and self.bears_out(name) and length < 25
+            case "date":
+                return bool(self.cells) and not is_years and length < 40 and self.bears_out(name)
+            case "listing_id":
+                return self.variety > 0.95 and self.most(r"[\w-]*\d[\w-]*$", 0.95)
+            case "postcode":
+                return self.most(r"(?=.*\d)[A-Z\d -]{4,9}$")
+            case "description":
+                return is_words and length > 80 and not self.most(r"[\[{]|http")
+            case "title" | "address":
+                return is_words and length < 150 and self.variety > 0.3
+            case "district" | "property_type" | "condition":
+                return is_words and length < 50
+        return in_range
+
+
+def _amount(figure: ParsedNumber) -> float:
+    return figure.number * (1000 if figure.unsure else 1)
+
+
+def products(samples: dict[str, ColumnSample], among: Iterable[str] = ()) -> Iterator[tuple[str, str, str]]:
+    """Each column that is the product of two others, give or take powers of ten, and those two.
+
+    Each three holds the headers `among`.
+    """
+    logs = {}
+    for header in dict.fromkeys([*among, *samples]):
+        numbers = samples[header].numbers if len(logs) < _MAX_FACTORS else np.zeros(0)
+        if len(positive := numbers[numbers > 0]) > 1 and np.log10(positive).std() > 3 * _TOLERANCE:
+            logs[header] = np.log10(np.where(numbers > 0, numbers, np.nan))
+    threes = np.array([three for three in combinations(logs, 3) if set(among) <= set(three)], object).reshape(-1, 3)
+    for total in range(3 if len(threes) else 0):
+        ordered = np.roll(threes, -total, axis=1)
+        product, first, second = (np.array([logs[header] for header in headers]) for headers in ordered.T)
+        gaps = np.abs((first + second - product + 0.5) % 1 - 0.5)
+        # A factor of 1 or 10 multiplies anything.
+        is_telling = ~np.isnan(gaps) & (first % 1 != 0) & (second % 1 != 0)
+        hits, rows = (is_telling & (gaps < _TOLERANCE)).sum(axis=1), is_telling.sum(axis=1)
+        yield from map(tuple, ordered[(hits > 0.7 * rows) & (hits >= np.clip(gaps.shape[1] - 1, 2, 4))])
