@@ -1,4 +1,4 @@
-"""The words round an amount in every official language, from Unicode's CLDR. Loading them takes a quarter second."""
+"""The words round a number in every official language, from Unicode's CLDR. Loading them takes a quarter second."""
 
 import re
 from collections import defaultdict
@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from multimodal_avm.ingest.cells import fold
+from multimodal_avm.ingest.cells import fold, sole
+
+_UNITS = {"duration-year": "year", "duration-week": "week", "duration-month": "month"}
+_UNITS |= {"area-square-meter": "m2", "area-square-foot": "sqft", "area-hectare": "ha"}
 
 
 @cache
@@ -15,29 +18,39 @@ def multiples() -> dict[str, set[float]]:
     found = defaultdict(set)
     for locale in _locales():
         for sign in locale.get("currency_symbols", {}).values():
-            found[_bare(sign)].add(1.0)
+            found[bare(sign)].add(1.0)
         for plurals in _tables(locale.get("compact_decimal_formats", {})):
             for size, form in (pair for forms in plurals.values() for pair in forms.items()):
                 positive = form.pattern.partition(";")[0]
-                found[_bare(positive)].add(int(size) / 10 ** (positive.count("0") - 1))
+                found[bare(positive)].add(int(size) / 10 ** (positive.count("0") - 1))
     return {word: sizes for word, sizes in found.items() if word}
 
 
 @cache
-def periods() -> dict[str, str]:
-    """Each word for a `month`, a `week` or a `year`."""
+def units() -> dict[str, str]:
+    """Each word for a period or a unit of area, with our name for it."""
     return {
-        _bare(form): period
-        for period in ("year", "week", "month")
+        word: unit
+        for key, unit in _UNITS.items()
         for locale in _locales()
-        for forms in _tables(locale.get("unit_patterns", {}).get(f"duration-{period}", {}))
-        for form in forms.values()
-        if len(word := _bare(form)) > 2 or not word.isascii()
+        for forms in _tables(locale.get("unit_patterns", {}).get(key, {}))
+        for word in map(bare, forms.values())
+        if len(word) > 2 or not word.isascii()
     }
 
 
-def _bare(form: str) -> str:
-    return re.sub(r"[0{}\s'./]", "", fold(form))
+@cache
+def months() -> dict[str, int]:
+    """But for those in dispute: `listopad` is October in one language, and November in another."""
+    found = defaultdict(set)
+    for names in (names for one in _locales() for use in _tables(one.get("months", {})) for names in _tables(use)):
+        for number, name in names.items():
+            found[bare(name)].add(int(number))
+    return {name: month for name, numbers in found.items() if (month := sole(numbers))}
+
+
+def bare(form: str) -> str:
+    return re.sub(r"[0{}#\s'./]", "", fold(form))
 
 
 def _tables(widths: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -48,5 +61,5 @@ def _locales() -> Iterator[dict[str, Any]]:
     from babel import core, localedata
 
     spoken = core.get_global("territory_languages").values()
-    official = {code for codes in spoken for code, use in codes.items() if use["official_status"]}  # type: ignore[index]
-    return (localedata.load(code, merge_inherited=False) for code in sorted(filter(localedata.exists, official)))
+    official = {code for codes in spoken for code, use in codes.items() if use["official_status"]}
+    return (localedata.load(code) for code in sorted(filter(localedata.exists, official)))

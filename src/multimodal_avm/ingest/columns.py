@@ -31,7 +31,7 @@ class ColumnChooser:
     """Fills `columns`, `parts`, `dropped`, `vectors`, `basis` and `questions` of `found`."""
 
     def __init__(self, table: pd.DataFrame, config: ReadConfig, known: Conventions | None) -> None:
-        self.config, self.known, self.found = config, known, Conventions(basis=known and known.basis)
+        self.config, self.known, self.found = config, known, Conventions()
         self.samples = {h: ColumnSample(table[h]) for h in table if h not in (schema.REJECTED, schema.DOUBTS)}
         self.guessed: dict[str, str] = {}
         self.unit_prices: list[str] = []
@@ -42,6 +42,7 @@ class ColumnChooser:
         found.dropped = {header: "`read.ignore` names it" for header in self.samples if key_of(header) in ignored}
         self._take(self.config.columns)
         if known:
+            found.basis, found.widths, found.patchy = known.basis, known.widths, known.patchy
             self._take({name: name for name in known.columns.values() if name not in known.columns})
             self._take(known.columns)
             parts, reasons = ({key_of(h): value for h, value in one.items()} for one in (known.parts, known.dropped))

@@ -11,6 +11,7 @@ import pandas as pd
 
 from multimodal_avm import languages
 from multimodal_avm.frames import text_column
+from multimodal_avm.ingest import cldr
 from multimodal_avm.ingest.cells import Cells, fold, sole
 from multimodal_avm.ingest.words import pattern, word_lists
 
@@ -19,6 +20,7 @@ _TIME = re.compile(
     r"[ t,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?"
     rf"(?P<half>{pattern('cells.am')}|(?P<pm>{pattern('cells.pm')}))? ?(?:z|utc|gmt|[+-][\d:]+)?$"
 )
+_AFTER_PART = re.compile(rf"(?<=\d){pattern('cells.after_date_part')}")
 _THREE = re.compile(r"(\d{1,4})([-/. ]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
 _QUARTER = re.compile(r"(\d{4})[- ]?[qt]([1-4])|[qt]([1-4])[-/ ]?(\d{4})")
 _ZERO = re.compile(r"(?:0+|0000-00-00|0001-01-01|9999-12-31|00/00/0000)(?:[t ].*)?")
@@ -97,7 +99,7 @@ def read_dates(column: pd.Series, day_first: bool | None) -> Dates:
 
 def parse_date(cell: str) -> tuple[dt.datetime | None, dt.datetime | None]:
     """With the day first, and with the month first; the same twice if the order is plain. None is no such date."""
-    text = " ".join(fold(cell[:100]).split())
+    text = _AFTER_PART.sub("-", " ".join(fold(cell[:100]).split())).removesuffix("-")
     if _ZERO.fullmatch(text):
         return _UNIX_EPOCH, _UNIX_EPOCH
     clock = dt.timedelta()
@@ -147,7 +149,10 @@ def _worded(text: str, clock: dt.timedelta) -> dt.datetime | None:
         return _date(int(quarter[1] or quarter[4]), 3 * int(quarter[2] or quarter[3]) - 2, 1)
     numbers = sorted(re.findall(r"\d+", text), key=lambda digits: len(digits) == 4)
     # The last, as `mar` is also a Tuesday.
-    months = [_months()[word] for word in re.findall(r"[^\W\d_]{3,}", text) if word in _months()][-1:]
+    words = re.findall(r"[^\W\d_]{3,}", text)
+    is_foreign = words and len(numbers) == 2 and len(numbers[1]) == 4 and not _months().keys() & words
+    names = cldr.months() if is_foreign else _months()
+    months = [names[word] for word in words if word in names][-1:]
     if not months and re.fullmatch(r"\d{4}[-/]\d\d?|\d\d?[-/.]\d{4}", text):
         return _date(int(numbers[1]), int(numbers[0]), 1)
     if months and len(numbers) == 2:

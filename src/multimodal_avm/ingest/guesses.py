@@ -21,7 +21,7 @@ _VITAL = ("price", "area_m2", "date")
 _DATE_PARTS = ("year", "month", "day")
 # Their cells are so telling that they are looked for in every file.
 _PLAIN = ("lat", "lon", "description")
-_MINOR = ("lot_m2", "year_built", "floor", "rooms", "bedrooms", "bathrooms", "postcode", "listing_id")
+_MINOR: tuple[str, ...] = ("lot_m2", "year_built", "floor", "rooms", "bedrooms", "bathrooms", "postcode", "listing_id")
 _MINOR += ("property_type", "condition", "district", "address", "title")
 # Weights of evidence, on the scale of a difference between two cosines.
 _MEANING, _PART, _CELLS, _PRODUCT = 0.15, 0.15, 0.1, 0.5
@@ -180,14 +180,15 @@ class RoleGuesser:
             is_round = sample.middle >= 10_000 and sample.most(r"\D*[\d., ]*00(?:[.,]0+)?\D*$", 0.6)
             areas = [one for one in self.samples.values() if is_round and one is not sample and one.could_be("area_m2")]
             said = header_terms(header, None)
-            is_money = bool(said.currency or said.word) or sample.most(lambda cell: currency_in(fold(cell)))
-            return is_round + max(map(sample.agreement, areas[:10]), default=0) + is_money / 2
+            signs = bool(said.currency or said.word) + 2 * sample.most(lambda cell: currency_in(fold(cell)))
+            return is_round + max(map(sample.agreement, areas[:10]), default=0) + signs / 4
         if role == "area_m2":
             has_unit = sample.most(lambda cell: area_unit_in(fold(cell))) or bool(area_unit_in(terms_of(header)))
             rise = sample.agreement(self.samples[self.roles["price"]]) if "price" in self.roles else 0
             return has_unit / 2 + (rise if rise > 0.4 else 0)
         if role == "floor":
             return sample.most(lambda cell: not np.isnan(floor_of(np.nan, parse_number(cell).words)), 0.05)
-        if role == "right":
-            return _PRODUCT / _CELLS * sample.could_be(role)
-        return np.isnan(sample.middle) if role == "date" else role == "description" and sample.could_be(role)
+        if role == "date":  # A spreadsheet's days or Unix time could be any number.
+            return sample.most(r"(?:19|20)\d\d[01]\d(?:[0-3]\d)?$|(?!\d+(?:[.,]\d+)?$)", 0.9)
+        # Cells that could be these are nothing else, whatever the header says.
+        return 5 * (role in ("right", "description") and sample.could_be(role))

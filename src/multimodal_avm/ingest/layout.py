@@ -24,7 +24,7 @@ HEAD_ROWS = 50
 # A line that is no ad: blank, a comment, or the fence of pasted Markdown.
 NOTE = re.compile(r"\s*(?:$|#|//|```|\x1a)")
 
-_BLANK = "^(?:[ \t\r\n\xa0\x1a]*|[-=_*]{3,})$"
+_BLANK = "^(?:[ \t\r\n\xa0\x1a]*|[-–—]|[-=_*]{3,})$"
 _TOTAL = re.compile(rf"{pattern('cells.total')}\W*")
 _NUMBER = re.compile(r"\W*\d[\d\W]*")
 

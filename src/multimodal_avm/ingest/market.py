@@ -67,6 +67,8 @@ def screen(listings: pd.DataFrame, config: Config) -> Market:
     leave(np.isnan(price), "no price, or a price on request")
     if basis_of(listings, None, config) == "sales":
         leave(other_lots(listings), "not a home")
+        is_unsaid = _labels(listings, "partial_ownership").isna().to_numpy()
+        leave(is_unsaid & (is_unsaid[usable].mean() < 0.05), "it does not say what is sold, as the others do")
         leave(shared_prices(listings), "one price for several lots of a deed")
     leave(
         np.isin(price, _TYPED_AT_RANDOM) | ((price <= 1) & (np.nanquantile(price, 0.9) > 1000)), "a placeholder price"

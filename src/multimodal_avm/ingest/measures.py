@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
+from multimodal_avm.ingest import cldr
 from multimodal_avm.ingest.cells import fold, sole
 from multimodal_avm.ingest.numbers import BARE, OTHER_MARK, MarkEvidence, NumberCells
 from multimodal_avm.ingest.words import AREA_UNIT, METRE, SQUARE_METRES, area_unit_in, pattern, patterns, word_lists
@@ -88,7 +89,9 @@ def _scale(words: str, unit: str) -> float:
     if found and found.lastgroup and not _OTHER_NUMBER.search(found.string[: found.start()]):
         is_range = re.match(r"\W*- ?\d", found.string[found.end() :])
         return np.nan if is_range else SQUARE_METRES[found.lastgroup]
-    return SQUARE_METRES[unit] if _ALONE.fullmatch(words) else np.nan
+    if _ALONE.fullmatch(words):
+        return SQUARE_METRES[unit]
+    return SQUARE_METRES.get(cldr.units().get(cldr.bare(words), ""), np.nan) if words.startswith(BARE) else np.nan
 
 
 def read_counts(name: str, figures: NumberCells) -> np.ndarray:

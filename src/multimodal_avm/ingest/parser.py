@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from copy import copy
 from pathlib import Path
 from typing import Self
@@ -19,7 +20,7 @@ from multimodal_avm.ingest.conventions import Conventions, ListingTable, Origin
 from multimodal_avm.ingest.dates import settle_order
 from multimodal_avm.ingest.headers import key_of, terms_of
 from multimodal_avm.ingest.numbers import BARE, OTHER_MARK, MarkEvidence, settle_marks
-from multimodal_avm.ingest.rows import COUNT, Rows
+from multimodal_avm.ingest.rows import COUNT, UNREAD, AmbiguousCellError, Rows
 from multimodal_avm.ingest.words import area_unit_in, currency_in
 
 _MANY, _PATCHY_FROM = 3, 0.05
@@ -54,19 +55,22 @@ class ListingParser:
         if pieces and self._is_undecided:
             for piece in pieces():
                 self.transform(piece)  # to stop now at a row that needs the answer, and not half way
+        with suppress(AmbiguousCellError):  # It is for `transform` to raise.
+            self._fit_patchy(self._read(sample))
         return self
 
     def transform(self, table: pd.DataFrame) -> pd.DataFrame:
         """One row for each of the table's, which depends on no other. Messages count rows by a numeric index."""
         if not hasattr(self, "conventions"):
             raise MavmError("the parser is not fitted; call `fit` first")
-        return self._parse(self._rows(table))
+        return self._listings(self._read(self._rows(table)))
 
     def fit_transform(self, table: pd.DataFrame) -> pd.DataFrame:
         """Quicker than the two, as each cell is looked at once."""
         rows = self._fit_columns(table)
         self._fit_conventions(rows, [rows])
-        return self._parse(rows)
+        self._fit_patchy(self._read(rows))
+        return self._listings(rows)
 
     def ambiguous_rows(self, table: pd.DataFrame) -> np.ndarray:
         """The rows with a cell that other rows could make us read another way. It needs no fitting."""
@@ -147,13 +151,13 @@ class ListingParser:
         for name, unit in found.numeric.items():
             if currency_in(unit) and not known and not numbers[name].proven and (mark := sole(numbers[name].unsure)):
                 marks[name] = OTHER_MARK[mark]  # Money has no third decimal.
-        marks |= {name: "." for name in found.numeric if numbers[name].unsure and not marks[name]}
+        usual = "," if [*marks.values()].count(",") > [*marks.values()].count(".") else "."
+        marks |= {name: "." if known else usual for name in found.numeric if numbers[name].unsure and not marks[name]}
         found.decimals = {n: mark for n, mark in marks.items() if mark and (numbers[n].unsure or numbers[n].proven)}
         # When scoring, a price cell must decide nothing.
         self._from_price = self._prices.given_away if "price" in numbers and known is None else []
         found.from_price = [name for name in self._from_price if name not in sample.cells]
         self._fit_labels(sample)
-        self._fit_patchy(sample)
         if known is None:
             self._report(sample)
 
@@ -162,19 +166,18 @@ class ListingParser:
         for name in sample.cells.keys() & {"postcode", "building_id"} if known is None else ():
             if codes := [cell for cell in self._chooser.samples[sample.headers[name]].cells if cell.isdigit()]:
                 found.widths[name] = min(map(len, [code for code in codes if code[0] == "0"] or codes))
-        found.widths |= known.widths if known else {}
         # `pending` names no deal, so it is of the one that the others name.
         deals = self._chooser.samples[sample.headers["deal"]].cells if "deal" in sample.cells and known is None else []
         self._usual_deal = sole(set(map(prices.deal_of, deals)) - {None})
 
-    def _fit_patchy(self, sample: Rows) -> None:
-        self.conventions.patchy = list(self.known.patchy) if self.known else []
-        for name in sorted(sample.figures.keys() - {"price", "area_m2", *self.conventions.patchy}):
-            rows = sample.unreadable(name, self._marks[name])
-            if len(rows) >= max(_MANY, _PATCHY_FROM * sample.figures[name].words.filled.sum()):
-                self.conventions.patchy.append(name)
-                said = self._source, len(rows), sample.headers.get(name, name), quoted(sample.cells[name][rows[0]])
-                log.warning("%s: left %d cells of the column %r empty, such as %s: they can't be read", *said)
+    def _fit_patchy(self, rows: Rows) -> None:
+        """A fault that a column is full of says nothing about one ad, so it is reported once, and not for each."""
+        for kind, name, faulty, code in rows.faults:
+            is_minor = kind == schema.DOUBTS and code in UNREAD and name not in rows.found.vectors
+            if is_minor and faulty.sum() >= max(_MANY, _PATCHY_FROM * rows.cells[name].count()):
+                rows.found.patchy = sorted({*rows.found.patchy, name})
+                said = faulty.sum(), rows.headers.get(name, name), quoted(rows.cells[name][faulty.argmax()])
+                log.warning("%s: can't read %d cells of the column %r, such as %s; left empty", self._source, *said)
 
     def _report(self, sample: Rows) -> None:
         for header, role in self._chooser.guessed.items():
@@ -197,9 +200,12 @@ class ListingParser:
         per = {area_unit_in(terms_of(header)) for header in self._chooser.unit_prices} - {None}
         return sole(per) or measures.unit_by_size(sample.figures[area.name], self._marks[area.name])
 
-    def _parse(self, rows: Rows) -> pd.DataFrame:
+    def _read(self, rows: Rows) -> Rows:
         rows.read_texts(Path(self.path).parent if self.path else Path(), self.config.currency, self._usual_deal)
         rows.read_numbers(self._marks)
         if "price" in rows.cells:
             rows.read_prices(self._prices, self._from_price)
+        return rows
+
+    def _listings(self, rows: Rows) -> pd.DataFrame:
         return ListingTable.of(rows.listings(), Origin(self.conventions, self.path))

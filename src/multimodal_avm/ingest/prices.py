@@ -78,8 +78,9 @@ def read_terms(words: str) -> Terms:
     per_m2 = SQUARE_METRES.get(area_unit_in(after) or "")
     rest = re.sub("|".join(_PERIODS.values()), " ", AREA_UNIT.sub(" ", after))
     if not months and (per := re.search(f"/ ?({_WORD.pattern})", rest)):
-        months = _MONTHS.get(cldr.periods().get(per[1].rstrip("."), ""))
-        rest = rest.replace(per[0], "") if months else rest
+        unit = cldr.units().get(cldr.bare(per[1]), "")
+        months, per_m2 = _MONTHS.get(unit), per_m2 or SQUARE_METRES.get(unit)
+        rest = rest.replace(per[0], "") if unit else rest
     word = first[0].rstrip(".") if (first := _WORD.match(rest)) else ""
     # Unless we know it, a word after the currency multiplies nothing, and neither does the `per` of `per month`.
     leads_on = bool(months or per_m2) and "/" not in after and len(word) < 4

@@ -48,7 +48,7 @@ def is_whole_share(cell: str) -> bool:
 
 
 def partial_ownership(share: pd.Series | None, right: pd.Series | None) -> pd.Series:
-    """`true` if either column says that less than the whole is sold. At least one must be given."""
+    """`true` if either column says that less than the whole is sold, and `false` if all say that it is."""
     answers = []
     if share is not None:
         answers.append(Cells.of(share).map(lambda cell: "false" if is_whole_share(cell) else "true"))
@@ -56,7 +56,7 @@ def partial_ownership(share: pd.Series | None, right: pd.Series | None) -> pd.Se
         answers.append(
             Cells.of(right).map(lambda cell: {"whole": "false", "partial": "true"}.get(right_of(cell) or ""))
         )
-    return answers[0].mask(answers[0].isna() | (answers[-1] == "true"), answers[-1])
+    return answers[0].where(answers[0] == answers[-1]).mask((answers[0] == "true") | (answers[-1] == "true"), "true")
 
 
 def other_lots(listings: pd.DataFrame) -> np.ndarray:

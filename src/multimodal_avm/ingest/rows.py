@@ -25,6 +25,7 @@ from multimodal_avm.reasons import Reason, because, briefly, packed, unpacked
 
 COUNT = r"\d+(?:[.,]0)?"
 MAX_PHOTOS_CELL = 200_000
+UNREAD = ("unreadable", "not_a_date", "not_a_deal", "not_degrees")
 
 _SOME = re.compile(f"(?!0){COUNT}")
 _UNTIDY = re.compile(r"[^ -~]|  ")
@@ -54,6 +55,7 @@ class Rows:
         self._join({role: table[header] for header, role in found.parts.items() if header in table})
         self.ready: dict[str, NumberCells] = {}  # figures that fitting has made already
         self.values: dict[str, pd.Series | np.ndarray] = {}
+        self.faults: list[tuple[str, str, np.ndarray, str]] = []  # the kind of note, the column, its rows, the code
         self.notes: dict[str, dict[int, list[Reason]]] = {schema.REJECTED: {}, schema.DOUBTS: {}}
         for kind in filter(table.__contains__, self.notes):
             self.notes[kind] = as_text(table[kind]).replace("", None).dropna().map(unpacked).to_dict()
@@ -116,36 +118,25 @@ class Rows:
     def read_numbers(self, marks: dict[str, str | None]) -> None:
         """All but the price."""
         for name in sorted(self.figures.keys() - {"price"}, key=lambda name: (name != "area_m2", name)):
-            numbers, unreadable, open_rows = self._numbers(name, marks[name])
-            if name in measures.AREAS and self.headers[name] not in self.found.units:
-                self._stop_at(name, self.figures[name].words.filled, "ambiguous_unit")
-            self._stop_at(name, open_rows, "ambiguous_decimal")
-            if name not in self.found.patchy:
-                self._note(schema.REJECTED if name == "area_m2" else schema.DOUBTS, name, unreadable, "unreadable")
+            figures, said = self.figures[name], self.figures[name].words.filled
+            if name in measures.AREAS:
+                if (unit := self.found.units.get(self.headers[name])) is None:
+                    self._stop_at(name, said, "ambiguous_unit")
+                numbers, open_rows = measures.read_areas(name, figures, unit or "m2", marks[name])
+                self._stop_at(name, open_rows, "ambiguous_decimal")
+            elif name in ("lat", "lon"):
+                numbers = coordinates.read_degrees(figures)
+            elif name in schema.YEARS or (name in schema.NUMBERS and name not in schema.ADDED_FACTS):
+                numbers = measures.read_counts(name, figures)
+                if name == "floor":
+                    said = said & ~figures.by_words(measures.names_no_number, False)
+            else:
+                numbers = extras.read_extra(figures, self.found.numeric.get(name, ""), marks[name] or ".")
+            self._note(
+                schema.REJECTED if name == "area_m2" else schema.DOUBTS, name, said & np.isnan(numbers), "unreadable"
+            )
             self.values[name] = self._possible(name, numbers)
         self._place()
-
-    def unreadable(self, name: str, mark: str | None) -> np.ndarray:
-        """The rows of a column of numbers whose cell gives none."""
-        is_worded = len(self.figures[name].words.texts) > 1
-        return np.flatnonzero(self._numbers(name, mark)[1] if is_worded or name in ("lat", "lon") else [])
-
-    def _numbers(self, name: str, mark: str | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The numbers, the rows that can't be read, and those that only a decimal mark could settle."""
-        figures, said, open_rows = self.figures[name], self.figures[name].words.filled, np.zeros(0, bool)
-        if name in measures.AREAS:
-            unit = self.found.units.get(self.headers[name], "m2")
-            numbers, open_rows = measures.read_areas(name, figures, unit, mark)
-        elif name in ("lat", "lon"):
-            numbers = coordinates.read_degrees(figures)
-            numbers[np.abs(numbers) > 180] = np.nan
-        elif name in schema.YEARS or (name in schema.NUMBERS and name not in schema.ADDED_FACTS):
-            numbers = measures.read_counts(name, figures)
-            if name == "floor":
-                said = said & ~figures.by_words(measures.names_no_number, False)
-        else:
-            numbers = extras.read_extra(figures, self.found.numeric.get(name, ""), mark or ".")
-        return numbers, said & np.isnan(numbers), open_rows
 
     def read_prices(self, evidence: prices.PriceEvidence, fills: list[str]) -> None:
         """`fills` are the columns whose gaps the prices' words fill."""
@@ -161,6 +152,11 @@ class Rows:
     def listings(self) -> pd.DataFrame:
         order = [name for name in dict.fromkeys((*schema.COLUMNS, *self.cells)) if name in self.values]
         arrays = {name: self.values[name] for name in order}
+        for kind, name, rows, code in self.faults:
+            if code not in UNREAD or name not in self.found.patchy:
+                said = Cells.of(self.cells[name][rows], frozenset()).map(quoted)
+                for row, cell in zip(np.flatnonzero(rows).tolist(), said.tolist(), strict=True):
+                    self.notes[kind].setdefault(row, []).append(because(code, name, cell=cell))
         for kind, notes in self.notes.items():
             codes = np.zeros(len(self.index), int)
             codes[list(notes)] = np.arange(len(notes)) + 1
@@ -194,11 +190,8 @@ class Rows:
             self.values[name] = np.where(good, own, np.nan)
 
     def _note(self, kind: str, name: str, rows: np.ndarray, code: str) -> None:
-        if not np.count_nonzero(rows):
-            return
-        said = Cells.of(self.cells[name][rows], frozenset()).map(quoted)
-        for row, cell in zip(np.flatnonzero(rows).tolist(), said.tolist(), strict=True):
-            self.notes[kind].setdefault(row, []).append(because(code, name, cell=cell))
+        if np.count_nonzero(rows):
+            self.faults.append((kind, name, rows, code))
 
     def _stop_at(self, name: str, rows: np.ndarray, code: str) -> None:
         if rows.any():

@@ -1,5 +1,6 @@
 """What a column could hold, going by a sample of its cells, and the arithmetic between columns."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
@@ -17,6 +18,7 @@ from multimodal_avm.ingest.numbers import BARE, ParsedNumber, parse_number
 from multimodal_avm.ingest.prices import deal_of
 from multimodal_avm.ingest.registers import is_whole_share, right_of, state_of
 
+_DATED = r".*(?:[1-9]\d{3}|\d[-/. ]\w+[-/. ]\d\d)"
 _ROWS = 60
 _MAX_FACTORS = 40
 _TOLERANCE = 0.006  # in powers of ten: a unit price is rounded
@@ -95,9 +97,10 @@ class ColumnSample:
 
     def _could_be(self, name: str) -> bool:
         """The same for a header that is none of its names, of which more is asked."""
-        is_years, length = self.most(r"(?:19|20)\d\d(?:\.0)?$", 0.9), np.mean([*map(len, self.cells or [""])])
+        is_years = self.most(r"(?:19|20)\d\d(?:\.0)?$", 0.9)
+        length = sum(map(len, self.cells)) / max(len(self.cells), 1)
         low, high = _MIDDLES.get(name, (0, 0))
-        in_range, is_words = low <= self.middle <= high, np.isnan(self.middle) and self.most(r".*[^\W\d]{2}")
+        in_range, is_words = low <= self.middle <= high, math.isnan(self.middle) and self.most(r".*[^\W\d]{2}")
         match name:
             case "price" | "area_m2" | "lot_m2":
                 is_a_count = self.most(r"\d\d?$", 0.9) and self.middle < 15
@@ -112,9 +115,11 @@ class ColumnSample:
             case "right":
                 return self.most(r"\D", 0.8) and self.most(right_of, 0.8)
             case "floor":
-                return bool(self.cells) and not self.middle > high and self.bears_out(name) and length < 25
+                return 0 < length < 25 and not self.middle > high and self.bears_out(name) and not self.most(r"\D+\(")
             case "date":
-                return bool(self.cells) and not is_years and length < 40 and self.bears_out(name)
+                return self.most(_DATED) and not is_years and length < 40 and self.bears_out(name)
+            case "rooms" | "bedrooms" | "bathrooms":
+                return in_range and self.most(r"\D*\d+(?:[.,+]\d)?\D*$")
             case "listing_id":
                 return self.variety > 0.95 and self.most(r"[\w-]*\d[\w-]*$", 0.95)
             case "postcode":
@@ -137,7 +142,7 @@ def products(samples: dict[str, ColumnSample], among: Iterable[str] = ()) -> Ite
 
     Each three holds the headers `among`.
     """
-    logs = {}
+    logs: dict[str, np.ndarray] = {}
     for header in dict.fromkeys([*among, *samples]):
         numbers = samples[header].numbers if len(logs) < _MAX_FACTORS else np.zeros(0)
         if len(positive := numbers[numbers > 0]) > 1 and np.log10(positive).std() > 3 * _TOLERANCE:

@@ -57,7 +57,7 @@ METRE = f"(?:{'|'.join(word_list('cells.metre'))})"
 # Any digit but the 2 of `m2` or `ft2`.
 OTHER_DIGIT = "".join(f"(?<!{letter})" for letter in (*word_list("cells.metre"), "t")) + r"\d"
 SQUARE_METRES = {"m2": 1.0, "sqft": 0.09290304, "sqyd": 0.83612736, "acre": 4046.8564224, "ha": 1e4, "stremma": 1e3}
-SQUARE_METRES["sotka"] = 100.0
+SQUARE_METRES |= {"sotka": 100.0, "tsubo": 3.305785, "marla": 25.29285, "kanal": 505.857}
 _AREA_UNITS = "|".join(f"(?P<{unit}>{pattern(f'cells.area_units.{unit}')})" for unit in SQUARE_METRES)
 AREA_UNIT = re.compile(rf"(?<![^\W\d])(?:{_AREA_UNITS})(?![^\W_])")
 

@@ -56,7 +56,7 @@ def _formula_columns(homes: pd.DataFrame, suspects: list[str]) -> list[str]:
     names = [name for name in homes if name in (*suspects, "area_m2") and homes[name].dtype != object]
     amounts = pd.DataFrame({name: _amounts(homes[name]) for name in names})
     amounts = amounts.loc[:, (amounts > 0).mean() > 0.5]
-    price, found = homes["price"].to_numpy(), []
+    price, found = homes["price"].to_numpy(), list[str]()
     for is_product in (True, False):
         while shares := _shares_of_formula(amounts.drop(columns=found), price, is_product):
             # Of an area and a unit price, it is the one that was worked out that takes more values.
