@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from babel.dates import format_date
-from babel.numbers import format_decimal
-from hypothesis import given
+from babel.numbers import format_compact_decimal, format_decimal
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from multimodal_avm.config import Config
@@ -85,11 +85,12 @@ CELLS = {
         **{"85τ.μ.": 85, "85,5 m²": 85.5, "1,076 sq ft": 99.96, "1.200": 1200, "85.125": 85.125, "approx. 90": 90},
         **{"85 m2 (915 sqft)": 85, "５０": 50, "50 + 75 terrace": 50, "0": NAN, "80-90": NAN, "12O": NAN, "big": NAN},
     },
-    "lot_m2": {"2 στρέμματα": 2000, "0.5 acres": 2023.43, "1,5 ha": 15_000},
+    "lot_m2": {"2 στρέμματα": 2000, "0.5 acres": 2023.43, "30坪": 99.17, "85 kvm": 85, "1,5 ha": 15_000},
     "floor": {
         **{"ΙΣ": 0, "ΗΜ": 0.5, "ΗΜ/ΥΠ": -0.5, "ΥΠ": -1, "Ημιυπόγειο": -0.5, "Β' όροφος": 2, "Ισόγειο, 1ος": 0},
         **{"Ground floor": 0, "1st": 1, "Third": 3, "Lower ground": -0.5, "B2": -2, "RDC": 0, "rez-de-chaussée": 0},
         **{"bj": 0, "en": 0.5, "st": -1, "Bajo exterior": 0, "R/C": 0, "2º andar": 2, "5 из 9": 5, "Penthouse": NAN},
+        **{"Υπερυψωμένο": 0.5, "Υ": -1},
     },
     "bedrooms": {"3 Bed": 3, "1 υ/δ": 1, "T2": 2, "T2+1": 2, "5+": 5, "Studio": 0, "two": 2, "2-3": NAN, "81": NAN},
     "year_built": {"1978": 1978, "1.978": 1978, "c. 1930": 1930, "1990s": 1990, "0": NAN, "1980-1990": NAN},
@@ -143,3 +144,53 @@ def test_rents_by_different_periods_become_monthly():
 def test_prices_counted_in_millions_keep_their_decimals():
     assert parsed("price", "1.250", "0.95", "2.1")["price"].tolist() == [1.25, 0.95, 2.1]
     assert parsed("price", "150.000", "99500.50")["price"].tolist() == [150_000, 99_500.5]
+
+
+@pytest.mark.parametrize(
+    "prices",
+    [
+        {"€ 325.000 k.k.": 325_000, "€ 1.100.000 v.o.n.": 1_100_000},
+        {"$1.3 mil": 1_300_000, "$790,000": 790_000},
+        {"R$ 640 mil": 640_000},
+        {"7,2 mil. Kč": 7_200_000, "5 100 000 Kč": 5_100_000},
+        {"Rp 720 Juta": 7.2e8, "Rp 1,2 Miliar": 1.2e9, "Rp 2 M": 2e9},
+        {"4,280万円": 4.28e7, "1億2,500万円": 1.25e8, "3500万~4000万": NAN},
+        {"3 tỷ 200 triệu": 3.2e9, "2,5 tỷ": 2.5e9},
+        {"7 500 kr": 7500},
+        {"850 €": 850, "1200 warm": 1200},
+        {"2600 zł/mies.": 2600, "600 zł/tydzień": 2600},
+    ],
+)
+def test_words_beside_a_column_s_prices(prices):
+    assert parsed("price", *prices)["price"].tolist() == pytest.approx(list(prices.values()), nan_ok=True)
+
+
+@settings(max_examples=60)
+@given(st.integers(10, 999), st.integers(4, 7), st.sampled_from(["pl", "cs", "tr", "vi", "id", "ko", "ja", "hi", "uk"]))
+def test_a_compact_amount_in_any_language_reads_back(digits, power, locale):
+    amount = digits * 10**power
+    cell = format_compact_decimal(amount, format_type="long", locale=locale, fraction_digits=2)
+    assert parsed("price", cell, str(amount))["price"][0] == pytest.approx(amount)
+
+
+@pytest.mark.parametrize(("cells", "word"), [(["1.4 Arab", "90 Lakh"], "arab"), (["$1.4 mil"], "mil")])
+def test_a_word_that_nothing_settles_empties_its_prices_and_is_named(cells, word, caplog):
+    assert np.isnan(parsed("price", *cells)["price"][0])
+    assert f"nothing shows what '{word}' multiplies" in caplog.text
+    assert parsed("price", *cells, multiples={word.title(): 1e9})["price"][0] == 1.4e9
+
+
+def test_a_word_that_changes_no_price_is_reported(caplog):
+    assert parsed("price", "€ 325.000 k.k.")["price"][0] == 325_000
+    assert "to change nothing: 'k.k'" in caplog.text
+
+
+@given(st.lists(st.text("0123456789.,/ kmil万億tỷ€~", max_size=14), min_size=1, max_size=3))
+def test_any_price_is_positive_or_empty(cells):
+    prices = parsed("price", *cells)["price"].dropna()
+    assert (np.isfinite(prices) & (prices > 0)).all()
+
+
+@given(DATES, st.sampled_from(["tr", "sv", "nl", "ro", "id", "ja", "zh"]))
+def test_a_date_in_a_language_that_has_no_folder_reads_back(date, locale):
+    assert parse_date(format_date(date, "long", locale))[0].date() == date

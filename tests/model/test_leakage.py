@@ -51,6 +51,21 @@ def test_giveaways_are_found_in_any_shape(column):
     assert set(find_leaks(listings, ("x",))) <= {"y"}
 
 
+def test_columns_that_together_give_the_price_are_found():
+    listings, part = parse_listings(HOMES), (HOMES["price"] * NOISE / (1 + NOISE)).round()
+    assert set(find_leaks(listings.assign(x=part, y=HOMES["price"] - part), ())) == {"x", "y"}
+    assert set(find_leaks(listings.assign(x=HOMES["price"] * NOISE, y=NOISE), ())) == {"x", "y"}
+    no_area = listings.rename(columns={"area_m2": "x"}).assign(y=HOMES["price"] / HOMES["area_m2"] * 3.3)
+    assert set(find_leaks(no_area, ())) == {"y"}
+
+
+def test_a_price_in_a_column_of_text_or_under_a_fact_s_header_is_found():
+    listings = parse_listings(HOMES)
+    quoted = HOMES["price"].round(-3).map("from {:,.0f} today".format).astype("str")
+    assert set(find_leaks(listings.assign(x=quoted), ())) == {"x"}
+    assert set(find_leaks(listings.assign(lot_m2=HOMES["price"] / HOMES["area_m2"]), ())) == {"lot_m2"}
+
+
 def test_strong_honest_columns_are_kept():
     honest = HOMES.assign(
         gross=HOMES["area_m2"] * 1.15 * NOISE**0.03, out=np.hypot(HOMES["lat"] - 40.62, HOMES["lon"] - 22.94)

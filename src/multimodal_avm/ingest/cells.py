@@ -76,14 +76,17 @@ def _as_arrow(words: frozenset[str]) -> pa.Array:
 
 def cells_along(column: pd.Series) -> list[Any]:
     """Some of the cells that are not missing, from all along the column."""
-    filled = np.flatnonzero(column.array.isna() == 0) if column.hasnans else range(len(column))
-    return column.array.take(np.array(filled[:: len(filled) // _SAMPLE + 1], int)).tolist()
+    cells = column.array.take(np.arange(0, len(column), len(column) // _SAMPLE + 1))
+    if cells.isna().any():
+        filled = np.flatnonzero(column.array.isna() == 0)
+        cells = column.array.take(filled[:: len(filled) // _SAMPLE + 1])
+    return np.asarray(cells).tolist() if column.dtype == "str" else cells.tolist()
 
 
 def sample_of(column: pd.Series) -> list[str]:
     """Those of them that say something, as text."""
-    texts = ((text_of(cell) or "").strip() for cell in cells_along(column))
-    return [text for text in texts if text not in NOTHING]
+    texts = cells_along(column) if column.dtype == "str" else map(text_of, cells_along(column))
+    return [text for text in map(str.strip, filter(None, texts)) if text not in NOTHING]
 
 
 def is_numeric(column: pd.Series) -> bool:

@@ -190,8 +190,11 @@ def _starter(config: ReadConfig, found: Conventions, market: Market | None) -> s
         lines += [f"{key} = {_toml(example)}" if is_set else f"# {key} = {_toml(examples[key])}"]
     lines += ["", "[read.columns]", '# "Your header" = "the column it holds"']
     mapped = {header: name for header, name in found.columns.items() if name in schema.COLUMNS and name != header}
-    return "\n".join([*lines, *(f"{_toml(header)} = {_toml(name)}" for header, name in mapped.items()), ""])
+    lines += [f"{_toml(header)} = {_toml(name)}" for header, name in mapped.items()]
+    return "\n".join([*lines, *(["", "[model]", f"basis = {_toml(found.basis)}"] if found.basis else []), ""])
 
 
 def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,9 +1,11 @@
 """The words round a number in every official language, from Unicode's CLDR. Loading them takes a quarter second."""
 
+import pickle
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from multimodal_avm.ingest.cells import fold, sole
@@ -62,4 +64,6 @@ def _locales() -> Iterator[dict[str, Any]]:
 
     spoken = core.get_global("territory_languages").values()
     official = {code for codes in spoken for code, use in codes.items() if use["official_status"]}
-    return (localedata.load(code) for code in sorted(filter(localedata.exists, official)))
+    for code in sorted(filter(localedata.exists, official)):
+        # Babel's own `load` would merge each with its parents, which takes three times as long, and keep them all.
+        yield pickle.loads(Path(localedata.resolve_locale_filename(code)).read_bytes())

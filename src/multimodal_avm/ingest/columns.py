@@ -14,7 +14,6 @@ from multimodal_avm.ingest.dates import read_dates
 from multimodal_avm.ingest.extras import MAX_VECTOR, vector_length
 from multimodal_avm.ingest.guesses import RoleGuesser
 from multimodal_avm.ingest.headers import basis_named, candidates, key_of, named_in_part, unusable, words_of
-from multimodal_avm.ingest.numbers import BARE
 from multimodal_avm.ingest.prices import qualifies_a_price
 from multimodal_avm.ingest.registers import state_of
 from multimodal_avm.ingest.samples import ColumnSample
@@ -60,7 +59,8 @@ class ColumnChooser:
         self._take_named([header for header in self._free() if header not in lengths], state)
         if not known:
             guesser = self._guesser(state)
-            if self.config.guess:
+            # If the config's price is not there, the file is one to be valued.
+            if self.config.guess and set(self.config.columns.values()) <= guesser.roles.keys():
                 self._take_guessed(guesser)
             found.basis = self._basis(state, guesser)
         self._take_units()
@@ -136,13 +136,9 @@ class ColumnChooser:
     def _names(self, header: str) -> dict[str, int]:
         """A `size` of `2 BHK` is what its cells call it."""
         names, sample = candidates(header), self.samples[header]
-        if names.get("area_m2") and sample.cells:
-            for name in ("bedrooms", "rooms"):
-                if (
-                    sum(name in candidates(one.words.replace(BARE, "")) for one in sample.figures)
-                    > len(sample.cells) / 2
-                ):
-                    return {name: names["area_m2"]}
+        for name in ("bedrooms", "rooms") if names.get("area_m2") else ():
+            if sample.most(lambda cell, name=name: name in candidates(cell.lstrip("0123456789 "))):  # type: ignore[misc]
+                return {name: names["area_m2"]}
         return names
 
     def _guesser(self, state: str | None) -> RoleGuesser:
@@ -150,13 +146,12 @@ class ColumnChooser:
         free = [
             h for h in self._free() if self.samples[h].cells and not _UNNAMED.fullmatch(h) and not self._is_contact(h)
         ]
-        # A role that the config gives is not to be guessed, even if its column is not there.
-        roles = dict.fromkeys(self.config.columns.values(), "") | {name: header for header, name in columns.items()}
+        roles = {name: header for header, name in columns.items()}
         return RoleGuesser({h: self.samples[h] for h in (*columns, *free)}, roles, state == "asking")
 
     def _take_guessed(self, guesser: RoleGuesser) -> None:
         found = self.found
-        given = {role: guesser.roles[role] for role in self.config.columns.values()}
+        given = {role: guesser.roles[role] for role in guesser.roles.keys() & self.config.columns.values()}
         guesser.guess()
         roles = guesser.roles | given
         self.unit_prices = [header for header in guesser.unit_prices if header not in given.values()]

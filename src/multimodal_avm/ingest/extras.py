@@ -24,8 +24,8 @@ def figures_if_numeric(column: pd.Series) -> tuple[NumberCells, str] | None:
     if not is_numeric(column):
         sample = sample_of(column)
         is_a_code = any(cell[0] == "0" and cell[1:].isdigit() for cell in sample)
-        readable = [_is_number(cell) for cell in sample]
-        if is_a_code or (len(readable) > 10 and np.mean(readable) < 0.5):
+        readable = sum(count for cell, count in Counter(sample).items() if _is_number(cell))
+        if is_a_code or (len(sample) > 10 and readable < len(sample) / 2):
             return None
     figures = NumberCells.of(column)
     counts = np.bincount(figures.words.codes[figures.words.filled], minlength=len(figures.words.texts))
@@ -58,9 +58,10 @@ def _is_number(cell: str) -> bool:
 
 def vector_length(column: pd.Series) -> int | None:
     """The length that most cells have, if they are lists of numbers."""
-    if column.dtype.kind != "O":
+    cells = cells_along(column) if column.dtype.kind == "O" else []
+    if all(isinstance(cell, str) and "[" not in cell for cell in cells):
         return None
-    vectors = [_vector(cell) for cell in cells_along(column) if not _is_empty(cell)]
+    vectors = [_vector(cell) for cell in cells if not _is_empty(cell)]
     lengths = Counter(len(vector) for vector in vectors if vector is not None)
     return next((length for length, count in lengths.items() if length > 1 and 2 * count > len(vectors)), None)
 

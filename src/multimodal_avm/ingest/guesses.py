@@ -1,8 +1,6 @@
-"""Gives roles to columns whose headers are not known, by adding up what speaks for each: the header's parts, its
-meaning, the cells, and arithmetic with other columns."""
+"""Gives roles to unknown headers, by adding up their parts, their meaning, their cells and arithmetic."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,7 +16,6 @@ from multimodal_avm.ingest.words import area_unit_in, currency_in
 
 # Only these are worth loading the encoder for, or stopping to ask about.
 _VITAL = ("price", "area_m2", "date")
-_DATE_PARTS = ("year", "month", "day")
 # Their cells are so telling that they are looked for in every file.
 _PLAIN = ("lat", "lon", "description")
 _MINOR: tuple[str, ...] = ("lot_m2", "year_built", "floor", "rooms", "bedrooms", "bathrooms", "postcode", "listing_id")
@@ -54,7 +51,9 @@ class RoleGuesser:
         is_foreign = is_foreign and bool(self.roles.keys() - named - {"date"})
         if is_foreign:
             self._understand()
-        if "date" not in self.roles.keys() | self.questions.keys():
+        if "date" not in self.questions and (
+            "date" not in self.roles or self.samples[self.roles["date"]].could_be("year")
+        ):
             self._join_date()
         ownership = () if "partial_ownership" in self.roles else ("share", "right")
         self._assign((*_PLAIN, *ownership, *(_MINOR if is_foreign else ())))
@@ -134,7 +133,7 @@ class RoleGuesser:
 
     def _join_date(self) -> None:
         """A year is a date only with its month, or as the year of the sale."""
-        self._assign(_DATE_PARTS)
+        self._assign(("month", "day") if "date" in self.roles else ("year", "month", "day"))
         if "year" in self.roles and ("month" in self.roles or self.basis_named("year")):
             self.roles["date"] = self.roles["year"]
         self.roles.pop("year", None)
@@ -155,7 +154,7 @@ class RoleGuesser:
             return
         texts = [(header, spaced(header).lower()) for header in headers]
         for header in (header for header in headers if self.samples[header].could_be("condition")):
-            texts.append((header, ", ".join(cell for cell, _ in Counter(self.samples[header].cells).most_common(5))))
+            texts.append((header, ", ".join(cell for cell, _ in self.samples[header].counts.most_common(5))))
         for (header, _), meaning in zip(texts, meanings_of([text for _, text in texts]), strict=True):
             self._meanings.setdefault(header, []).append(meaning)
 
@@ -172,7 +171,7 @@ class RoleGuesser:
             return -1
         score += _PRODUCT * (self._by_product.get(role) == header) + _CELLS * self._shown_by_cells(header, role)
         # Of two that are named alike, the fuller.
-        return score + _CELLS * (sample.filled - 1) * (score > 0)
+        return score + _CELLS * (sample.filled - 1) if score > 0 else score
 
     def _shown_by_cells(self, header: str, role: str) -> float:
         sample = self.samples[header]

@@ -22,8 +22,8 @@ def meanings_of(texts: list[str]) -> list[Meaning]:
     """Empty for a text that the encoder makes nothing of, and for all if it can't be had."""
     try:
         phrases, vectors = _phrase_vectors(), _vectors(texts)
-    except MavmError:
-        log.warning("unknown headers go by their parts and cells alone, as the text encoder can't be downloaded")
+    except (MavmError, OSError):
+        log.warning("unknown headers go by their parts and cells alone, as the text encoder can't be had")
         return [{} for _ in texts]
     meanings = []
     for vector in vectors:

@@ -14,7 +14,7 @@ from multimodal_avm import schema
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.ingest import extras, measures, prices
-from multimodal_avm.ingest.cells import Cells, as_text, quoted, sole
+from multimodal_avm.ingest.cells import Cells, as_text, quoted, sample_of, sole
 from multimodal_avm.ingest.columns import ColumnChooser
 from multimodal_avm.ingest.conventions import Conventions, ListingTable, Origin
 from multimodal_avm.ingest.dates import settle_order
@@ -97,11 +97,12 @@ class ListingParser:
         return rows
 
     def _fit_columns(self, table: pd.DataFrame) -> Rows:
-        self._chooser = ColumnChooser(table, self.config, self.known)
+        chooser = ColumnChooser(table, self.config, self.known)
         try:
-            self.conventions = found = self._chooser.choose()
+            self.conventions = found = chooser.choose()
         except InputError as error:
             raise InputError(f"{self._source}: {error}") from error
+        self._guessed, self._unit_prices = chooser.guessed, chooser.unit_prices
         rows, known = Rows(table, found, self._source), self.known or Conventions()
         self._counted = [name for name in schema.BOOLEAN_FACTS if name in rows.cells and self._is_counted(name, rows)]
         rows.add_counts(self._counted)
@@ -164,10 +165,10 @@ class ListingParser:
     def _fit_labels(self, sample: Rows) -> None:
         found, known = self.conventions, self.known
         for name in sample.cells.keys() & {"postcode", "building_id"} if known is None else ():
-            if codes := [cell for cell in self._chooser.samples[sample.headers[name]].cells if cell.isdigit()]:
+            if codes := [cell for cell in sample_of(sample.cells[name]) if cell.isdigit()]:
                 found.widths[name] = min(map(len, [code for code in codes if code[0] == "0"] or codes))
         # `pending` names no deal, so it is of the one that the others name.
-        deals = self._chooser.samples[sample.headers["deal"]].cells if "deal" in sample.cells and known is None else []
+        deals = sample_of(sample.cells["deal"]) if "deal" in sample.cells and known is None else []
         self._usual_deal = sole(set(map(prices.deal_of, deals)) - {None})
 
     def _fit_patchy(self, rows: Rows) -> None:
@@ -180,7 +181,7 @@ class ListingParser:
                 log.warning("%s: can't read %d cells of the column %r, such as %s; left empty", self._source, *said)
 
     def _report(self, sample: Rows) -> None:
-        for header, role in self._chooser.guessed.items():
+        for header, role in self._guessed.items():
             log.info("%s: took the column %r for %s; `read.columns` can say otherwise", self._source, header, role)
         for header, why in self.conventions.dropped.items():
             if sample.table[header].notna().any():
@@ -197,7 +198,7 @@ class ListingParser:
             return unit
         if area.name != "area_m2":
             return self.conventions.units.get(sample.headers.get("area_m2", ""), "m2")
-        per = {area_unit_in(terms_of(header)) for header in self._chooser.unit_prices} - {None}
+        per = {area_unit_in(terms_of(header)) for header in self._unit_prices} - {None}
         return sole(per) or measures.unit_by_size(sample.figures[area.name], self._marks[area.name])
 
     def _read(self, rows: Rows) -> Rows:

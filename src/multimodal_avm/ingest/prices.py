@@ -32,6 +32,7 @@ _MULTIPLES = {float(multiple): words for multiple, words in patterns("cells.mult
 # A night's rate is no rent, and has no months.
 _MONTHS = {"month": 1.0, "week": 12 / 52, "year": 12.0, "night": np.nan}
 _PERIODS = {months: rf"\b{pattern(f'cells.periods.{period}')}\b" for period, months in _MONTHS.items()}
+_PERIOD = re.compile("|".join(_PERIODS.values()))
 _RANGE = re.compile(rf"#\W*[^\W\d]{{0,3}}\W*(?:[-~〜]|{pattern('cells.up_to')})\W*\d")
 _EARLIER = re.compile(rf"\b{pattern('cells.was')}\b[^#\d]*#")
 _DEALS = {deal: rf"\b{pattern('cells.before_deal')}?{words}" for deal, words in patterns("cells.deals").items()}
@@ -76,7 +77,7 @@ def read_terms(words: str) -> Terms:
     after = CURRENCY.sub(" ", own).strip()
     months = next((m for m, spelling in _PERIODS.items() if re.search(spelling, after)), None)
     per_m2 = SQUARE_METRES.get(area_unit_in(after) or "")
-    rest = re.sub("|".join(_PERIODS.values()), " ", AREA_UNIT.sub(" ", after))
+    rest = _PERIOD.sub(" ", AREA_UNIT.sub(" ", after))
     if not months and (per := re.search(f"/ ?({_WORD.pattern})", rest)):
         unit = cldr.units().get(cldr.bare(per[1]), "")
         months, per_m2 = _MONTHS.get(unit), per_m2 or SQUARE_METRES.get(unit)
@@ -117,9 +118,8 @@ def _anywhere(word: str) -> set[float]:
 
 def qualifies_a_price(cell: str) -> bool:
     """Whether a cell such as `weekly` or `lakh` says what a price is counted in."""
-    text = fold(cell)
-    is_a_period = len(text) < 15 and any(re.search(spelling, text) for spelling in _PERIODS.values())
-    return not re.search(r"\d", text) and (is_a_period or (len(text) > 1 and bool(_listed(text))))
+    text = fold(cell) if re.fullmatch(r"\D{2,15}", cell) else ""
+    return bool(text and (_PERIOD.search(text) or _listed(text)))
 
 
 @lru_cache(64)

@@ -103,12 +103,12 @@ class Rows:
             elif name in ("deal", "currency"):
                 cells = Cells.of(column)
                 read = prices.deal_of if name == "deal" else partial(prices.currency_of, dollar=dollar)
-                chosen = cells.map(read)
-                is_state = (
-                    chosen.isna().to_numpy() & cells.map(registers.state_of).notna().to_numpy() & (name == "deal")
-                )
-                self.values[name] = chosen.mask(is_state, usual_deal)
-                self._note(schema.DOUBTS, name, cells.filled & chosen.isna().to_numpy() & ~is_state, f"not_a_{name}")
+                self.values[name] = chosen = cells.map(read)
+                unread = cells.filled & chosen.isna().to_numpy()
+                if name == "deal" and unread.any():
+                    is_state = unread & cells.map(registers.state_of).notna().to_numpy()
+                    self.values[name], unread = chosen.mask(is_state, usual_deal), unread & ~is_state
+                self._note(schema.DOUBTS, name, unread, f"not_a_{name}")
             elif name in self.found.vectors:
                 self.values[name], unreadable = extras.read_vectors(column, self.found.vectors[name])
                 self._note(schema.DOUBTS, name, unreadable, "unreadable")
@@ -214,7 +214,9 @@ def _read_labels(name: str, column: pd.Series, found: Conventions) -> pd.Series:
         texts = pc.utf8_trim_whitespace(pa.array(as_text(column).array))
         if name == "listing_id":
             # Our own CSV files put an apostrophe before what a spreadsheet would run, and a column with gaps gets `.0`.
-            texts, nothing = pc.replace_substring_regex(texts, r"^'([-=+@])|^(\d+)\.0$", r"\1\2"), frozenset({""})
+            if pc.any(pc.or_(pc.starts_with(texts, "'"), pc.ends_with(texts, ".0"))).as_py():
+                texts = pc.replace_substring_regex(texts, r"^'([-=+@])|^(\d+)\.0$", r"\1\2")
+            nothing = frozenset({""})
         else:
             texts, nothing = pc.replace_substring(pc.replace_substring(texts, "\xa0", " "), "\0", ""), NOTHING
         return text_column(pc.if_else(is_among(texts, nothing), None, texts))

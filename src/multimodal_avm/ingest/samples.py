@@ -2,19 +2,20 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.ingest.cells import quoted, sample_of, text_of
+from multimodal_avm.ingest.cells import quoted, sample_of
 from multimodal_avm.ingest.coordinates import PAIR
 from multimodal_avm.ingest.dates import read_dates
 from multimodal_avm.ingest.measures import floor_of
-from multimodal_avm.ingest.numbers import BARE, ParsedNumber, parse_number
+from multimodal_avm.ingest.numbers import NumberCells, parse_number
 from multimodal_avm.ingest.prices import deal_of
 from multimodal_avm.ingest.registers import is_whole_share, right_of, state_of
 
@@ -23,52 +24,58 @@ _ROWS = 60
 _MAX_FACTORS = 40
 _TOLERANCE = 0.006  # in powers of ten: a unit price is rounded
 # Where the middle number lies, in any market and unit.
-_MIDDLES = {"price": (0.1, 1e13), "area_m2": (15, 6000), "lot_m2": (20, 1e6), "floor": (0, 30)}
+_MIDDLES = {"price": (0.1, 1e13), "area_m2": (15, 6000), "lot_m2": (20, 1e6)}
 _MIDDLES |= {"year_built": (1700, 2100), "year": (1990, 2100), "month": (1, 12), "day": (1, 31)}
 _MIDDLES |= {"bedrooms": (1, 6), "rooms": (1, 10), "bathrooms": (1, 5), "lat": (-90, 90), "lon": (-180, 180)}
 
 
 class ColumnSample:
     def __init__(self, column: pd.Series) -> None:
-        self.column, self.could_be = column, cache(self._could_be)
+        self.column = column
+        self._could: dict[str, bool] = {}
 
     @cached_property
     def cells(self) -> list[str]:
         return sample_of(self.column)
 
     @cached_property
-    def figures(self) -> list[ParsedNumber]:
-        return list(map(parse_number, self.cells))
+    def counts(self) -> Counter[str]:
+        return Counter(self.cells)
 
     @cached_property
     def numbers(self) -> np.ndarray:
         """Of the same rows in every column of a table."""
-        cells = self.column.array[:: len(self.column) // _ROWS + 1].tolist()
-        return np.array([_amount(parse_number(text_of(cell) or "")) for cell in cells])
+        return NumberCells.of(self.column.take(np.arange(0, len(self.column), len(self.column) // _ROWS + 1))).read(
+            None
+        )
 
     @cached_property
     def middle(self) -> float:
         """The median, if most cells begin with a number."""
-        numbers = [_amount(figure) for figure in self.figures if figure.number and BARE in figure.words[:5]]
         is_numeric = self.most(r"\D{0,4}\d[\d., ]*(?:\D.{0,12})?$") and not self.most(
             r"\d+[-/.]\d+[-/.]\d{2}(?:\d\d)?\b"
         )
-        return float(np.median(numbers)) if numbers and is_numeric else np.nan
+        numbers = [number for number in map(_amount, self.cells if is_numeric else ()) if abs(number) > 0]
+        return float(np.median(numbers)) if numbers else np.nan
 
     @cached_property
     def filled(self) -> float:
-        return float(self.column.notna().mean()) if self.cells else 0.0
+        return float(self.column.iloc[:: len(self.column) // 1000 + 1].notna().mean()) if self.cells else 0.0
 
     @property
     def variety(self) -> float:
-        return len(set(self.cells)) / max(len(self.cells), 1)
+        return len(self.counts) / max(len(self.cells), 1)
 
     def most(self, test: str | Callable[[str], object], share: float = 0.5) -> bool:
-        passes = re.compile(test).match if isinstance(test, str) else test
-        return sum(bool(passes(cell)) for cell in self.cells) > share * len(self.cells)
+        """Whether more than this share of the cells pass. It stops once too many have failed."""
+        passes, to_spare = re.compile(test).match if isinstance(test, str) else test, (1 - share) * len(self.cells)
+        for cell, count in self.counts.items():
+            if (to_spare := to_spare - count * (not passes(cell))) <= 0:
+                break
+        return to_spare > 0
 
     def examples(self) -> str:
-        return ", ".join(map(quoted, list(dict.fromkeys(self.cells))[:3]))
+        return ", ".join(map(quoted, list(self.counts)[:3]))
 
     def agreement(self, other: "ColumnSample") -> float:
         """The rank correlation, or 0 if there is none."""
@@ -88,19 +95,26 @@ class ColumnSample:
         if name == "floor":
             return self.most(lambda cell: not np.isnan(floor_of(*parse_number(cell)[:2])))
         if name == "year_built":
-            return self.most(lambda cell: _amount(parse_number(cell)) >= schema.POSSIBLE[name][0])
+            return self.most(lambda cell: _amount(cell) >= schema.POSSIBLE[name][0])
         if name in schema.NUMBERS:
             return self.most(r"\D*\d", 0) if name == "price" else self.most(r"\D{0,4}\d")
         if name == "photos":
             return self.most(r".*(?:/|\.[A-Za-z])")
         return name not in schema.PROSE or not self.most(r"[\d.,]+$")
 
-    def _could_be(self, name: str) -> bool:
+    def could_be(self, name: str) -> bool:
         """The same for a header that is none of its names, of which more is asked."""
-        is_years = self.most(r"(?:19|20)\d\d(?:\.0)?$", 0.9)
-        length = sum(map(len, self.cells)) / max(len(self.cells), 1)
-        low, high = _MIDDLES.get(name, (0, 0))
-        in_range, is_words = low <= self.middle <= high, math.isnan(self.middle) and self.most(r".*[^\W\d]{2}")
+        if name not in self._could:
+            self._could[name] = self._could_be(name)
+        return self._could[name]
+
+    def _could_be(self, name: str) -> bool:
+        is_years, length = (
+            self.most(r"(?:19|20)\d\d(?:\.0)?$", 0.9),
+            sum(map(len, self.cells)) / max(len(self.cells), 1),
+        )
+        in_range = name in _MIDDLES and _MIDDLES[name][0] <= self.middle <= _MIDDLES[name][1]
+        is_words = self.most(r".*[^\W\d]{2}") and math.isnan(self.middle)
         match name:
             case "price" | "area_m2" | "lot_m2":
                 is_a_count = self.most(r"\d\d?$", 0.9) and self.middle < 15
@@ -108,14 +122,14 @@ class ColumnSample:
             case "lat" | "lon":
                 return in_range and self.most(r"-?\d+[.,]\d{3}")
             case "month" | "day" | "year":
-                return in_range and self.most(lambda cell: low <= parse_number(cell).number <= high, 0.95)
+                return in_range and self.most(lambda cell: 0 < _amount(cell) <= _MIDDLES[name][1], 0.95)
             case "share":
                 is_a_code = self.most(r"[02-9](?:\.0)?$", 0) and not self.most("100", 0)
                 return self.most(is_whole_share, 0.3) and not is_a_code
             case "right":
                 return self.most(r"\D", 0.8) and self.most(right_of, 0.8)
             case "floor":
-                return 0 < length < 25 and not self.middle > high and self.bears_out(name) and not self.most(r"\D+\(")
+                return 0 < length < 25 and not self.middle > 30 and self.bears_out(name) and not self.most(r"\D+\(")
             case "date":
                 return self.most(_DATED) and not is_years and length < 40 and self.bears_out(name)
             case "rooms" | "bedrooms" | "bathrooms":
@@ -125,7 +139,7 @@ class ColumnSample:
             case "postcode":
                 return self.most(r"(?=.*\d)[A-Z\d -]{4,9}$")
             case "description":
-                return is_words and length > 80 and not self.most(r"[\[{]|http")
+                return is_words and length > 80 and not self.most(r"[\[{]|[!-~]{40}")
             case "title" | "address":
                 return is_words and length < 150 and self.variety > 0.3
             case "district" | "property_type" | "condition":
@@ -133,7 +147,8 @@ class ColumnSample:
         return in_range
 
 
-def _amount(figure: ParsedNumber) -> float:
+def _amount(cell: str) -> float:
+    figure = parse_number(cell)
     return figure.number * (1000 if figure.unsure else 1)
 
 
@@ -145,7 +160,7 @@ def products(samples: dict[str, ColumnSample], among: Iterable[str] = ()) -> Ite
     logs: dict[str, np.ndarray] = {}
     for header in dict.fromkeys([*among, *samples]):
         numbers = samples[header].numbers if len(logs) < _MAX_FACTORS else np.zeros(0)
-        if len(positive := numbers[numbers > 0]) > 1 and np.log10(positive).std() > 3 * _TOLERANCE:
+        if len(positive := numbers[numbers > 0]) > 1 and np.log10(positive).std() > 2 * _TOLERANCE:
             logs[header] = np.log10(np.where(numbers > 0, numbers, np.nan))
     threes = np.array([three for three in combinations(logs, 3) if set(among) <= set(three)], object).reshape(-1, 3)
     for total in range(3 if len(threes) else 0):

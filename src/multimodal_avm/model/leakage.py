@@ -59,11 +59,11 @@ def _formula_columns(homes: pd.DataFrame, suspects: list[str]) -> list[str]:
     price, found = homes["price"].to_numpy(), list[str]()
     for is_product in (True, False):
         while shares := _shares_of_formula(amounts.drop(columns=found), price, is_product):
-            # Of an area and a unit price, it is the one that was worked out that takes more values.
             needed = [name for name in suspects if shares.get(name, 0) > 0.2 and amounts[name].nunique() > MIN_ROWS]
             if not needed:
                 break
-            found.append(max(needed, key=lambda name: amounts[name].nunique()))
+            # If no area is known one of them may be it, and the one that was worked out takes more values.
+            found += needed if "area_m2" in amounts else [max(needed, key=lambda name: amounts[name].nunique())]
     return found
 
 
