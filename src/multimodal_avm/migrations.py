@@ -59,6 +59,8 @@ def _pipeline_3(pipeline: State) -> None:
     # A recalibration of format 1 kept no ids, only its last date.
     kept_no_ids = record["notes"] and not record["recalibrated_on"]
     record["recalibrated_until"] = pipeline["scope"]["last_day"] if kept_no_ids else np.nan
+    # Its scope knew no limits but of area and place, and took any home for a comparable.
+    pipeline["scope"] |= {"limits": {}, "levels": {}, "unvalued": [], "near_km": np.inf}
 
 
 def _feature_names(featurizer: State) -> dict[str, str]:
@@ -74,6 +76,10 @@ def _feature_names(featurizer: State) -> dict[str, str]:
 
 def _conventions_2(conventions: State) -> None:
     conventions["vectors"] = {}
+
+
+def _conventions_3(conventions: State) -> None:
+    conventions |= {"parts": {}, "basis": None, "questions": {}, "widths": {}, "patchy": []}
 
 
 def _featurizer_2(featurizer: State) -> None:
@@ -103,11 +109,6 @@ def _ensemble_2(ensemble: State) -> None:
                 matern["nu"] = 0.5 if matern.pop("rough") else 1.5
 
 
-def _pipeline_4(pipeline: State) -> None:
-    """Its scope knew no limits but of area and place, and took any home for a comparable."""
-    pipeline["scope"] |= {"limits": {}, "levels": {}, "unvalued": [], "near_km": np.inf}
-
-
 def _extractor_2(extractor: State) -> None:
     extractor |= {"wording": None, "blind_proxy": None}
 
@@ -135,10 +136,10 @@ def _ensemble_3(ensemble: State) -> None:
 
 # For each stage, the steps from version 1 to 2, from 2 to 3, and so on.
 STEPS: dict[str, tuple[Callable[[State], None], ...]] = {
-    "pipeline": (_pipeline_2, _pipeline_3, _pipeline_4),
+    "pipeline": (_pipeline_2, _pipeline_3),
+    "conventions": (_conventions_2, _conventions_3),
     "extractor": (_extractor_2,),
     "matcher": (_matcher_2,),
-    "conventions": (_conventions_2,),
     "featurizer": (_featurizer_2, _featurizer_3),
     "ensemble": (_ensemble_2, _ensemble_3),
 }

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from copy import copy
 from pathlib import Path
 from typing import Self
@@ -13,14 +14,16 @@ from multimodal_avm import schema
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.ingest import extras, measures, prices
-from multimodal_avm.ingest.cells import Cells, as_text, sole
-from multimodal_avm.ingest.columns import assign_columns
+from multimodal_avm.ingest.cells import Cells, as_text, quoted, sample_of, sole
+from multimodal_avm.ingest.columns import ColumnChooser
 from multimodal_avm.ingest.conventions import Conventions, ListingTable, Origin
 from multimodal_avm.ingest.dates import settle_order
 from multimodal_avm.ingest.headers import key_of, terms_of
-from multimodal_avm.ingest.numbers import BARE, MarkEvidence, settle_marks
-from multimodal_avm.ingest.rows import COUNT, Rows
-from multimodal_avm.ingest.words import area_unit_in
+from multimodal_avm.ingest.numbers import BARE, OTHER_MARK, MarkEvidence, settle_marks
+from multimodal_avm.ingest.rows import COUNT, UNREAD, AmbiguousCellError, Rows
+from multimodal_avm.ingest.words import area_unit_in, currency_in
+
+_MANY, _PATCHY_FROM = 3, 0.05
 
 log = logging.getLogger(__name__)
 
@@ -52,19 +55,22 @@ class ListingParser:
         if pieces and self._is_undecided:
             for piece in pieces():
                 self.transform(piece)  # to stop now at a row that needs the answer, and not half way
+        with suppress(AmbiguousCellError):  # It is for `transform` to raise.
+            self._fit_patchy(self._read(sample))
         return self
 
     def transform(self, table: pd.DataFrame) -> pd.DataFrame:
         """One row for each of the table's, which depends on no other. Messages count rows by a numeric index."""
         if not hasattr(self, "conventions"):
             raise MavmError("the parser is not fitted; call `fit` first")
-        return self._parse(self._rows(table))
+        return self._listings(self._read(self._rows(table)))
 
     def fit_transform(self, table: pd.DataFrame) -> pd.DataFrame:
         """Quicker than the two, as each cell is looked at once."""
         rows = self._fit_columns(table)
         self._fit_conventions(rows, [rows])
-        return self._parse(rows)
+        self._fit_patchy(self._read(rows))
+        return self._listings(rows)
 
     def ambiguous_rows(self, table: pd.DataFrame) -> np.ndarray:
         """The rows with a cell that other rows could make us read another way. It needs no fitting."""
@@ -91,10 +97,12 @@ class ListingParser:
         return rows
 
     def _fit_columns(self, table: pd.DataFrame) -> Rows:
+        chooser = ColumnChooser(table, self.config, self.known)
         try:
-            self.conventions = found = assign_columns(table, self.config, self.known)
+            self.conventions = found = chooser.choose()
         except InputError as error:
             raise InputError(f"{self._source}: {error}") from error
+        self._guessed, self._unit_prices = chooser.guessed, chooser.unit_prices
         rows, known = Rows(table, found, self._source), self.known or Conventions()
         self._counted = [name for name in schema.BOOLEAN_FACTS if name in rows.cells and self._is_counted(name, rows)]
         rows.add_counts(self._counted)
@@ -122,7 +130,9 @@ class ListingParser:
         numbers |= areas
         if "price" in numbers:
             terms = prices.header_terms(sample.headers["price"], self.config.price_per)
-            self._prices = numbers["price"] = prices.PriceEvidence(header=terms, dollar=self.config.currency)
+            self._prices = numbers["price"] = prices.PriceEvidence(
+                header=terms, dollar=self.config.currency, given=self.config.multiples
+            )
         for rows in pieces:
             for name, evidence in numbers.items():
                 evidence.add(rows.figures[name])
@@ -139,14 +149,45 @@ class ListingParser:
                 found.units[sample.headers[name]] = unit
                 marks[name] = area.mark_by_size(unit) or marks[name]
             self._is_undecided |= not unit or bool(area.unsure and not marks[name])
-        marks |= {name: "." for name in found.numeric if numbers[name].unsure and not marks[name]}
+        for name, unit in found.numeric.items():
+            if currency_in(unit) and not known and not numbers[name].proven and (mark := sole(numbers[name].unsure)):
+                marks[name] = OTHER_MARK[mark]  # Money has no third decimal.
+        usual = "," if [*marks.values()].count(",") > [*marks.values()].count(".") else "."
+        marks |= {name: "." if known else usual for name in found.numeric if numbers[name].unsure and not marks[name]}
         found.decimals = {n: mark for n, mark in marks.items() if mark and (numbers[n].unsure or numbers[n].proven)}
         # When scoring, a price cell must decide nothing.
         self._from_price = self._prices.given_away if "price" in numbers and known is None else []
         found.from_price = [name for name in self._from_price if name not in sample.cells]
-        for header, why in found.dropped.items():
-            if known is None and sample.table[header].notna().any():
+        self._fit_labels(sample)
+        if known is None:
+            self._report(sample)
+
+    def _fit_labels(self, sample: Rows) -> None:
+        found, known = self.conventions, self.known
+        for name in sample.cells.keys() & {"postcode", "building_id"} if known is None else ():
+            if codes := [cell for cell in sample_of(sample.cells[name]) if cell.isdigit()]:
+                found.widths[name] = min(map(len, [code for code in codes if code[0] == "0"] or codes))
+        # `pending` names no deal, so it is of the one that the others name.
+        deals = sample_of(sample.cells["deal"]) if "deal" in sample.cells and known is None else []
+        self._usual_deal = sole(set(map(prices.deal_of, deals)) - {None})
+
+    def _fit_patchy(self, rows: Rows) -> None:
+        """A fault that a column is full of says nothing about one ad, so it is reported once, and not for each."""
+        for kind, name, faulty, code in rows.faults:
+            is_minor = kind == schema.DOUBTS and code in UNREAD and name not in rows.found.vectors
+            if is_minor and faulty.sum() >= max(_MANY, _PATCHY_FROM * rows.cells[name].count()):
+                rows.found.patchy = sorted({*rows.found.patchy, name})
+                said = faulty.sum(), rows.headers.get(name, name), quoted(rows.cells[name][faulty.argmax()])
+                log.warning("%s: can't read %d cells of the column %r, such as %s; left empty", self._source, *said)
+
+    def _report(self, sample: Rows) -> None:
+        for header, role in self._guessed.items():
+            log.info("%s: took the column %r for %s; `read.columns` can say otherwise", self._source, header, role)
+        for header, why in self.conventions.dropped.items():
+            if sample.table[header].notna().any():
                 log.info("%s: left out the column %r: %s", self._source, header, why)
+        for remark in self._prices.remarks() if "price" in sample.cells else ():
+            log.warning("%s: %s", self._source, remark)
 
     def _stated_unit(self, header: str) -> str | None:
         learned = {key_of(each): unit for each, unit in self.known.units.items()} if self.known else {}
@@ -157,11 +198,15 @@ class ListingParser:
             return unit
         if area.name != "area_m2":
             return self.conventions.units.get(sample.headers.get("area_m2", ""), "m2")
-        return measures.unit_by_size(sample.figures[area.name], self._marks[area.name])
+        per = {area_unit_in(terms_of(header)) for header in self._unit_prices} - {None}
+        return sole(per) or measures.unit_by_size(sample.figures[area.name], self._marks[area.name])
 
-    def _parse(self, rows: Rows) -> pd.DataFrame:
-        rows.read_texts(Path(self.path).parent if self.path else Path(), self.config.currency)
+    def _read(self, rows: Rows) -> Rows:
+        rows.read_texts(Path(self.path).parent if self.path else Path(), self.config.currency, self._usual_deal)
         rows.read_numbers(self._marks)
         if "price" in rows.cells:
             rows.read_prices(self._prices, self._from_price)
+        return rows
+
+    def _listings(self, rows: Rows) -> pd.DataFrame:
         return ListingTable.of(rows.listings(), Origin(self.conventions, self.path))
