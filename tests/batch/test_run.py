@@ -109,6 +109,17 @@ def test_folders_patterns_and_standard_input(score, plain, homes, ads, tmp_path)
     assert pd.read_json(tmp_path / "piped.json")["value"].to_numpy() == pytest.approx(whole["value"][11:].to_numpy())
 
 
+def test_compressed_files_in_a_folder_are_scored_but_not_a_zip_of_photos(score, plain, homes, ads, tmp_path):
+    (night := tmp_path / "night").mkdir()
+    homes[:11].to_csv(night / "a.csv.gz", index=False)
+    homes[11:].to_csv(night / "b.csv.zip", index=False)
+    homes.to_csv(night / "photos.zip", compression={"method": "zip", "archive_name": "1.jpg"})
+    homes.to_csv(night / "notes.txt.gz")
+    summary, values = score(plain, night)
+    assert (summary.alarms, summary.files) == ([], 2)
+    assert_frame_equal(values.drop(columns="file"), score(plain, ads)[1])
+
+
 def test_an_unreadable_file_among_others_is_an_alarm_and_alone_an_error(score, plain, ads, tmp_path):
     (broken := tmp_path / "broken.parquet").write_text("not Parquet")
     summary, values = score(plain, broken, ads)

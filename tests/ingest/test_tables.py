@@ -1,19 +1,26 @@
 """File formats, in and out."""
 
+import codecs
 import csv
+import gzip
+import io
 import json
 import zipfile
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
+from pyarrow import parquet
 
+from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest import check_output, read_listings, write_table
+from multimodal_avm.ingest import Conventions, check_output, parse_listings, read_listings, write_table
 from multimodal_avm.ingest.delimited import read_delimited
-from multimodal_avm.ingest.write import FORMATS
+from multimodal_avm.ingest.stream import stream_listings
+from multimodal_avm.ingest.write import FORMATS, table_writer
 from multimodal_avm.reasons import briefly, unpacked
 
 ROWS = '007,2024-01-31,150000,85.5,1.125,true,"Θέα, ""sea""\nview"\nb,2024-02-01,90000,40,2,false,x\n'
@@ -109,6 +116,83 @@ def test_a_kyero_feed(read):
     wanted = ["K1", 700, "rent", 80, "Luminoso", ["https://x.example/1.jpg"]]
     assert listings.loc[0, ["listing_id", "price", "deal", "area_m2", "description", "photos"]].tolist() == wanted
     assert "600111222" not in listings.to_csv()
+
+
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", method) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return content.getvalue()
+
+
+def zstd(content):
+    return pa.compress(content, "zstd", asbytes=True)
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_a_compressed_file_reads_as_the_plain_one_whole_or_streamed(read, tmp_path, suffix):
+    write_table(listings := read(CLEAN), tmp_path / f"out{suffix}")
+    content = (tmp_path / f"out{suffix}").read_bytes()
+    beside = dict.fromkeys(("README.txt", f"__MACOSX/._ads{suffix}", "photos/1.jpg"), "x")
+    for name, packed in {
+        f"ads{suffix}.GZ": gzip.compress(content[:50]) + gzip.compress(content[50:]),
+        f"ads{suffix}.zst": zstd(content[:50]) + zstd(content[50:]),
+        "ads.zip": zipped({f"export/ads{suffix}": content} | beside),
+    }.items():
+        assert_frame_equal(read(packed, name), listings, check_like=True)
+        assert_frame_equal(next(stream_listings(tmp_path / name, Config(), Conventions())), listings, check_like=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-20], "can't be unpacked"),
+        ("a.csv.zst", zstd(CLEAN.encode())[:-20], "can't be unpacked"),
+        ("a.csv.gz", CLEAN, "can't be unpacked"),
+        ("a.csv.gz", gzip.compress(b""), "empty"),
+        ("a.gz", gzip.compress(CLEAN.encode()), "extension"),
+        ("a.zip", CLEAN, "can't be unpacked"),
+        ("a.zip", zipped({"a.csv": CLEAN}, zipfile.ZIP_STORED).replace(b"150000", b"950000"), "CRC"),
+        ("a.zip", zipped({"a.csv": CLEAN}, zipfile.ZIP_BZIP2), "deflate"),
+        ("a.zip", zipped({"1.jpg": "x", "inner.zip": "x"}), "holds none"),
+        ("a.zip", zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "'a.csv', 'b.csv'"),
+    ],
+    ids=lambda _: "",
+)
+def test_a_compressed_file_that_can_t_be_read_is_named_with_the_cause(read, name, content, cause):
+    with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+        read(content, name)
+
+
+def test_a_small_file_that_unpacks_to_64_gigabytes_is_refused(read):
+    with pytest.raises(InputError, match="unpacks to more than 256 MB"):
+        read(zstd(bytes(2**26)) * 2**10, "ads.csv.zst")
+
+
+def test_parquet_s_binary_strings_and_nested_structs_read_as_json_s_do(read, tmp_path):
+    place = {"location": {"lat": 37.9, "lon": 23.7}}
+    ad = {"id": "07", "price": {"amount": 5}, "title": "Θέα", "photos": ["/1.jpg"], "home": place}
+    binary = ad | {"id": b"07", "title": "Θέα".encode(), "photos": [b"/1.jpg"]}
+    table = pa.Table.from_pylist([binary, {"id": b"\xff"}])
+    parquet.write_table(table, tmp_path / "ads.parquet")
+    wanted = read(json.dumps([ad, {"id": "\\xff"}]), "ads.json")
+    assert wanted.loc[0, ["title", "lat"]].tolist() == ["Θέα", 37.9]
+    assert_frame_equal(read_listings(tmp_path / "ads.parquet"), wanted)
+    assert_frame_equal(parse_listings(table), wanted)
+    for _ in range(21):
+        place = {"in": place}
+    with pytest.raises(InputError, match="nested more than 20"):
+        parse_listings(pa.Table.from_pylist([place]))
+
+
+@pytest.mark.parametrize(("district", "mark"), [("Κυψέλη", codecs.BOM_UTF8), ("Kypseli", b"")])
+def test_csv_is_marked_for_excel_unless_it_is_ascii(tmp_path, district, mark):
+    with table_writer(tmp_path / "out.csv") as write:
+        write(pd.DataFrame({"district": ["Plaka"]}))
+        write(pd.DataFrame({"district": [district]}))
+    assert (tmp_path / "out.csv").read_bytes() == mark + f"district\r\nPlaka\r\n{district}\r\n".encode()
+    assert pd.read_csv(tmp_path / "out.csv")["district"].tolist() == ["Plaka", district]
+    assert [path.name for path in tmp_path.iterdir()] == ["out.csv"]
 
 
 def test_another_encoding_is_named_and_can_be_set(read):

@@ -2,6 +2,7 @@
 
 import glob
 import logging
+import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.conventions import Conventions, concat_listings
 from multimodal_avm.ingest.delimited import NoAdsError
 from multimodal_avm.ingest.stream import stream_listings
-from multimodal_avm.ingest.tables import EXTENSIONS, STANDARD_INPUT, scraped_ads
+from multimodal_avm.ingest.tables import EXTENSIONS, STANDARD_INPUT, format_of, scraped_ads, tables_in
 
 log = logging.getLogger(__name__)
 
@@ -95,9 +96,21 @@ def _files_in(name: Path) -> list[Path]:
     files = sorted(path for path in found if path.is_file() and not path.name.startswith((".", "~$")))
     # A text file in a folder is more likely a note than a table.
     readable = set(EXTENSIONS) - ({".txt"} if name.is_dir() else set())
-    if others := Counter(path.suffix or path.name for path in files if path.suffix.lower() not in readable):
+    tables = {path: format_of(path) in readable or _is_a_packed_table(path) for path in files}
+    if others := Counter(path.suffix or path.name for path in files if not tables[path]):
         log.info("%s: passed over %s", name, ", ".join(f"{count:,} {kind}" for kind, count in others.most_common(5)))
-    return [path for path in files if path.suffix.lower() in readable]
+    return list(filter(tables.get, files))
+
+
+def _is_a_packed_table(path: Path) -> bool:
+    """Unlike a zip of photos. A broken zip counts, so that reading it says what is wrong."""
+    if path.suffix.lower() != ".zip":
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return bool(tables_in(archive))
+    except (OSError, ValueError, RuntimeError, zipfile.BadZipFile):
+        return True
 
 
 def _would_hold(name: Path, output: Path) -> bool:

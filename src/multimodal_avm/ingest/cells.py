@@ -110,6 +110,8 @@ def text_of(value: Any) -> str | None:
     """A typed value as a cell that reads back as the same value."""
     if isinstance(value, str):
         return value.encode(errors="replace").decode()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, list | tuple | np.ndarray):

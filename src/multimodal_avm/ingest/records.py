@@ -3,8 +3,7 @@
 import json
 from collections.abc import Iterator
 from itertools import chain, count
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from xml.etree.ElementTree import Element, ParseError
 
 import pandas as pd
@@ -161,13 +160,13 @@ def _flatten(item: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[st
             yield prefix + key, text_of(value) if isinstance(value, list) and not is_number_list(value) else value
 
 
-def read_kyero(path: Path) -> pd.DataFrame:
+def read_kyero(file: BinaryIO) -> pd.DataFrame:
     from defusedxml import DefusedXmlException
     from defusedxml.ElementTree import iterparse
 
     rows = []
     try:
-        for _, element in iterparse(path):
+        for _, element in iterparse(file):
             if element.tag == "property":
                 rows.append(_kyero_row(element))
                 element.clear()

@@ -1,10 +1,13 @@
 """Opens a file of any format as a table of cells, not yet parsed: whole, or piece by piece."""
 
 import sys
+import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePath
+from typing import BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -13,10 +16,12 @@ from multimodal_avm.config import ReadConfig
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.delimited import NoAdsError, read_delimited, utf8_blocks
 from multimodal_avm.ingest.layout import HEAD_ROWS, find_header, tidy
-from multimodal_avm.ingest.records import read_json, read_json_lines, read_kyero
+from multimodal_avm.ingest.records import MAX_DEPTH, read_json, read_json_lines, read_kyero
 
 MAX_BYTES = 8 * 2**30
 MAX_UNPACKED = 4 * 2**30
+# Tables shrink some tens of times. Past this size, a file that grows more than that is refused, and so refused early.
+ANY_GROWTH, MAX_GROWTH = 256 * 2**20, 100
 PARQUET_ROWS = 50_000
 STANDARD_INPUT = Path("-")
 PAGES, LISTINGS = "pages.sqlite", "listings.csv"  # in a scrape's folder
@@ -26,6 +31,7 @@ _TEXT |= {".json": read_json, ".geojson": read_json, ".jsonl": read_json_lines, 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _READ_WHOLE = (*_WORKBOOKS, ".json", ".geojson", ".xml")
 EXTENSIONS = (*_TEXT, *_WORKBOOKS, ".parquet", ".xml")
+_CODECS = {".gz": "gzip", ".zst": "zstd"}
 
 
 def scraped_ads(folder: Path) -> Path | None:
@@ -33,10 +39,21 @@ def scraped_ads(folder: Path) -> Path | None:
     return folder / LISTINGS if (folder / PAGES).is_file() else None
 
 
+def format_of(path: PurePath) -> str:
+    """The extension that says how to read it: `.csv` for `ads.csv.gz` too."""
+    return (path.with_suffix("") if path.suffix.lower() in _CODECS else path).suffix.lower()
+
+
+def tables_in(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """Without hidden files, and without text files if there are others, as those are more likely notes."""
+    shown = [part for part in archive.infolist() if not PurePath(part.filename).name.startswith((".", "~$"))]
+    tables = [part for part in shown if part.filename.lower().endswith(EXTENSIONS)]
+    return [part for part in tables if not part.filename.lower().endswith(".txt")] or tables
+
+
 def read_table(path: Path, config: ReadConfig) -> pd.DataFrame:
     with naming(path):
-        _check_size(path)
-        return whole_table(list(raw_pieces(path, config)))
+        return whole_table(list(raw_pieces(path, config, is_kept_whole=True)))
 
 
 def whole_table(pieces: list[pd.DataFrame]) -> pd.DataFrame:
@@ -60,29 +77,33 @@ def naming(path: Path) -> Iterator[None]:
         raise type(error)(f"{name_of(path)}: {error}") from error
 
 
-def raw_pieces(path: Path, config: ReadConfig) -> Iterator[pd.DataFrame]:
+def raw_pieces(path: Path, config: ReadConfig, is_kept_whole: bool = False) -> Iterator[pd.DataFrame]:
     """The rows as they are in the file. A piece may lack the last columns of another."""
-    suffix = path.suffix.lower()
     if path == STANDARD_INPUT:
         yield from read_json_lines(utf8_blocks(sys.stdin.buffer, config.encoding))
         return
     if path.is_dir():
         raise InputError("a folder, not a file of ads")
-    if not path.stat().st_size and path.is_file() and suffix in EXTENSIONS:
+    size, suffix = path.stat().st_size, format_of(path)
+    if suffix not in (*EXTENSIONS, ".zip"):
+        raise InputError(f"the extension must be one of {', '.join(EXTENSIONS)}, alone or before .gz or .zst; or .zip")
+    if not size and path.is_file():
         raise NoAdsError("it is empty")
-    if suffix in _READ_WHOLE:
-        _check_size(path)
-    if suffix in _TEXT:
-        with path.open("rb") as file:
+    if size > MAX_BYTES and (is_kept_whole or suffix in _READ_WHOLE):
+        raise InputError(f"larger than {MAX_BYTES >> 30} GB; split it")
+    with ExitStack() as stack:
+        file: BinaryIO = stack.enter_context(path.open("rb"))
+        if path.suffix.lower() not in EXTENSIONS:
+            # On disk, as some formats are read from their end. It has no name, so it can't outlast the process.
+            file = stack.enter_context(tempfile.TemporaryFile())
+            suffix = _unpack(path, file)
+            file.seek(0)
+        if suffix in _TEXT:
             yield from _TEXT[suffix](utf8_blocks(file, config.encoding))
-    elif suffix == ".parquet":
-        yield from _read_parquet(path)
-    elif suffix in _WORKBOOKS:
-        yield _read_workbook(path, config.sheet)
-    elif suffix == ".xml":
-        yield read_kyero(path)
-    else:
-        raise InputError(f"the extension must be one of {', '.join(EXTENSIONS)}")
+        elif suffix == ".parquet":
+            yield from _read_parquet(file)
+        else:
+            yield read_kyero(file) if suffix == ".xml" else _read_workbook(file, config.sheet)
 
 
 def joined(pieces: list[pd.DataFrame]) -> pd.DataFrame:
@@ -100,8 +121,11 @@ def widened(piece: pd.DataFrame, width: int) -> pd.DataFrame:
     return piece
 
 
-def from_arrow(table: pa.Table) -> pd.DataFrame:
-    table = table.flatten()
+def from_arrow(table: pa.Table, depth: int = 0) -> pd.DataFrame:
+    if depth > MAX_DEPTH:
+        raise InputError(f"a column is nested more than {MAX_DEPTH} levels deep")
+    if any(map(pa.types.is_struct, table.schema.types)):
+        return from_arrow(table.flatten(), depth + 1)
     columns = [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
     for at, kind in enumerate(table.schema.types):
         if pa.types.is_nested(kind) and "string_view" in str(kind):  # polars' lists of text, which pandas can't take
@@ -109,31 +133,52 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
     return table.select(columns).to_pandas(ignore_metadata=True, integer_object_nulls=True)
 
 
-def _check_size(path: Path) -> None:
-    if path != STANDARD_INPUT and path.stat().st_size > MAX_BYTES:
-        raise InputError(f"larger than {MAX_BYTES >> 30} GB; split it")
+def _unpack(path: Path, target: BinaryIO) -> str:
+    """Gives the extension of what was in it."""
+    limit = min(max(ANY_GROWTH, MAX_GROWTH * path.stat().st_size), MAX_UNPACKED)
+    try:
+        with ExitStack() as stack:
+            if codec := _CODECS.get(path.suffix.lower()):
+                name, source = path, stack.enter_context(pa.input_stream(path, codec))
+            else:
+                archive = stack.enter_context(zipfile.ZipFile(path))
+                if len(tables := tables_in(archive)) != 1:
+                    names = [table.filename for table in tables[:5]]
+                    raise InputError(f"it must hold one file of ads, and holds {names or 'none'}")
+                # Python unpacks the other methods with no bound on memory.
+                if tables[0].compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    raise InputError("it is packed by another method than deflate; unpack it first")
+                name, source = Path(tables[0].filename), stack.enter_context(archive.open(tables[0].filename))
+            while block := source.read(2**20):
+                target.write(block)
+                if target.tell() > limit:
+                    raise InputError(f"it unpacks to more than {limit >> 20:,} MB; unpack it first")
+    except (OSError, EOFError, UnicodeError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"it can't be unpacked: {error}") from error
+    return format_of(name)
 
 
-def _read_parquet(path: Path) -> Iterator[pd.DataFrame]:
+def _read_parquet(source: BinaryIO) -> Iterator[pd.DataFrame]:
     from pyarrow import parquet
 
     try:
-        with parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+        with parquet.ParquetFile(source, buffer_size=2**20, pre_buffer=False) as file:
             for batch in file.iter_batches(PARQUET_ROWS):
                 yield from_arrow(pa.Table.from_batches([batch]))
     except (pa.ArrowException, KeyError) as error:
         raise InputError(f"not a Parquet file that can be read: {error}") from error
 
 
-def _read_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
+def _read_workbook(file: BinaryIO, sheet: str | None) -> pd.DataFrame:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
+        if zipfile.is_zipfile(file):
+            with zipfile.ZipFile(file) as archive:
                 if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
                     raise InputError(f"it unpacks to more than {MAX_UNPACKED >> 30} GB")
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        file.seek(0)
+        with CalamineWorkbook.from_filelike(file) as book:
             if sheet is not None and sheet not in book.sheet_names:
                 raise InputError(f"`read.sheet` is {sheet!r}, but its sheets are {book.sheet_names}")
             sheets = {

@@ -1,7 +1,9 @@
 """Writes a table in the format that its extension names. Text never becomes a spreadsheet's formula."""
 
+import codecs
 import datetime as dt
 import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -56,6 +58,13 @@ def _csv(path: Path, target: Path) -> Iterator[Write]:
             _by_column(frame, _for_csv).to_csv(file, sep=separator, header=headers, index=False, lineterminator="\r\n")
 
         yield add
+    # Excel takes a file for UTF-8 only if it starts with this mark. ASCII needs none, and some programs trip on it.
+    with path.open("rb") as written:
+        is_ascii = all(map(bytes.isascii, written))
+    if not is_ascii:
+        with path.rename(path.with_suffix(".unmarked")).open("rb") as unmarked, path.open("wb") as marked:
+            marked.write(codecs.BOM_UTF8)
+            shutil.copyfileobj(unmarked, marked)
 
 
 @contextmanager
