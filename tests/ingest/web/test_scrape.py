@@ -2,6 +2,7 @@ import gzip
 import json
 import multiprocessing
 import time
+from urllib.parse import quote
 
 import pandas as pd
 import pytest
@@ -29,6 +30,7 @@ def redirect(to):
 COMMAND = """
 import sys
 from multimodal_avm.cli import main
+exec(setup)
 sys.argv[1:], sys.stderr = arguments, open(log, "w", encoding="utf-8")
 main()
 """
@@ -42,10 +44,11 @@ def scrape(tmp_path):
         [f"multimodal_avm.{name}" for name in ("cli", "ingest.web.spider", "text.masking.contacts")]
     )
 
-    def run(profile, code=0):
-        (tmp_path / "site.toml").write_text(f"delay = 0\n{profile}")
+    def run(profile, code=0, setup=""):
+        (tmp_path / "site.toml").write_text(f"delay = 0\n{profile}", "utf-8")
         arguments, log = ["scrape", str(tmp_path / "site.toml"), "--out", str(tmp_path / "out")], tmp_path / "log"
-        command = processes.Process(target=exec, args=(COMMAND, {"arguments": arguments, "log": log}), daemon=True)
+        names = {"arguments": arguments, "log": log, "setup": setup}
+        command = processes.Process(target=exec, args=(COMMAND, names), daemon=True)
         command.start()
         command.join(120)
         assert command.exitcode == code, log.read_text("utf-8")
@@ -168,6 +171,29 @@ def test_a_site_whose_robots_file_fails_is_left_alone(new_site, scrape, reply):
     site.pages = {"/robots.txt": reply}
     assert "robots.txt can't be read" in scrape(f'sitemaps = ["{site.url}/map.xml"]', code=1)
     assert set(site.paths()) == {"/robots.txt"}
+
+
+def test_a_robots_file_is_followed_to_another_host_only_if_that_is_public(new_site, scrape):
+    site, other = new_site(), new_site()
+    site.pages = {"/ad/1": ad(1), "/ad/2": ad(2), "/ad/3": redirect(f"{other.url}/ad/3")}
+    site.pages |= {"/map.xml": sitemap(site, *site.pages), "/robots.txt": redirect(f"{other.url}/1")}
+    other.pages = {f"/{hop}": redirect(f"/{hop + 1}") for hop in range(1, 5)} | {"/5": "User-agent: *\nDisallow: /ad/2"}
+    profile = f'sitemaps = ["{site.url}/map.xml"]'
+    assert "robots.txt can't be read (it leads to a host that is not allowed)" in scrape(profile, code=1)
+    assert (site.paths(), other.paths()) == (["/robots.txt"], [])
+
+    log = scrape(profile, setup="import ipaddress; ipaddress.IPv4Address.is_global = True")
+    assert all(said in log for said in ("1 ads read", "/ad/2: robots.txt forbids it", "/ad/3: it leads to a host"))
+    assert other.paths() == ["/1", "/2", "/3", "/4", "/5"]
+
+
+@pytest.mark.parametrize("pattern", ["/αγγελία/", quote("/αγγελία/")])
+def test_a_greek_site_is_read_by_its_own_words_and_in_its_own_language(new_site, scrape, pattern):
+    site = new_site()
+    site.pages = {quote("/αγγελία/1"): ad(1), quote("/νέα/2"): ad(2)}
+    site.pages["/map.xml"] = sitemap(site, *site.pages)
+    assert "1 ads read" in scrape(f'sitemaps = ["{site.url}/map.xml"]\nad_pattern = "{pattern}"')
+    assert not any("Accept-Language" in visit.headers for visit in site.visits)
 
 
 def test_every_fault_in_a_profile_is_named(scrape):

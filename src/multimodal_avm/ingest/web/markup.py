@@ -1,38 +1,22 @@
 """An ad's cells from its page: the profile's selectors, then schema.org, then OpenGraph."""
 
 import html
-import json
-from collections.abc import Iterator
+import re
+from collections import Counter
 from typing import Any
-from urllib.parse import urljoin
+from urllib.parse import unquote, urlsplit
 
-from extruct.w3cmicrodata import MicrodataExtractor
 from scrapy.http import TextResponse
 
 from multimodal_avm.ingest.cells import URL, text_of
 from multimodal_avm.ingest.headers import candidates
+from multimodal_avm.ingest.web.items import ABOUT_THE_AD, DEALS, HOMES, Node, items_of, joined, types_of, values_of
 
-MAX_DEPTH = 20
 MAX_PHOTOS = 100
 
-_HOMES = {"Apartment", "House", "SingleFamilyResidence", "Residence", "Accommodation", "Suite", "ApartmentComplex"}
-_ABOUT_THE_AD = _HOMES | {
-    "RealEstateListing",
-    "Product",
-    "Offer",
-    "AggregateOffer",
-    "RentAction",
-    "BuyAction",
-    "SellAction",
-}
-# Only these lead to more about the same home; the rest lead to its seller, or to other homes.
-_WRAPPERS = ("@graph", "mainEntity", "about")
-_INWARDS = (*_WRAPPERS, "itemOffered", "object", "offers", "priceSpecification", "location", "address", "geo")
 _PROPERTIES = {
     "listing_id": ("sku", "productID"),
     "date": ("datePosted", "datePublished"),
-    "price": ("price",),
-    "currency": ("priceCurrency",),
     "area_m2": ("floorSize", "size"),
     "lot_m2": ("lotSize",),
     "year_built": ("yearBuilt",),
@@ -43,7 +27,7 @@ _PROPERTIES = {
     "property_type": ("accommodationCategory",),
     "lat": ("latitude",),
     "lon": ("longitude",),
-    "address": ("streetAddress",),
+    "address": ("streetAddress", "address"),
     "postcode": ("postalCode",),
     "district": ("addressLocality",),
 }
@@ -60,19 +44,28 @@ _OPEN_GRAPH = {
     "district": ("og:locality",),
     "photos": ("og:image",),
 }
-_UNIT_CODES = {"MTK": "m2", "FTK": "sqft", "YDK": "sqyd", "ACR": "acres", "HAR": "ha", "MON": "month", "WEE": "week"}
-_DEALS = {"RentAction": "rent", "LeaseOut": "rent", "BuyAction": "sale", "SellAction": "sale", "Sell": "sale"}
+_AREAS = {"MTK": "m2", "FTK": "sqft", "YDK": "sqyd", "ACR": "acres", "HAR": "ha"}
+_UNIT_CODES = _AREAS | {"ANN": "year", "MON": "month", "WEE": "week", "DAY": "day", "C62": ""}
+_NOT_THE_PRICE = {"StrikethroughPrice", "Downpayment", "Installment", "ActivationFee", "CleaningFee"}
+_STRUCK = "del, s, strike, .line-through, [style*=line-through]"
 _JOINED_BY = {"photos": "|", "description": "\n"}  # Other columns take the first thing found.
 _OF_A_HOME = {"price", "area_m2", "bedrooms", "rooms", "property_type"}
+_TELL_HOMES_APART = ("listing_id", "price", "area_m2", "address")
 
-Node = dict[str, Any]
+_HERE = "."
 
 
 def read_page(page: TextResponse, fields: dict[str, str]) -> dict[str, str] | None:
     """None if the page shows no home."""
     if not page.text.strip() or page.selector.type == "json":
         return None
-    cells = _open_graph(page) | _schema_org(page) | _selected(page, fields)
+    selected = _selected(page, {name: selector for name, selector in fields.items() if name != "price"})
+    # A struck-through price is the one before a cut. Its element stays, as a selector may go by it.
+    for struck in (found.root for found in page.css(_STRUCK)):
+        struck[:], struck.text = [], None
+        struck.attrib.pop("itemprop", None)
+    selected |= _selected(page, {name: selector for name, selector in fields.items() if name == "price"})
+    cells = _open_graph(page) | _schema_org(_main_item(page)) | selected
     if not cells.keys() & _OF_A_HOME:
         return None
     base = page.url if URL.match(page.url) else cells.get("url", "")
@@ -80,13 +73,6 @@ def read_page(page: TextResponse, fields: dict[str, str]) -> dict[str, str] | No
     photos = [url for path in cells.pop("photos", "").split("|") if path and URL.match(url := joined(base, path))]
     cells |= {"url": base if URL.match(base) else "", "photos": "|".join(list(dict.fromkeys(photos))[:MAX_PHOTOS])}
     return {name: cell for name, cell in cells.items() if cell}
-
-
-def joined(base: str, link: str) -> str:
-    try:
-        return urljoin(base, link.strip())
-    except ValueError:
-        return ""
 
 
 def _selected(page: TextResponse, fields: dict[str, str]) -> dict[str, str]:
@@ -116,84 +102,123 @@ def _open_graph(page: TextResponse) -> dict[str, str]:
     return cells
 
 
-def _schema_org(page: TextResponse) -> dict[str, str]:
-    nodes = list(_about_the_ad(_items(page), False, 0))
-    whole = [node for node in nodes if _types(node) & _ABOUT_THE_AD]
-    cells = {name: _first(nodes, keys) for name, keys in _PROPERTIES.items()}
-    cells |= {"title": _first(whole, ("name",)), "url": _first(whole, ("url", "mainEntityOfPage"))}
-    cells["description"] = max((_cell(node.get("description")) for node in whole), key=len, default="")
-    cells["photos"] = "|".join(
-        _image(image) for node in whole for key in ("image", "photo") for image in _all(node, key)
-    )
-    kinds = [kind for node in nodes for kind in sorted(_types(node) | _types(node, "businessFunction"))]
-    cells["deal"] = next((_DEALS[kind] for kind in kinds if kind in _DEALS), "")
-    cells["property_type"] = cells["property_type"] or next((kind for kind in kinds if kind in _HOMES), "")
-    if cells["price"] and (per := _first([node for node in nodes if "price" in node], ("unitCode", "unitText"))):
-        cells["price"] += f" / {_UNIT_CODES.get(per, per)}"
-    for extra in (extra for node in nodes for extra in _all(node, "additionalProperty") if isinstance(extra, dict)):
-        for name in candidates(_cell(extra.get("name"))):
-            cells[name] = cells.get(name) or _cell(extra)
-            break
-    amenities = [_amenity(amenity) for node in nodes for amenity in _all(node, "amenityFeature")]
-    cells["description"] = "\n".join(filter(None, (cells["description"], ", ".join(filter(None, amenities)))))
+def _main_item(page: TextResponse) -> list[Node]:
+    """With the nodes of other items that tell more of the same home."""
+    stated = page.css('link[rel=canonical]::attr(href), meta[property="og:url"]::attr(content)').getall()
+    here = {_path(page, url) for url in (*stated, page.url, page.url.partition("?")[0])} - {""}
+    heading = " ".join(page.css('h1 ::text, title::text, meta[property="og:title"]::attr(content)').getall())
+    items = [(nodes, _schema_org(nodes)) for nodes in items_of(page)]
+    for _, cells in items:
+        if path := _path(page, cells.pop("url", "")):
+            cells["url"] = _HERE if path in here else path
+
+    def is_elsewhere(cells: dict[str, str]) -> bool:
+        return bool(here) and cells.get("url", _HERE) != _HERE
+
+    def is_named(cells: dict[str, str]) -> bool:
+        return "title" in cells and cells["title"] in heading
+
+    def claim(cells: dict[str, str]) -> tuple[bool, ...]:
+        is_a_home = bool(cells.keys() & {*_OF_A_HOME, "title"})
+        return cells.get("url") == _HERE, is_a_home and not is_elsewhere(cells), is_named(cells), is_a_home
+
+    def matches(cells: dict[str, str], *names: str) -> list[bool]:
+        return [_number(cells[name]) == _number(main[name]) for name in names if name in cells and name in main]
+
+    def is_another(cells: dict[str, str]) -> bool:
+        if matches(cells, "url"):
+            return not all(matches(cells, "url", "listing_id"))
+        return is_elsewhere(cells) or not all(matches(cells, *_TELL_HOMES_APART))
+
+    main = max((cells for _, cells in items), key=claim, default={})
+    left = [(nodes, cells) for nodes, cells in items if not is_another(cells)]
+    if is_elsewhere(main) and not is_named(main) and len(left) < len(items):
+        return []  # Only other homes are marked up.
+    kinds = Counter(kind for nodes, _ in left for kind in _kinds(nodes))
+
+    def is_the_same(nodes: list[Node], cells: dict[str, str]) -> bool:
+        if cells is main or any(matches(cells, *_TELL_HOMES_APART, "url", "title", "description", "photos")):
+            return True
+        # With nothing to go by, a `Product` beside a `House` is the same home, and a second of either is not.
+        return (not matches(cells, "title") or is_named(cells)) and all(kinds[kind] == 1 for kind in _kinds(nodes))
+
+    return [node for nodes, cells in left if is_the_same(nodes, cells) for node in nodes]
+
+
+def _kinds(nodes: list[Node]) -> set[str]:
+    return {"home" if kind in HOMES else kind for node in nodes for kind in types_of(node) & ABOUT_THE_AD}
+
+
+def _path(page: TextResponse, link: str) -> str:
+    """What tells two addresses of one site apart."""
+    parts = urlsplit(link and joined(page.url, link))
+    return "" if parts.scheme == "about" else unquote(parts.path.rstrip("/") + parts.query)
+
+
+def _schema_org(nodes: list[Node]) -> dict[str, str]:
+    whole = [node for node in nodes if types_of(node) & ABOUT_THE_AD]
+    cells = {name: _first(nodes, *keys) for name, keys in _PROPERTIES.items()}
+    cells |= {"title": _first(whole, "name"), "url": _first(whole, "url", "mainEntityOfPage")}
+    cells |= _price(nodes, cells["area_m2"])
+    cells["photos"] = "|".join(_text(image, "contentUrl", "url") for image in values_of(whole, "image", "photo"))
+    kinds = [kind for node in nodes for kind in sorted(types_of(node) | types_of(node, "businessFunction"))]
+    cells["deal"] = next((DEALS[kind] for kind in kinds if kind in DEALS), "")
+    cells["property_type"] = cells["property_type"] or next((kind for kind in kinds if kind in HOMES), "")
+    for extra in values_of(nodes, "additionalProperty"):
+        for name in list(candidates(_text(extra, "name")))[:1]:
+            cells[name] = cells.get(name) or (_cell(extra) if isinstance(extra, dict) else "")
+    amenities = values_of(nodes, "amenityFeature")
+    present = [_text(it, "name") for it in amenities if _text(it, "value").lower() not in ("false", "no", "0")]
+    prose = max(map(_cell, values_of(whole, "description")), key=len, default="")
+    cells["description"] = f"{prose}\n{', '.join(filter(None, present))}".strip()
     return {name: cell for name, cell in cells.items() if cell}
 
 
-def _items(page: TextResponse) -> list[Any]:
-    items = []
-    for script in page.css('script[type="application/ld+json"]::text').getall():
-        try:
-            items.append(json.loads(script, strict=False))
-        except (ValueError, RecursionError):
-            continue  # One broken block must not hide the others.
-    return items + MicrodataExtractor().extract_items(page.selector.root, page.url)
+def _price(nodes: list[Node], area: str) -> dict[str, str]:
+    """Today's price with what it is for, as in `15 / m2 / month`. A total goes before a price by area."""
+    kinds = ("priceType", "priceComponentType")
+    current = [node for node in nodes if not any(types_of(node, key) & _NOT_THE_PRICE for key in kinds)]
+    # Beside another price, a `ListPrice` is the one before a cut.
+    current.sort(key=lambda node: ("ListPrice" in types_of(node, "priceType"), bool(_AREAS.keys() & _per(node, area))))
+    price = _first(current, "price")
+    # An offer's period is often in its specification, which may or may not repeat the amount.
+    terms = [node for node in current if _number(_first([node], "price")) in ("", _number(price))]
+    units = {unit: count for node in terms for unit, count in _per(node, area).items()}
+    for count in set(units.values()) - {"", 0, 1}:
+        total = _number(price)
+        price = f"{total / count:.2f}" if isinstance(total, float) and isinstance(count, float) else ""
+    price = price and " / ".join(filter(None, (price, *(_UNIT_CODES.get(unit, unit) for unit in units))))
+    return {"price": price, "currency": _first(terms + nodes, "priceCurrency")}
 
 
-def _about_the_ad(item: Any, inside: bool, depth: int) -> Iterator[Node]:
-    if depth > MAX_DEPTH:
-        return
-    if isinstance(item, list):
-        for part in item:
-            yield from _about_the_ad(part, inside, depth + 1)
-    elif isinstance(item, dict):
-        if isinstance(item.get("properties"), dict):  # Microdata.
-            item = item["properties"] | {"@type": item.get("type")}
-        inside = inside or bool(_types(item) & _ABOUT_THE_AD)
-        if inside:
-            yield item
-        for key in _INWARDS if inside else _WRAPPERS:
-            yield from _about_the_ad(item.get(key), inside, depth + 1)
+def _per(node: Node, area: str) -> dict[str, float | str]:
+    """The units that a price is for, and how many of each. A price for the home's whole area is its total."""
+    parts = [part for part in (node, *node.get("referenceQuantity", [])) if isinstance(part, dict)]
+    parts = [part for part in parts if not area or _cell(part) != area]
+    return {unit: _number(_plain(part, "value")) for part in parts if (unit := _plain(part, "unitCode", "unitText"))}
 
 
-def _all(node: Node, key: str) -> list[Any]:
-    value = node.get(key)
-    return value if isinstance(value, list) else [] if value is None else [value]
+def _number(text: str) -> float | str:
+    return float(text) if re.fullmatch(r"\d+(\.\d\d?)?", text) else text
 
 
-def _types(node: Node, key: str = "@type") -> set[str]:
-    return {kind.replace("#", "/").rpartition("/")[2] for kind in _all(node, key) if isinstance(kind, str)}
+def _first(nodes: list[Node], *keys: str) -> str:
+    return next(filter(None, map(_cell, values_of(nodes, *keys))), "")
 
 
-def _first(nodes: list[Node], keys: tuple[str, ...]) -> str:
-    return next(filter(None, (_cell(value) for key in keys for node in nodes for value in _all(node, key))), "")
+def _text(value: Any, *keys: str) -> str:
+    """A plain value, or this property of a node."""
+    return _first([value], *keys) if isinstance(value, dict) else _cell(value)
 
 
 def _cell(value: Any) -> str:
     """A plain value, or a quantity with its unit."""
-    unit = ""
-    if isinstance(value, dict):
-        quantity = value["properties"] if isinstance(value.get("properties"), dict) else value
-        unit = _UNIT_CODES.get(str(quantity.get("unitCode")), quantity.get("unitText") or "")
-        value = quantity.get("value")
-    text = "" if isinstance(value, dict | list) else html.unescape(text_of(value) or "").strip()
-    return f"{text} {unit}".strip() if text else ""
+    if not isinstance(value, dict):
+        return "" if isinstance(value, list) else html.unescape(text_of(value) or "").strip()
+    text = _plain(value, "value", "@value")
+    return text and f"{text} {_UNIT_CODES.get(_plain(value, 'unitCode'), _plain(value, 'unitText'))}".strip()
 
 
-def _image(image: Any) -> str:
-    return _first([image], ("contentUrl", "url")) if isinstance(image, dict) else _cell(image)
-
-
-def _amenity(amenity: Any) -> str:
-    if not isinstance(amenity, dict):
-        return _cell(amenity)
-    return "" if _cell(amenity.get("value")).lower() in ("false", "no", "0") else _cell(amenity.get("name"))
+def _plain(node: Node, *keys: str) -> str:
+    # Going no deeper, as references can run in a circle.
+    return next((_cell(value) for value in values_of([node], *keys) if not isinstance(value, dict)), "")

@@ -3,9 +3,7 @@
 It reads its order as JSON on standard input, and answers with the cause of each failure by URL.
 """
 
-import ipaddress
 import json
-import socket
 import sys
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -14,9 +12,8 @@ from urllib.parse import urlsplit
 
 from scrapy import Request, Spider
 from scrapy.http import Response
-from scrapy.resolver import dnscache
 
-from multimodal_avm.ingest.web.politeness import cause_of, crawl, host_of
+from multimodal_avm.ingest.web.politeness import cause_of, crawl, host_of, is_public
 
 LIMITS = {"MAVM_DELAY": 0.25, "DOWNLOAD_TIMEOUT": 30, "DOWNLOAD_MAXSIZE": 25 * 2**20, "DNSCACHE_SIZE": 10**6}
 
@@ -38,20 +35,16 @@ class PhotoSpider(Spider):
 
 
 def why_not(host: str | None, named: list[str]) -> str | None:
-    """A table is someone else's data, and must not steer requests into the user's own network."""
     if host is None:
         return "not a plain web address"
     name = urlsplit(f"//{host}").hostname or "" if host.count(":") < 2 else host
     if named:
         return None if host in named or name in named else "its host is not in `read.photo_hosts`"
+    advice = f'its host is on a private network; to allow it, set `read.photo_hosts` to ["{name}"]'
     try:
-        address = socket.gethostbyname(name)
+        return None if is_public(name) else advice
     except OSError:
         return "no such host"
-    if not ipaddress.ip_address(address).is_global:
-        return f'its host is on a private network; to allow it, set `read.photo_hosts` to ["{name}"]'
-    dnscache[name] = address  # The request goes to the address that was checked.
-    return None
 
 
 def main() -> None:

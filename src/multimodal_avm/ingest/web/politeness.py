@@ -1,7 +1,9 @@
 """The rules that every request follows: allowed hosts only, robots.txt, one at a time, and waiting when told to."""
 
 import asyncio
+import ipaddress
 import logging
+import socket
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -15,6 +17,7 @@ from scrapy import Request, Spider
 from scrapy.crawler import Crawler, CrawlerProcess
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
+from scrapy.resolver import dnscache
 from scrapy.spidermiddlewares.httperror import HttpError
 
 ROBOT = "multimodal-avm"
@@ -51,6 +54,13 @@ def host_of(url: str) -> str | None:
         return None
 
 
+def is_public(name: str) -> bool:
+    """Someone else's data must not steer requests into the user's own network. Raises OSError for no such host."""
+    # Scrapy's own cache, so that the request goes to the address that was checked.
+    dnscache[name] = dnscache.get(name) or socket.gethostbyname(name)
+    return ipaddress.ip_address(dnscache[name]).is_global
+
+
 class PolitenessMiddleware:
     """A downloader middleware. It sits nearest the network, so redirects and retries pass through it too."""
 
@@ -67,11 +77,14 @@ class PolitenessMiddleware:
         return cls(crawler)
 
     async def process_request(self, request: Request) -> None:
-        name = host_of(request.url)
-        if name not in self.allowed:
+        name, is_robots = host_of(request.url), request.meta.get("is_robots")
+        # RFC 9309 has a robots.txt followed to other hosts.
+        if name not in self.allowed and not (
+            name and is_robots and await asyncio.to_thread(is_public, urlsplit(request.url).hostname or "")
+        ):
             raise Refused("it leads to a host that is not allowed")
         host = self.hosts[name]
-        if not request.meta.get("is_robots"):
+        if not is_robots:
             await self._obey_robots(request.url, host)
         await host.turn.acquire()
         wait = host.ready_at + host.crawl_delay - time.monotonic()
@@ -131,6 +144,7 @@ def crawl(
     fixed = {
         "MAVM_HOSTS": hosts,
         "USER_AGENT": f"{ROBOT}/{version(ROBOT)}" + (f" (+{contact})" if contact else ""),
+        "DEFAULT_REQUEST_HEADERS": {"Accept": "text/html,*/*;q=0.8"},  # Scrapy's would also ask for English.
         "DOWNLOADER_MIDDLEWARES": {PolitenessMiddleware: 950},
         "DOWNLOAD_HANDLERS": dict.fromkeys(("data", "file", "ftp", "s3")),
         "DOWNLOAD_VERIFY_CERTIFICATES": True,

@@ -14,7 +14,7 @@ from multimodal_avm.ingest.headers import unusable
 from multimodal_avm.ingest.web.politeness import host_of
 
 # Raise this when a change to `markup` would read a page differently, so that pages are fetched again.
-PARSER = 1
+PARSER = 2
 
 
 def _a_selector(selector: str) -> str:

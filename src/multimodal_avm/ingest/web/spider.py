@@ -7,14 +7,15 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urldefrag
+from urllib.parse import unquote, urldefrag
 
 from parsel import Selector
 from scrapy import Request, Spider, signals
 from scrapy.http import HtmlResponse, Response, TextResponse
 
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest.web.markup import joined, read_page
+from multimodal_avm.ingest.web.items import joined
+from multimodal_avm.ingest.web.markup import read_page
 from multimodal_avm.ingest.web.politeness import Unavailable, cause_of, crawl, host_of
 from multimodal_avm.ingest.web.profile import Profile
 from multimodal_avm.ingest.web.store import PageStore, Validators
@@ -128,7 +129,7 @@ class AdSpider(Spider):
         yield request
 
     def _is_an_ad(self, url: str) -> bool:
-        return self.profile.ad_pattern is None or bool(self.profile.ad_pattern.search(url))
+        return self.profile.ad_pattern is None or any(map(self.profile.ad_pattern.search, (url, unquote(url))))
 
     def _is_new(self, url: str) -> bool:
         is_new = url not in self.seen and host_of(url) in self.hosts
@@ -189,5 +190,5 @@ def scrape_folder(job: Crawl, folder: Path) -> None:
             else:
                 page = HtmlResponse("about:blank", body=path.read_bytes())
                 job.read(f"{folder.resolve().name}/{name}", page, Validators())
-        except (OSError, ValueError, RecursionError) as error:
+        except (OSError, ValueError, OverflowError, RecursionError) as error:
             job.fail(name, f"it can't be read ({type(error).__name__})")
