@@ -131,7 +131,8 @@ def _ensemble_3(ensemble: State) -> None:
         size = {name: baseline.pop(name) for name in ("elasticity", "usual_log_area")}
         straight = {"knots": np.zeros(1), "heights": np.zeros(1)}
         baseline["hedonic"] = size | {"bend": straight, "curves": [], "premiums": []}
-        comparables["apart"] = np.zeros(len(comparables["kernel"]["categories"]))
+        model["elasticity"] = None
+        comparables |= {"apart": np.zeros(len(comparables["kernel"]["categories"])), "fades": False}
 
 
 # For each stage, the steps from version 1 to 2, from 2 to 3, and so on.

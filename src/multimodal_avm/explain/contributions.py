@@ -215,6 +215,7 @@ class Explainer:
             + ledger.spread(learned[:, ~is_estimate], [ledger.sources[name] for name in table.columns[~is_estimate]])
             + passed_back(learned[:, is_estimate].ravel(), of_estimate)
             + self.of_baseline(fold, homes)
+            + ledger.enter(area_m2=estimate.local_size)
         )
         if not fit.is_exact:
             shares = correction_shares(fit, self.ensemble.market, homes, corrections, self.usual, ledger)

@@ -9,13 +9,14 @@ from multimodal_avm.features.featurizer import Features
 from multimodal_avm.model.kernel import Blocks, Kernel, Matern, learn_kernel, matches
 
 COUNT = 32
+FADE = 6  # the power of its distance by which a comparable's say falls
 SAME_DAYS = 15
-SEARCHED_COLUMNS = 8
+SEARCHED_COLUMNS = 12
 STEPS, BLOCKS_A_STEP = 60, 48
 ROWS_AT_A_TIME = 64
 # How far apart the search puts two kinds of home and, where there are no coordinates, two places.
 KIND_APART = {"property_type": 2}
-PLACES_APART = {"district": 200, "postcode": 200, "address": 2, "building_id": 2}
+PLACES_APART = {"district": 200, "postcode": 200, "address": 1, "building_id": 1}
 GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
@@ -39,6 +40,7 @@ class Comparables:
     traits: np.ndarray  # their date, and what their wording and photos are worth
     errors: np.ndarray
     weights: np.ndarray
+    fades: bool = True  # whether a comparable's say falls to nothing as the next home comes to take its place
     _tree: cKDTree | None = field(init=False, default=None, repr=False)
 
     @classmethod
@@ -56,16 +58,13 @@ class Comparables:
         reach = cKDTree(place).query(place[:: len(place) // 500 + 1], [min(COUNT, len(place))])[0]
         relevance = np.sqrt(wide.linear + sum(matern.variance * matern.scales[:-2] ** 2 for matern in wide.materns))
         relevance = np.append(relevance / (np.linalg.norm(relevance) or 1), np.full(traits.shape[1], 0.2))
-        searched = np.argsort(-relevance, kind="stable")[:SEARCHED_COLUMNS]
-        axes = np.zeros((len(relevance) + 2, len(searched) + 2))
-        axes[searched, np.arange(len(searched))] = 1.5 * relevance[searched]
-        axes[-2, -2] = axes[-1, -1] = 1 / np.clip(np.median(reach), 0.05, 100)
+        axes = _axes(1.5 * relevance, 1 / np.clip(np.median(reach), 0.05, 100))
         blank = np.zeros(traits.shape[1])
         materns = [replace(matern, scales=np.insert(matern.scales, -2, blank)) for matern in wide.materns]
         kernel = Kernel(np.append(wide.linear, blank), materns, wide.categories, {}, wide.noise)
         return cls(kernel, axes, _apart(market, homes), homes, traits, errors, weights)
 
-    def learn(self, market: Features, random: np.random.Generator) -> None:
+    def learn(self, market: Features, random: np.random.Generator, effort: int) -> None:
         """Fit the kernel to what the process leaves unexplained within neighbourhoods."""
         variance, per_km = float(self.errors.var()) + 1e-6, self.axes[-1, -1]
         numbers, categories = market.visible
@@ -80,11 +79,15 @@ class Comparables:
 
         def draw(_: np.ndarray) -> Blocks:
             seeds = random.integers(len(self.homes), size=BLOCKS_A_STEP)
-            near = self._nearest(market, self._searched(market, seeds), COUNT)
+            near = self._nearest(market, self._searched(market, seeds), COUNT)[1]
             categories = market.categories[self.homes[near]]
             return Blocks(self._points(market, near), categories, {}, self.errors[near], self.weights[near], near)
 
-        self.kernel = learn_kernel(start, draw, len(self.homes), STEPS)
+        self.kernel = learn_kernel(start, draw, len(self.homes), STEPS, effort)
+        # From now on the search is for the homes that this kernel finds most alike.
+        of_fields = [matern for matern in self.kernel.materns if not matern.is_place]
+        scales = np.average([matern.scales for matern in of_fields], 0, [matern.variance for matern in of_fields])
+        self.axes, self._tree = _axes(scales[:-2], scales[-1]), None
 
     def find(
         self, market: Features, subjects: Features, traits: np.ndarray, own: np.ndarray | None = None
@@ -92,14 +95,22 @@ class Comparables:
         """`own` gives the subjects' rows in the market, if they are in it: no home is its own comparable."""
         points = np.hstack([subjects.numbers, traits, subjects.place])
         sought = self._projected(points, subjects.categories)
-        near = self._nearest(market, sought, COUNT) if own is None else self._nearest_others(market, sought, own)
+        count = COUNT + self.fades
+        away, near = (
+            self._nearest(market, sought, count) if own is None else self._nearest_others(market, sought, own, count)
+        )
+        says = self.weights[near]
+        if self.fades and near.shape[1] == count:
+            fading = 1 - (away / away.max(axis=1, keepdims=True).clip(1e-9)) ** FADE
+            # Where all are as far, as twins are, none is about to be replaced by a nearer one.
+            says = says * np.where(fading.any(axis=1, keepdims=True), fading, 1).clip(min=1e-9)
         weights, likeness, doubt = np.zeros(near.shape), np.zeros(near.shape), np.zeros(len(near))
         for rows in (slice(start, start + ROWS_AT_A_TIME) for start in range(0, len(near), ROWS_AT_A_TIME)):
             group = np.concatenate([self._points(market, near[rows]), points[rows, None]], 1)
             codes = np.concatenate([market.categories[self.homes[near[rows]]], subjects.categories[rows, None]], 1)
             covariance = self._covariance(group, codes)
             among, likeness[rows] = covariance[:, :-1, :-1], covariance[:, -1, :-1]
-            np.einsum("bii->bi", among)[...] += self.kernel.noise / self.weights[near[rows]]
+            np.einsum("bii->bi", among)[...] += self.kernel.noise / says[rows]
             weights[rows] = np.linalg.solve(among, likeness[rows, :, None])[..., 0]
             spreads = np.sqrt(np.einsum("bii->bi", covariance) + 1e-12)
             doubt[rows] = covariance[:, -1, -1] - (weights[rows] * likeness[rows]).sum(1)
@@ -123,20 +134,24 @@ class Comparables:
     def _searched(self, market: Features, positions: np.ndarray) -> np.ndarray:
         return self._projected(self._points(market, positions), market.categories[self.homes[positions]])
 
-    def _nearest(self, market: Features, points: np.ndarray, count: int) -> np.ndarray:
+    def _nearest(self, market: Features, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """How far each is in the search, and its position."""
         if self._tree is None:
             chunks = np.array_split(np.arange(len(self.homes)), len(self.homes) // 50_000 + 1)
             self._tree = cKDTree(np.vstack([self._searched(market, chunk) for chunk in chunks]))
-        return self._tree.query(points, range(1, 1 + min(count, len(self.homes))))[1]
+        return self._tree.query(points, range(1, 1 + min(count, len(self.homes))))
 
-    def _nearest_others(self, market: Features, points: np.ndarray, own: np.ndarray) -> np.ndarray:
+    def _nearest_others(
+        self, market: Features, points: np.ndarray, own: np.ndarray, count: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Scoring comes later than training, and finds no homes of the same days: so nor may a training home."""
-        near = self._nearest(market, points, 3 * COUNT)
+        away, near = self._nearest(market, points, 3 * COUNT)
         days = market.day[own]
         spans_long = np.fmax.reduce(days) - np.fmin.reduce(days) > 5 * SAME_DAYS
         same_days = spans_long & (np.abs(market.day[self.homes[near]] - days[:, None]) < SAME_DAYS)
         order = np.argsort(same_days + 2 * (self.homes[near] == own[:, None]), axis=1, kind="stable")
-        return np.take_along_axis(near, order[:, : min(COUNT, near.shape[1] - 1)], 1)
+        order = order[:, : min(count, near.shape[1] - 1)]
+        return np.take_along_axis(away, order, 1), np.take_along_axis(near, order, 1)
 
     def _covariance(self, points: np.ndarray, codes: np.ndarray) -> np.ndarray:
         numbers = points[..., :-2]
@@ -146,6 +161,14 @@ class Comparables:
         for column in np.flatnonzero(self.kernel.categories):
             covariance += np.float32(self.kernel.categories[column]) * matches(codes[..., column], codes[..., column])
         return covariance + (numbers * self.kernel.linear) @ numbers.swapaxes(1, 2)
+
+
+def _axes(scales: np.ndarray, per_km: float) -> np.ndarray:
+    searched = np.argsort(-scales, kind="stable")[:SEARCHED_COLUMNS]
+    axes = np.zeros((len(scales) + 2, len(searched) + 2))
+    axes[searched, np.arange(len(searched))] = scales[searched]
+    axes[-2, -2] = axes[-1, -1] = per_km
+    return axes
 
 
 def _apart(market: Features, homes: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from multimodal_avm.features.featurizer import Features
 from multimodal_avm.model.comparables import Comparables, Neighbours
+from multimodal_avm.model.elasticity import LocalElasticity
 from multimodal_avm.model.gaussian_process import (
     EXACT_UP_TO,
     Covariances,
@@ -36,6 +37,7 @@ class Estimate:
     members: dict[str, np.ndarray]  # the price by each
     by_process: np.ndarray  # the price by the Gaussian process alone
     level: np.ndarray  # the part of those that the market index gives
+    local_size: np.ndarray  # what the members' prices have for the size, beyond the hedonic layer's
     parts: Parts  # of the process
     neighbours: Neighbours
     table: pd.DataFrame  # what the members saw
@@ -72,6 +74,7 @@ class FoldModel:
     is_exact: bool  # an exact process has already heard the comparables; they then correct nothing
     encoder: MemberTable
     members: dict[str, StoredMember]
+    elasticity: LocalElasticity | None
 
     @classmethod
     def fit(
@@ -79,7 +82,7 @@ class FoldModel:
     ) -> "FoldModel":
         """`log_prices` and `weights` are those of the market's `rows`."""
         random, homes = np.random.default_rng(options.seed), market[rows]
-        baseline, kernel, process, parts = fit_process(homes, log_prices, weights, random)
+        baseline, kernel, process, parts = fit_process(homes, log_prices, weights, random, options.effort)
         targets = baseline.targets(homes, log_prices)
         errors = targets - process.mean - sum(parts.values())
         # Only a gross error is distrusted here: a price that surprises the process is what comparables are for.
@@ -87,7 +90,7 @@ class FoldModel:
         traits, is_exact = _traits(homes, parts, baseline.index), len(rows) <= EXACT_UP_TO
         comparables = Comparables.choose(market, rows, traits, errors, trusted, kernel)
         if not is_exact:
-            comparables.learn(market, random)
+            comparables.learn(market, random, options.effort)
 
         some = at_most(TREE_HOMES, len(rows), random)
         found = comparables.find(market, homes[some], traits[some], own=rows[some])
@@ -98,7 +101,9 @@ class FoldModel:
             name: cast(StoredMember, member.fit(table, targets[some], weights[some], options))
             for name, member in members_of(options.config).items()
         }
-        return cls(baseline, process, comparables, is_exact, encoder, members)
+        sizes, left = baseline.hedonic.size(homes)[some], targets[some] - summaries[ESTIMATE]
+        elasticity = LocalElasticity.fit(table, sizes, left, weights[some], options.lightgbm)
+        return cls(baseline, process, comparables, is_exact, encoder, members, elasticity)
 
     def predict(self, market: Features, homes: Features) -> Estimate:
         """For homes that it was not trained on."""
@@ -106,8 +111,12 @@ class FoldModel:
         found = self.comparables.find(market, homes, _traits(homes, parts, self.baseline.index))
         table = self.encoder.transform(homes, _summaries(self.process, parts, found, self.is_exact))
         baseline = self.baseline.hedonic.at(homes) + level
-        members = {name: member.predict(table) + baseline for name, member in self.members.items()}
-        return Estimate(members, self.process.mean + sum(parts.values()) + baseline, level, parts, found, table)
+        sizes = self.baseline.hedonic.size(homes)
+        local_size = self.elasticity.predict(table, sizes) if self.elasticity else np.zeros(len(homes))
+        members = {name: member.predict(table) + baseline + local_size for name, member in self.members.items()}
+        return Estimate(
+            members, self.process.mean + sum(parts.values()) + baseline, level, local_size, parts, found, table
+        )
 
     def worth(self, homes: np.ndarray) -> dict[str, np.ndarray]:
         """What these training homes' words and photos add, as found without their own prices. It keeps only that."""
@@ -116,7 +125,7 @@ class FoldModel:
 
 
 def fit_process(
-    homes: Features, log_prices: np.ndarray, weights: np.ndarray, random: np.random.Generator
+    homes: Features, log_prices: np.ndarray, weights: np.ndarray, random: np.random.Generator, effort: int = 1
 ) -> tuple[Baseline, Kernel, GaussianProcess, Parts]:
     """The index is solved together with the process, so that a change in the mix of homes is not taken for a trend."""
     some = at_most(PROCESS_HOMES, len(homes), random)
@@ -127,7 +136,7 @@ def fit_process(
     targets = baseline.targets(sample, log_prices)[few]
     guess = Covariances(starting_kernel(sample[few], targets), sample[few], random).robust(weights[few], targets)
     baseline.refit(sample[few], log_prices[few], guess)
-    kernel = market_kernel(sample, baseline.targets(sample, log_prices), weights, random)
+    kernel = market_kernel(sample, baseline.targets(sample, log_prices), weights, random, effort)
     covariances = Covariances(kernel, sample, random)
     solver = covariances.robust(weights, baseline.targets(sample, log_prices))
     baseline.refit(sample, log_prices, solver)

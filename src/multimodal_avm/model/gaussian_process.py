@@ -25,9 +25,7 @@ from multimodal_avm.model.kernel import (
 EXACT_UP_TO = 3000
 FEW_LEVELS = 8  # a category with fewer is among the numbers already
 BLOCK = 320
-import os
-
-STEPS = int(os.environ.get("STEPS", 80))
+STEPS = 80
 ROWS_AT_A_TIME = 256  # keeps each kernel matrix in the processor's cache
 
 Parts = dict[str, np.ndarray]
@@ -93,7 +91,9 @@ class GaussianProcess:
         return np.concatenate([matern.between(chunk, self.inducing_points) @ self.dual_weights for chunk in chunks])
 
 
-def market_kernel(homes: Features, targets: np.ndarray, weights: np.ndarray, random: np.random.Generator) -> Kernel:
+def market_kernel(
+    homes: Features, targets: np.ndarray, weights: np.ndarray, random: np.random.Generator, effort: int = 1
+) -> Kernel:
     """Blocks are drawn at random and from one neighbourhood in turn, so that both wide and close likeness are seen."""
     if homes.vectors and len(homes) > EXACT_UP_TO:
         sample = random.choice(len(homes), EXACT_UP_TO, replace=False)
@@ -110,7 +110,7 @@ def market_kernel(homes: Features, targets: np.ndarray, weights: np.ndarray, ran
         within = {name: matrix[np.ix_(rows, rows)][None] for name, matrix in likeness.items()}
         return Blocks.of(homes, rows[None], within, targets, weights * trust)
 
-    return learn_kernel(starting_kernel(homes, targets), draw, len(homes), STEPS)
+    return learn_kernel(starting_kernel(homes, targets), draw, len(homes), STEPS, effort)
 
 
 def starting_kernel(homes: Features, targets: np.ndarray) -> Kernel:
@@ -262,4 +262,8 @@ def _inducing_points(homes: Features, random: np.random.Generator) -> np.ndarray
     """Homes in thinly covered places are likelier, or those places would have no inducing point at all."""
     room = cKDTree(homes.place).query(homes.place, [30])[0][:, 0] if homes.place.std() else np.ones(len(homes))
     odds = room.clip(*np.quantile(room, [0.05, 0.98])) + 1e-3
-    return random.choice(len(homes), INDUCING_POINTS, replace=False, p=odds / odds.sum())
+    # Evenly spaced through the homes sorted by place, so that every draw covers the market alike.
+    cells = np.floor(homes.place / max(4 * np.median(room), 0.1))
+    order = np.lexsort((homes.place[:, 0], *homes.categories.T[homes.visible[1]], homes.zone, *cells.T))
+    marks = (np.arange(INDUCING_POINTS) + random.random()) / INDUCING_POINTS * odds.sum()
+    return np.unique(order[np.searchsorted(odds[order].cumsum(), marks).clip(max=len(homes) - 1)])

@@ -18,6 +18,8 @@ CORRELATION_FLOOR = 30  # exp(-30) is nothing, and smaller floats are slow
 
 STEP_SIZE = 0.15
 PRIOR_SPREAD = 1.0  # of each log parameter, round its starting value
+# By smoothness, the most that a term's deviation may be, over its reach in km. So a few steps never make a cliff.
+STEEPEST = {0.5: 0.5, 1.5: 1.0}
 TAIL_WEIGHT = 4  # Student's degrees of freedom
 
 
@@ -131,8 +133,13 @@ class Blocks:
         return cls(points, homes.categories[rows], likeness, targets[rows], weights[rows], rows)
 
 
-def learn_kernel(start: Kernel, draw: Callable[[np.ndarray], Blocks], homes: int, steps: int) -> Kernel:
-    """Adam on the log parameters. `draw` is given how far each home is trusted, which falls for outliers."""
+def learn_kernel(start: Kernel, draw: Callable[[np.ndarray], Blocks], homes: int, steps: int, runs: int) -> Kernel:
+    """`draw` is given how far each home is trusted, which falls for outliers."""
+    return _unpack(np.mean([_ascended(start, draw, homes, steps) for _ in range(runs)], axis=0), start)
+
+
+def _ascended(start: Kernel, draw: Callable[[np.ndarray], Blocks], homes: int, steps: int) -> np.ndarray:
+    """Adam on the log parameters."""
     first = _pack(start)
     logs, momentum, energy = first.copy(), np.zeros_like(first), np.zeros_like(first)
     trust = np.ones(homes)
@@ -147,7 +154,7 @@ def learn_kernel(start: Kernel, draw: Callable[[np.ndarray], Blocks], homes: int
         direction = momentum / (1 - 0.8**step) / (np.sqrt(energy / (1 - 0.95**step)) + 1e-9)
         logs += STEP_SIZE * min(1, 2 * (1.02 - step / steps)) * direction
         logs = logs.clip(first - 7, first + 7)
-    return _unpack(logs, start)
+    return logs
 
 
 def trust_from(surprise: np.ndarray) -> np.ndarray:
@@ -230,5 +237,7 @@ def _unpack(logs: np.ndarray, like: Kernel) -> Kernel:
 
     linear = filled(like.linear)
     materns = [Matern(float(next(pieces)[0]), filled(matern.scales), matern.nu) for matern in like.materns]
+    for matern in materns:
+        matern.scales[-2:] = matern.scales[-2:].clip(max=STEEPEST[matern.nu] / np.sqrt(matern.variance))
     categories, vectors = filled(like.categories), dict(zip(like.vectors, next(pieces).tolist(), strict=True))
     return Kernel(linear, materns, categories, vectors, float(next(pieces)[0]))

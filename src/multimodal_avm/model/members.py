@@ -34,6 +34,7 @@ class FitOptions:
     seed: int
     device: str = "cpu"
     threads: int = 1
+    effort: int = 1  # how many runs each kernel is averaged over; more leaves less to chance
 
     @property
     def lightgbm(self) -> Parameters:

@@ -20,10 +20,10 @@ from multimodal_avm.ingest import Market
 from multimodal_avm.model.flags import Discounts, flags_for
 from multimodal_avm.model.index import YEAR
 from multimodal_avm.reasons import Reason, because, unpacked
+from multimodal_avm.text.mentions import NOT_HOMES
 
 STATUSES = ("valued", "review", "refused", "rejected")
 REFUSED = STATUSES.index("refused")
-NOT_HOMES = ("land", "commercial", "garage")
 REVIEW_KM, REFUSE_KM = 1, 15  # at the least; further where the training homes are themselves far apart
 REFUSE_SIZE = 2.5  # times beyond the smallest or largest training home
 MAX_PLACES = 200_000
@@ -55,7 +55,7 @@ class Scope:
     last_day: float
     limits: dict[str, list[float]]  # for each number, the values past which it is far outside training
     levels: dict[str, list[str]]  # of each category that training seems to have seen whole
-    unvalued: list[str]  # the kinds and flags that are no whole home, and that training could not learn the worth of
+    unvalued: list[str]  # what gets no value: kinds and flags whose worth training did not learn, and a wrong area
     near_km: float  # how far a comparable may lie
 
     @classmethod
@@ -69,9 +69,13 @@ class Scope:
         kinds = table["property_type"].value_counts()
         return cls(
             *(market.deal, market.currency, areas, float(spacing), places, known, float(days.min()), float(days.max())),
-            limits=_limits(featurizer),
+            limits=_limits(featurizer, table),
             levels=_closed_levels(featurizer, homes),
-            unvalued=[*(kind for kind in (*NOT_HOMES, BUILDING) if kinds.get(kind, 0) < LEAST_OF_A_KIND), SHARE],
+            unvalued=[
+                *(kind for kind in (*NOT_HOMES, BUILDING) if kinds.get(kind, 0) < LEAST_OF_A_KIND),
+                SHARE,
+                *[AREA] * bool(areas),
+            ],
             near_km=float(np.clip(4 * spacing, *NEAR_KM)),
         )
 
@@ -96,8 +100,10 @@ class Scope:
     def unseen(self, table: pd.DataFrame) -> Iterator[Objection]:
         """The numbers and levels that lie far outside training. The model holds a number at its edge."""
         for (name, (low, high)), cells in zip(self.limits.items(), numbers_in(table, self.limits).T, strict=True):
-            rows = (cells < low) | (cells > high)
-            yield _where("review", rows, [because("unseen_number", name, number=cell) for cell in cells[rows].tolist()])
+            rows, field = (cells < low) | (cells > high), name.removesuffix(AS_WORDED)
+            yield _where(
+                "review", rows, [because("unseen_number", field, number=cell) for cell in cells[rows].tolist()]
+            )
         for name in self.levels.keys() & table.columns:
             codes, cells = distinct_cells(table[name])
             rows = np.array([*(key_of(name, cell) not in ("", *self.levels[name]) for cell in cells), False])[codes]
@@ -113,6 +119,8 @@ class Scope:
     def objections(self, reading: Reading, inputs: Inputs, homes: Features) -> Iterator[Objection]:
         yield from _unread(reading)
         yield from self._other_market(reading)
+        if AREA in self.unvalued:
+            yield _unusable_areas(reading)
         yield from self._sizes(reading.facts.columns["area_m2"], homes)
         if OFF_THE_MAP in inputs.table:
             is_off, is_unplaced = (
@@ -165,13 +173,18 @@ class Scope:
             yield _where(status, rows, [fault("area_m2", area=said) for said in stated[rows].tolist()])
 
 
-def _limits(featurizer: Featurizer) -> dict[str, list[float]]:
+def _limits(featurizer: Featurizer, table: pd.DataFrame) -> dict[str, list[float]]:
     """Of the columns that an ad states. The area has rules of its own."""
-    low, high = featurizer.scaler.low, featurizer.scaler.high
-    limits = zip((low - FAR_OUTSIDE * (high - low)).tolist(), (high + FAR_OUTSIDE * (high - low)).tolist(), strict=True)
+    scaler = featurizer.scaler
+    ranges = dict(zip(featurizer.numeric, zip(scaler.low.tolist(), scaler.high.tolist(), strict=True), strict=True))
+    # A portal may write yes and no as numbers, and any other number would pass for a yes.
+    answers = [name + AS_WORDED for name in schema.BOOLEAN_FACTS if name in featurizer.columns]
+    for name, cells in zip(answers, numbers_in(table, answers).T, strict=True):
+        if np.isfinite(cells).any():
+            ranges[name] = 0, max(float(np.nanmax(cells)), 1)
     return {
-        name: list(ends)
-        for name, ends in zip(featurizer.numeric, limits, strict=True)
+        name: [low - FAR_OUTSIDE * (high - low), high + FAR_OUTSIDE * (high - low)]
+        for name, (low, high) in ranges.items()
         if name not in (AREA, *NEVER_EMPTY) and not name.startswith(("photo_", "space_"))
     }
 
@@ -191,6 +204,13 @@ def _with_stated_type(reading: Reading) -> pd.Series:
     claims = reading.facts.evidence
     is_stated = claims["chosen"] & (claims["field"] == "property_type") & claims["origin"].isin(("field", "appraiser"))
     return claims["row"][is_stated]
+
+
+def _unusable_areas(reading: Reading) -> Objection:
+    """An ad that states an area is never valued at a guessed one."""
+    doubts, is_unknown = reading.listings[schema.DOUBTS].tolist(), np.isnan(reading.facts.columns[AREA])
+    found = [(row, reason) for row in np.flatnonzero(is_unknown).tolist() for reason in unpacked(doubts[row])]
+    return _by_row("refused", [(row, reason) for row, reason in found if reason.field == AREA])
 
 
 def _unread(reading: Reading) -> Iterator[Objection]:

@@ -92,6 +92,8 @@ class TrainingSet:
         taught = np.flatnonzero(homes["price"].notna())
         positions = pd.Index(taught).get_indexer(homes.index)
         homes = homes.iloc[taught].reset_index(drop=True)
+        for why, count in flagged[flagged != ""].value_counts().items():
+            log.info("left out %d of %d ads: %s", count, len(listings), why)
         log.info("%d ads are %d homes to learn from", len(ads), len(homes))
         _check_count(len(homes), listings, config)
 

@@ -9,7 +9,7 @@ Value = float | bool | str
 
 # The values of `property_type`.
 HOMES = ("apartment", "maisonette", "house", "building")
-NOT_HOMES = ("land", "commercial", "garage")
+NOT_HOMES = ("land", "commercial", "garage", "storage")
 
 
 class Mention(NamedTuple):

@@ -22,7 +22,7 @@ NTH = "@nth"
 IGNORE = "ignore"
 CONFIDENCE = {"stated": 0.9, "implied": 0.7}
 
-_WORDS_TO_IDENTIFY = 60
+_WORDS_TO_IDENTIFY = (60, 300)  # an ad may open with slogans and sums, which no rules know
 _LEAST_KNOWN_SHARE = 0.3
 _REMEMBERED_WORDS = 2**16
 # Of languages that know as many of an ad's words, one with rules wins, then the earlier here, then any other.
@@ -244,7 +244,10 @@ def _knowing(word: str) -> tuple[str, ...]:
 
 def identify(tokens: Tokens) -> Language:
     """The language that knows most of the text's first words, if it knows enough of them."""
-    words = [word for word in tokens.words[: 2 * _WORDS_TO_IDENTIFY] if word.isalpha()][:_WORDS_TO_IDENTIFY]
-    votes = Counter(name for word in words for name in _knowing(word))
-    best = max(languages(), key=votes.__getitem__)
-    return languages()[best] if votes[best] >= max(_LEAST_KNOWN_SHARE * len(words), 1) else UNKNOWN
+    for count in _WORDS_TO_IDENTIFY:
+        words = [word for word in tokens.words[: 2 * count] if word.isalpha()][:count]
+        votes = Counter(name for word in words for name in _knowing(word))
+        best = max(languages(), key=votes.__getitem__)
+        if votes[best] >= max(_LEAST_KNOWN_SHARE * len(words), 1):
+            return languages()[best]
+    return UNKNOWN
