@@ -64,7 +64,7 @@ def test_settings_are_parameters(plain_model):
     settings = changed._settings()
     assert (settings.seed, settings.model.text, settings.model.photos) == (3, "off", "off")
     assert repr(AVM(seed=3)) == "AVM(seed=3)"
-    assert "learned asking prices; validation error" in repr(plain_model)
+    assert "learned prices (basis not stated); validation error" in repr(plain_model)
     with pytest.raises(NotFittedError):
         clone(plain_model).predict(NEW)
     with pytest.raises(InputError, match=r"unknown key `model\.txet`"):

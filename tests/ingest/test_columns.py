@@ -230,6 +230,23 @@ def test_an_ad_is_not_taken_for_the_header_of_a_foreign_file(read):
     assert len(read("v1,v2,v3,v4,v5\nGarage,Piso,Rent,80,3\nNone,Casa,Rent,70,2")) == 2
 
 
+def test_a_file_without_a_header_keeps_its_first_ad(read, tmp_path):
+    rows = [f"k{n},{PRICE[n]:.0f},{CELLS['date'][n]} 00:00,{n + 20} Elm Road" for n in range(ROWS)]
+    listings = read("\n".join(rows))
+    assert listings["price"].tolist() == PRICE.tolist()
+    assert listings["date"].tolist() == DAYS.tolist()
+    assert "area_m2" not in listings
+    pd.DataFrame([row.split(",") for row in rows]).to_excel(tmp_path / "book.xlsx", header=False, index=False)
+    with pytest.raises(InputError, match="first row is an ad"):
+        read((tmp_path / "book.xlsx").read_bytes(), "ads.xlsx")
+
+
+def test_one_coordinate_is_not_guessed_without_the_other():
+    ads = {"price": PRICE, "area_m2": AREA, "long_yield": RANDOM.uniform(0, 0.1, ROWS)}
+    assert "lon" not in roles(ads).values()
+    assert {"lat", "lon"} <= set(roles(ads | {"geo_lat": ads["long_yield"] + 40}).values())
+
+
 def test_rows_that_are_passed_over_are_counted_and_named(read, caplog):
     with caplog.at_level(logging.INFO):
         assert len(read("Ads of May\nid,price,area\n,-,-\na,5,60\nid,price,area\nb,6,70\nTotal,11,")) == 2

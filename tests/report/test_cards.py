@@ -16,7 +16,7 @@ from multimodal_avm.report.cards import data_sheet, model_card
 def test_the_card_gives_the_run_and_its_figures_by_subgroup(plain_model, tmp_path):
     plain_model.save(tmp_path)
     card, record = (tmp_path / "model_card.md").read_text(encoding="utf-8"), plain_model.pipeline.record
-    for fact in ("asking prices", record.snapshot_id, "seed 0", "lightgbm", "2024-01-0", "COD (IAAO", "## Limits"):
+    for fact in ("basis not stated", record.snapshot_id, "seed 0", "lightgbm", "2024-01-0", "COD (IAAO", "## Limits"):
         assert fact in card
     by_zone = card.partition("| zone |")[2].partition("\n\n")[0]
     homes, errors = np.array(re.findall(r"\| (\d+) \| ([\d.]+) \|", by_zone), float).T

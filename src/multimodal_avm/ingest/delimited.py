@@ -18,7 +18,7 @@ from pyarrow import csv as arrow_csv
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
 from multimodal_avm.ingest.headers import candidates
-from multimodal_avm.ingest.layout import HEAD_ROWS, MAX_COLUMNS, NOTE, find_header
+from multimodal_avm.ingest.layout import HEAD_ROWS, MAX_COLUMNS, NOTE, find_header, is_an_ad
 from multimodal_avm.reasons import because, packed
 
 BLOCK_BYTES = 4 * 2**20
@@ -91,7 +91,9 @@ def read_delimited(blocks: Iterator[bytes]) -> Iterator[pd.DataFrame]:
     separator, headers, start = max((_try(head, separator) for separator in _SEPARATORS), key=lambda t: t[0])[1:]
     if len(headers) > MAX_COLUMNS:
         raise InputError(f"more than {MAX_COLUMNS} columns")
-    if above := sum(bool(line.strip(f"{separator} \r\n")) for line in head[: start - 1]):
+    if is_an_ad(headers):
+        headers, start = [f"column {number + 1}" for number in range(len(headers))], 0
+    elif above := sum(bool(line.strip(f"{separator} \r\n")) for line in head[: start - 1]):
         log.info("passed over %d lines above the header, which ends on line %d", above, start)
     body = chain([opening[len("".join(head[:start]).encode()) :]], blocks)
     for table in in_whole_rows(body, lambda content, goes_on: _read(content, goes_on, separator, headers)):

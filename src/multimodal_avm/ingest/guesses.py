@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from multimodal_avm.ingest.cells import fold
+from multimodal_avm.ingest.cells import fold, sole
 from multimodal_avm.ingest.headers import basis_named, named_in_part, names_a_rent, spaced, terms_of
 from multimodal_avm.ingest.meanings import Meaning, meanings_of
 from multimodal_avm.ingest.measures import floor_of
@@ -57,6 +57,8 @@ class RoleGuesser:
             self._join_date()
         ownership = () if "partial_ownership" in self.roles else ("share", "right")
         self._assign((*_PLAIN, *ownership, *(_MINOR if is_foreign else ())))
+        if (lone := sole(self.roles.keys() & {"lat", "lon"})) and lone not in named:
+            del self.roles[lone]
 
     def basis_named(self, role: str) -> str | None:
         """What the header of the price or the date says of the prices, in its own words or in their English."""

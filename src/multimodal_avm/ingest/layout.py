@@ -16,7 +16,7 @@ from multimodal_avm import schema
 from multimodal_avm.errors import InputError
 from multimodal_avm.frames import TEXT
 from multimodal_avm.ingest.cells import as_text, fold, text_of
-from multimodal_avm.ingest.headers import candidates, key_of
+from multimodal_avm.ingest.headers import candidates, key_of, named_in_part
 from multimodal_avm.ingest.words import AREA_UNIT, CURRENCY, OTHER_DIGIT, pattern
 
 MAX_COLUMNS = 2000
@@ -50,8 +50,16 @@ def find_header(rows: Sequence[Sequence[Any]]) -> tuple[int, int]:
     return best, most
 
 
+def is_an_ad(headers: list[str]) -> bool:
+    """Whether what was taken for the header is the first row of a table that has none: it holds a price."""
+    has_a_sum = any(re.fullmatch(r"\d{5,}(?:\.\d+)?", cell) for cell in headers)
+    return has_a_sum and _recognised(headers) < 2 and not any("price" in named_in_part(cell) for cell in headers)
+
+
 def tidy(table: pd.DataFrame) -> pd.DataFrame:
     """The table with one distinct name a column, and only the rows that are ads."""
+    if is_an_ad([text_of(header) or "" for header in table]):
+        raise InputError("its first row is an ad; put a row of headers above it")
     ads = ads_of(table)
     log_passed_over(np.setdiff1d(np.arange(len(table)), ads.index, assume_unique=True) if len(ads) < len(table) else [])
     return ads.reset_index(drop=True)

@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.ingest.cells import quoted, sample_of
+from multimodal_avm.ingest.cells import fold, quoted, sample_of
 from multimodal_avm.ingest.coordinates import PAIR
 from multimodal_avm.ingest.dates import read_dates
 from multimodal_avm.ingest.measures import floor_of
 from multimodal_avm.ingest.numbers import NumberCells, parse_number
 from multimodal_avm.ingest.prices import deal_of
 from multimodal_avm.ingest.registers import is_whole_share, right_of, state_of
+from multimodal_avm.ingest.words import area_unit_in, currency_in
 
 _DATED = r".*(?:[1-9]\d{3}|\d[-/. ]\w+[-/. ]\d\d)"
 _ROWS = 60
@@ -52,9 +53,7 @@ class ColumnSample:
     @cached_property
     def middle(self) -> float:
         """The median, if most cells begin with a number."""
-        is_numeric = self.most(r"\D{0,4}\d[\d., ]*(?:\D.{0,12})?$") and not self.most(
-            r"\d+[-/.]\d+[-/.]\d{2}(?:\d\d)?\b"
-        )
+        is_numeric = self.most(_is_an_amount) and not self.most(r"\d+[-/.]\d+[-/.]\d\d(?:\d\d)?\b")
         numbers = [number for number in map(_amount, self.cells if is_numeric else ()) if abs(number) > 0]
         return float(np.median(numbers)) if numbers else np.nan
 
@@ -141,10 +140,19 @@ class ColumnSample:
             case "description":
                 return is_words and length > 80 and not self.most(r"[\[{]|[!-~]{40}")
             case "title" | "address":
-                return is_words and length < 150 and self.variety > 0.3
+                return self.most(r".*[^\W\d]{3}") and length < 150 and self.variety > 0.3
             case "district" | "property_type" | "condition":
                 return is_words and length < 50
         return in_range
+
+
+def _is_an_amount(cell: str) -> bool:
+    """`12 Example Road` is none, and `€ 450.000 kosten koper` is."""
+    if re.fullmatch(r"\D{0,4}\d[\d., ]*\S{0,12}", cell):
+        return True
+    return len(cell) < 40 and bool(
+        re.match(r"\D{0,12}\d", cell) and (currency_in(fold(cell)) or area_unit_in(fold(cell)))
+    )
 
 
 def _amount(cell: str) -> float:
@@ -170,4 +178,4 @@ def products(samples: dict[str, ColumnSample], among: Iterable[str] = ()) -> Ite
         # A factor of 1 or 10 multiplies anything.
         is_telling = ~np.isnan(gaps) & (first % 1 != 0) & (second % 1 != 0)
         hits, rows = (is_telling & (gaps < _TOLERANCE)).sum(axis=1), is_telling.sum(axis=1)
-        yield from map(tuple, ordered[(hits > 0.7 * rows) & (hits >= np.clip(gaps.shape[1] - 1, 2, 4))])
+        yield from map(tuple, ordered[(hits > rows / 2) & (hits >= np.clip(gaps.shape[1] - 1, 2, 4))])

@@ -14,7 +14,7 @@ from multimodal_avm.config import Config
 from multimodal_avm.ingest import path_of
 from multimodal_avm.model.modalities import Modality
 
-BASES = {"asking": "asking prices", "sales": "sale prices", "rents": "rents", "not stated": "prices of unstated basis"}
+BASES = {"asking": "asking prices", "sales": "sale prices", "rents": "rents", "not stated": "prices (basis not stated)"}
 _LIBRARIES = ("multimodal-avm", "lightgbm", "numpy", "pandas", "scipy", "scikit-learn", "onnxruntime", "torch", "spacy")
 _OF_TRAINING = {"preset", "device", "precision", "read", "text", "photos", "link", "space", "model", "score"}
 
