@@ -76,6 +76,12 @@ def test_a_header_s_parts_need_no_encoder(header, role, no_encoder):
     assert not no_encoder
 
 
+@pytest.mark.parametrize("gap", [",", ".", " ", "\xa0", "\u202f", "'"])
+def test_a_guess_does_not_turn_on_how_thousands_are_written(gap):
+    cells = [f"{10 * price:,.0f}".replace(",", gap) for price in PRICE]
+    assert parse_listings(pd.DataFrame({"v1": cells, "area": AREA}))["price"].tolist() == list(10 * PRICE)
+
+
 def test_known_headers_need_no_encoder_and_other_columns_stay_features(no_encoder):
     others = {"hoa": CELLS["fee"], "flat_type": "a", "previous_date": CELLS["date"], "is_new": 0}
     assert roles({"price": PRICE, "area_m2": AREA} | others) == {name: name for name in ("price", "area_m2", *others)}

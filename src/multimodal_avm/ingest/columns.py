@@ -23,6 +23,7 @@ _CONTACT = r"(?:[^@\s]{1,64}@[^@\s]{1,64}\.\w+|(?:\+|\(\d+\) ?)\d[\d ()-]{6,20}\
 _UNNAMED = re.compile(r"(?:Unnamed: \d+)?")
 # What a header names depends on its cells for these, so they choose first.
 _CHOOSY = ("coordinates", "deal", "area_m2", "bedrooms")
+_OF_ADS = (*schema.PROSE, "photos")
 _LEAK = "gives the price away"
 
 
@@ -190,14 +191,13 @@ class ColumnChooser:
 
     def _basis(self, state: str | None, guesser: RoleGuesser) -> str | None:
         """By the first that speaks: the price's header, the status, the date's header, then prose or photos."""
-        used = {name: header for header, name in self.found.columns.items() if self.samples[header].cells}
-        is_dated = "date" in used and self.samples[used["date"]].filled > 0.5
+        filled = {name: self.samples[h].filled for name, h in guesser.roles.items() if name in ("date", *_OF_ADS)}
         return (
             guesser.basis_named("price")
             or state
-            or (guesser.basis_named("date") if is_dated else None)
-            or ("asking" if used.keys() & {*schema.PROSE, "photos"} else None)
-            or basis_named(used.get("price", ""), vaguely=True)
+            or (guesser.basis_named("date") if filled.get("date", 0) > 0.5 else None)
+            or ("asking" if any(map(filled.get, _OF_ADS)) else None)
+            or basis_named(guesser.roles.get("price", ""), vaguely=True)
         )
 
     def _is_contact(self, header: str) -> bool:

@@ -178,7 +178,7 @@ class RoleGuesser:
     def _shown_by_cells(self, header: str, role: str) -> float:
         sample = self.samples[header]
         if role == "price":
-            is_round = sample.middle >= 10_000 and sample.most(r"\D*[\d., ]*00(?:[.,]0+)?\D*$", 0.6)
+            is_round = sample.middle >= 10_000 and sample.most(r".*00(?:[.,]0+)?\D*$", 0.6)
             areas = [one for one in self.samples.values() if is_round and one is not sample and one.could_be("area_m2")]
             said = header_terms(header, None)
             signs = bool(said.currency or said.word) + 2 * sample.most(lambda cell: currency_in(fold(cell)))

@@ -148,7 +148,7 @@ class ColumnSample:
 
 def _is_an_amount(cell: str) -> bool:
     """`12 Example Road` is none, and `€ 450.000 kosten koper` is."""
-    if re.fullmatch(r"\D{0,4}\d[\d., ]*\S{0,12}", cell):
+    if re.fullmatch(r"\D{0,4}\d[\d.,'’\s]*\S{0,12}", cell):
         return True
     return len(cell) < 40 and bool(
         re.match(r"\D{0,12}\d", cell) and (currency_in(fold(cell)) or area_unit_in(fold(cell)))
