@@ -32,7 +32,7 @@ class ColumnChooser:
 
     def __init__(self, table: pd.DataFrame, config: ReadConfig, known: Conventions | None) -> None:
         self.config, self.known, self.found = config, known, Conventions()
-        self.samples = {h: ColumnSample(table[h]) for h in table if h not in (schema.REJECTED, schema.DOUBTS)}
+        self.samples = {h: ColumnSample(table, h) for h in table if h not in (schema.REJECTED, schema.DOUBTS)}
         self.guessed: dict[str, str] = {}
         self.unit_prices: list[str] = []
 
@@ -52,7 +52,7 @@ class ColumnChooser:
             self._check_named()
         lengths = self._vector_lengths()
         for header, length in lengths.items():
-            self.samples[header] = ColumnSample(self.samples[header].column.iloc[:0])
+            self.samples[header].cells = []  # Vectors are no evidence, and slow to spell out.
             if length > MAX_VECTOR:
                 found.columns.pop(header, None)
                 found.dropped[header] = f"its vectors have more than {MAX_VECTOR:,} numbers"

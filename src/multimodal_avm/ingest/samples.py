@@ -31,9 +31,13 @@ _MIDDLES |= {"bedrooms": (1, 6), "rooms": (1, 10), "bathrooms": (1, 5), "lat": (
 
 
 class ColumnSample:
-    def __init__(self, column: pd.Series) -> None:
-        self.column = column
+    def __init__(self, table: pd.DataFrame, header: str) -> None:
+        self._table, self._header = table, header
         self._could: dict[str, bool] = {}
+
+    @cached_property
+    def column(self) -> pd.Series:
+        return self._table[self._header]
 
     @cached_property
     def cells(self) -> list[str]:
