@@ -76,6 +76,12 @@ def test_a_header_s_parts_need_no_encoder(header, role, no_encoder):
     assert not no_encoder
 
 
+@pytest.mark.parametrize("gap", [",", ".", " ", "\xa0", "\u202f", "'"])
+def test_a_guess_does_not_turn_on_how_thousands_are_written(gap):
+    cells = [f"{10 * price:,.0f}".replace(",", gap) for price in PRICE]
+    assert parse_listings(pd.DataFrame({"v1": cells, "area": AREA}))["price"].tolist() == list(10 * PRICE)
+
+
 def test_known_headers_need_no_encoder_and_other_columns_stay_features(no_encoder):
     others = {"hoa": CELLS["fee"], "flat_type": "a", "previous_date": CELLS["date"], "is_new": 0}
     assert roles({"price": PRICE, "area_m2": AREA} | others) == {name: name for name in ("price", "area_m2", *others)}
@@ -228,6 +234,23 @@ def test_a_first_ad_is_not_taken_for_a_row_of_units(read, first):
 
 def test_an_ad_is_not_taken_for_the_header_of_a_foreign_file(read):
     assert len(read("v1,v2,v3,v4,v5\nGarage,Piso,Rent,80,3\nNone,Casa,Rent,70,2")) == 2
+
+
+def test_a_file_without_a_header_keeps_its_first_ad(read, tmp_path):
+    rows = [f"k{n},{PRICE[n]:.0f},{CELLS['date'][n]} 00:00,{n + 20} Elm Road" for n in range(ROWS)]
+    listings = read("\n".join(rows))
+    assert listings["price"].tolist() == PRICE.tolist()
+    assert listings["date"].tolist() == DAYS.tolist()
+    assert "area_m2" not in listings
+    pd.DataFrame([row.split(",") for row in rows]).to_excel(tmp_path / "book.xlsx", header=False, index=False)
+    with pytest.raises(InputError, match="first row is an ad"):
+        read((tmp_path / "book.xlsx").read_bytes(), "ads.xlsx")
+
+
+def test_one_coordinate_is_not_guessed_without_the_other():
+    ads = {"price": PRICE, "area_m2": AREA, "long_yield": RANDOM.uniform(0, 0.1, ROWS)}
+    assert "lon" not in roles(ads).values()
+    assert {"lat", "lon"} <= set(roles(ads | {"geo_lat": ads["long_yield"] + 40}).values())
 
 
 def test_rows_that_are_passed_over_are_counted_and_named(read, caplog):

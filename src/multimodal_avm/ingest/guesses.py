@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from multimodal_avm.ingest.cells import fold
+from multimodal_avm.ingest.cells import fold, sole
 from multimodal_avm.ingest.headers import basis_named, named_in_part, names_a_rent, spaced, terms_of
 from multimodal_avm.ingest.meanings import Meaning, meanings_of
 from multimodal_avm.ingest.measures import floor_of
@@ -57,6 +57,8 @@ class RoleGuesser:
             self._join_date()
         ownership = () if "partial_ownership" in self.roles else ("share", "right")
         self._assign((*_PLAIN, *ownership, *(_MINOR if is_foreign else ())))
+        if (lone := sole(self.roles.keys() & {"lat", "lon"})) and lone not in named:
+            del self.roles[lone]
 
     def basis_named(self, role: str) -> str | None:
         """What the header of the price or the date says of the prices, in its own words or in their English."""
@@ -176,7 +178,7 @@ class RoleGuesser:
     def _shown_by_cells(self, header: str, role: str) -> float:
         sample = self.samples[header]
         if role == "price":
-            is_round = sample.middle >= 10_000 and sample.most(r"\D*[\d., ]*00(?:[.,]0+)?\D*$", 0.6)
+            is_round = sample.middle >= 10_000 and sample.most(r".*00(?:[.,]0+)?\D*$", 0.6)
             areas = [one for one in self.samples.values() if is_round and one is not sample and one.could_be("area_m2")]
             said = header_terms(header, None)
             signs = bool(said.currency or said.word) + 2 * sample.most(lambda cell: currency_in(fold(cell)))
