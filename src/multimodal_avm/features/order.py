@@ -1,4 +1,4 @@
-"""Which inputs run from worse to better. The hedonic layer alone reads them, and the other members are blind to them."""
+"""Which inputs run from worse to better. The hedonic layer reads them, and the flexible members are blind to them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

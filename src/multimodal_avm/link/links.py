@@ -105,7 +105,14 @@ class Links:
 
     @cached_property
     def matcher(self) -> RepostMatcher:
-        return RepostMatcher.fit(self.records, self.linkage, self.threshold, self.are_distinct)
+        matcher = RepostMatcher.fit(self.records, self.linkage, self.threshold, self.are_distinct)
+        # Every other file would have the same ids.
+        return replace(matcher, listings=matcher.listings[:0]) if _are_row_numbers(self.listing_ids) else matcher
+
+
+def _are_row_numbers(ids: pd.Series) -> bool:
+    numbers = pd.to_numeric(ids, errors="coerce")
+    return bool(numbers.notna().all() and numbers.max() < 2 * numbers.nunique())
 
 
 def link_listings(

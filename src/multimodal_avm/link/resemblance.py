@@ -1,7 +1,7 @@
 """How likely an ad is to be each training home, by evidence that a small edit or an improvement can't change.
 
-It is blind to what the flexible members are blind to, so it tells apart whatever they can. It fades with distance, where
-the repost matcher goes by steps.
+It is blind to what the flexible members are blind to, so it tells apart whatever they can. It fades with distance,
+where the repost matcher goes by steps.
 """
 
 from dataclasses import dataclass, replace

@@ -151,7 +151,7 @@ class Ensemble:
     def each(
         self, homes: Features, shares: np.ndarray, work: Callable[[int, np.ndarray, Estimate], R], threads: int
     ) -> Iterator[tuple[int, np.ndarray, R]]:
-        """Estimate the homes in batches, by each fit that has a share in them: the fit, the rows, and `work` of these."""
+        """Estimate the homes in batches, by each fit with a share in them. Gives the fit, the rows and their `work`."""
 
         def run(batch: tuple[int, np.ndarray]) -> tuple[int, np.ndarray, R]:
             fold, rows = batch

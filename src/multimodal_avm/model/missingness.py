@@ -1,4 +1,4 @@
-"""What it costs not to know a modality, or what training nearly always knew. Validation can't show that, so it is tried."""
+"""What it costs to lack a modality, or what training nearly always knew. Validation can't show it, so it is tried."""
 
 from dataclasses import dataclass, replace
 

@@ -1,5 +1,20 @@
 """Which fits value an ad. One that may be a training home is valued, by that chance, by the fit that left it out."""
 
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from multimodal_avm import schema
+from multimodal_avm.evidence import carried
+from multimodal_avm.features.featurizer import days_of
+from multimodal_avm.link.linker import property_ids
+from multimodal_avm.link.records import Records
+from multimodal_avm.link.resemblance import Chances
+from multimodal_avm.model.ensemble import NEW
+from multimodal_avm.model.pipeline import ValuationPipeline
+
 # Up to the first chance an ad is new, and from the second it is kept wholly from those homes' prices.
 DOUBTFUL = (0.25, 0.75)
 

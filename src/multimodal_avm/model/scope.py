@@ -190,7 +190,7 @@ def _limits(featurizer: Featurizer, table: pd.DataFrame) -> dict[str, list[float
 
 
 def _closed_levels(featurizer: Featurizer, homes: Features) -> dict[str, list[str]]:
-    """By Good and Turing, the share of homes that are alone in their level is the chance that the next has a new one."""
+    """By Good and Turing, the share of homes alone in their level is the chance that the next has a new one."""
     closed = {}
     for levels, codes, is_visible in zip(featurizer.levels, homes.categories.T, homes.visible[1], strict=True):
         counts = np.bincount(codes[codes >= 0])
