@@ -55,11 +55,10 @@ class BlindProxy:
         """With too few classes to learn from it reads nothing: the prior knows no more than the facts do."""
         stated = reading.facts.table.count()
         blind = cls([name for name in stated.index[stated >= LEAST_STATED] if name not in orders], EnergyProxy.prior())
-        facts, *rest = blind._view(reading)
+        facts, prose, photo_results, cells = blind._view(reading)
         if reading.energy["energy_proxy_basis"].eq("learned").any():
-            blind.proxy = EnergyProxy.fit(
-                facts.assign(energy_class=reading.facts.table["energy_class"]), *rest, homes, seed
-            )
+            facts["energy_class"] = reading.facts.columns["energy_class"]
+            blind.proxy = EnergyProxy.fit(facts, prose, photo_results, cells, homes, seed)
         return blind
 
     def transform(self, reading: Reading) -> np.ndarray:

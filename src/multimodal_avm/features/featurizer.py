@@ -58,7 +58,8 @@ class Features:
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Features":
         vectors = {name: matrix[rows] for name, matrix in self.vectors.items()}
-        return replace(self, **{name: array[rows] for name, array in self.arrays.items()}, vectors=vectors)
+        arrays = {name: array[rows] for name, array in self.arrays.items()}
+        return Features(**arrays, vectors=vectors, names=self.names, order=self.order)
 
     def blanked(self, rows: np.ndarray) -> "Features":
         """A copy that knows nothing of these rows. The others keep their places."""

@@ -24,7 +24,7 @@ def row_of(listings: pd.DataFrame, listing_id: str | None, number: int | None = 
 
     rows = np.flatnonzero(ids == listing_id.strip())
     if not len(rows):
-        nearest = process.extractOne(listing_id, ids.tolist(), scorer=fuzz.ratio, processor=utils.default_process)
+        nearest = process.extract(listing_id, ids.tolist(), scorer=fuzz.ratio, processor=utils.default_process)[0]
         raise InputError(f"{source}: no ad has the id {listing_id!r}; the nearest is {nearest[0]!r}")
     if number is not None:
         if number - 1 not in rows:
