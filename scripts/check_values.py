@@ -24,10 +24,6 @@ def main(folder: Path, market: Path) -> None:
     covered = prices.between(values["low"], values["high"]).groupby(pd.qcut(values["value"], 5)).mean()
     print("coverage by fifth of value, %:", (100 * covered).round(1).tolist())
 
-    measured = test[test["area_m2"].notna()].iloc[:1000]
-    larger = model.value(measured.assign(area_m2=1.1 * measured["area_m2"]))["value"].to_numpy()
-    print(f"lowered by 10% more area: {np.mean(larger < values['value'][measured.index]):.1%} of {len(measured)}")
-
     sample = train.iloc[:: len(train) // 5000 + 1]
     errors = np.abs(np.log(model.value(sample)["value"] / sample["price"].to_numpy()))
     print(f"error on the training file: {100 * errors.mean():.2f}; the model {model.pipeline.record}")

@@ -70,7 +70,7 @@ def _feature_names(featurizer: State) -> dict[str, str]:
         {name: name for name in numeric}
         | {f"{numeric[column]}: is missing": numeric[column] for column in featurizer["scaler"]["marked"]}
         | {f"{column}: is {level}": column for column, level in flags}
-        | {f"{level['column']}: mean target": level["column"] for level in levels}
+        | {f"{level['column']}: premium": level["column"] for level in levels}
     )
 
 

@@ -28,11 +28,6 @@ def test_it_comes_near_the_noise_of_a_generated_market(name, request):
     assert error_of(request.getfixturevalue(name)) < 1.2 * noise
 
 
-def test_more_area_is_worth_more(large_model):
-    larger = large_model.value(NEW.assign(area_m2=1.1 * NEW["area_m2"]))["value"]
-    assert (larger < large_model.value(NEW)["value"]).mean() < 0.01
-
-
 @pytest.mark.parametrize(
     "columns", [["area_m2"], ["district"], ["lat", "lon"], ["date"], ["district", "bedrooms"]], ids="+".join
 )

@@ -1,6 +1,7 @@
 """All that one home's value rests on, as plain data. Its text has no contacts, and its numbers no NaN."""
 
 import importlib.metadata
+import math
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -122,6 +123,15 @@ class Explanation:
     sentences: list[Sentence] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     what_ifs: list[WhatIf] = field(default_factory=list)
+
+    @property
+    def unit(self) -> float:
+        """What pages round amounts to: a power of ten under a 50th of the interval, as more digits claim too much."""
+        width = self.high - self.low if self.high and self.low else (self.asking or 1) / 4
+        return max(10.0 ** math.floor(math.log10(max(width, 1e-9) / 50)), 0.01)
+
+    def rounded(self, amount: float) -> float:
+        return self.unit * round(amount / self.unit)
 
 
 @dataclass

@@ -163,7 +163,7 @@ class Featurizer:
             {name: name for name in self.numeric}
             | {f"{self.numeric[column]}: is missing": self.numeric[column] for column in self.scaler.marked}
             | {f"{column}: is {level}": column for column, level in flags}
-            | {f"{column}: mean target": column for column in self.categorical}
+            | {f"{column}: premium": column for column in self.categorical}
         )
 
     @property

@@ -82,7 +82,7 @@ class Step:
 def home_report(
     explanation: Explanation, language: str = "en", signed: Signed | None = None, purpose: str | None = None
 ) -> str:
-    words, unit = words_in(language), _unit(explanation.value or explanation.asking or 1)
+    words, unit = words_in(language), explanation.unit
     photo_numbers = {picture.path: number for number, picture in enumerate(explanation.pictures, 1)}
     return render(
         "home.html",
@@ -91,9 +91,9 @@ def home_report(
         signed=signed,
         purpose=purpose,
         facts={fact.field: fact.value for fact in explanation.facts},
-        rounded=lambda amount: unit * round(amount / unit),
+        rounded=explanation.rounded,
         bare_facts=[fact for fact in explanation.facts if [source.origin for source in fact.sources] == ["field"]],
-        adjusted=[c.price + unit * round((c.adjusted_price - c.price) / unit) for c in explanation.comparables],
+        adjusted=[c.price + explanation.rounded(c.adjusted_price - c.price) for c in explanation.comparables],
         gross=[None if c.added else sum(map(abs, c.adjustments.values())) / c.price for c in explanation.comparables],
         adjustments=_adjustments(explanation, unit),
         steps=_waterfall(explanation, unit, words),
@@ -108,11 +108,6 @@ def home_report(
 
 def lines_of(text: str) -> str:
     return _BREAKS.sub("\n", text)
-
-
-def _unit(value: float) -> float:
-    """Amounts are rounded to a power of ten under a 200th of the value: more digits would claim too much."""
-    return max(10.0 ** math.floor(math.log10(value / 200)), 0.01)
 
 
 def _adding_up(amounts: list[float], total: float, unit: float) -> list[float]:
@@ -140,7 +135,7 @@ def _waterfall(home: Explanation, unit: float, words: Words) -> list[Step]:
     amounts = [effect.money for effect in home.effects]
     levels = np.cumsum([0, *amounts])
     ends = (levels - levels.min()) / (np.ptp(levels) or 1)
-    rounded = _adding_up(amounts, home.value - unit * round(home.base_value / unit), unit)
+    rounded = _adding_up(amounts, home.value - home.rounded(home.base_value), unit)
     facts = {fact.field: fact for fact in home.facts}
     return [
         Step(effect, money, start, end, _evidence(effect, facts, LEAST_INPUT * home.value, words))

@@ -158,7 +158,10 @@ class ImputingScaler(TransformerMixin, BaseEstimator):
     keep_gaps: bool = False
 
     def fit(self, X: pd.DataFrame, y: None = None) -> Self:
-        self.columns_, self.scaler_ = list(X), NumberScaler.fit(X.to_numpy(float), X.columns == AREA, np.zeros(X.shape[1]))
+        self.columns_, self.scaler_ = (
+            list(X),
+            NumberScaler.fit(X.to_numpy(float), X.columns == AREA, np.zeros(X.shape[1])),
+        )
         self.sources_ = [*X, *X.columns[self.scaler_.marked]]
         return self
 
