@@ -47,7 +47,7 @@ def test_adding_a_member(mavm, tmp_path):
     np.testing.assert_allclose(values["value"], model.predict(homes[160:]))
     assert homes["price"][160:].reset_index(drop=True).between(values["low"], values["high"]).mean() > 0.88
     # The base is what the effects leave, so it is the same for every home only if they explain the member too.
-    assert np.ptp(values["base_value"][~values["seen_in_training"]]) < 0.01
+    assert np.ptp(values["base_value"][model.appraise(homes[160:]).routes.shares[:, -1] == 1]) < 0.01
 
 
 def test_adding_a_fact(extend, mavm):

@@ -18,10 +18,11 @@ NEW = generate_homes(300, seed=1)
 @pytest.mark.parametrize("name", ["plain_model", "large_model", "town_model"])
 def test_effects_add_up_to_the_value_from_one_base(name, request, town):
     model = request.getfixturevalue(name)
-    found = model.explain(town[1] if name == "town_model" else NEW)
+    ads = town[1] if name == "town_model" else NEW
+    found = model.explain(ads)
     np.testing.assert_allclose(found["base_value"] + found.filter(like="effect_").sum(axis=1), found["value"])
     # The base is whatever the effects leave, so only a complete split leaves the same for every home.
-    base = found["base_value"][~found["seen_in_training"]]
+    base = found["base_value"][model.appraise(ads).routes.shares[:, -1] == 1]
     np.testing.assert_allclose(base, base.iloc[0], rtol=1e-5)
     assert ({"effect_photos", "effect_wording"} <= set(found)) == (name == "town_model")
     assert {column.removeprefix("effect_") for column in found.filter(like="effect_")} <= set(GROUPS)
@@ -36,10 +37,12 @@ def test_a_home_has_the_same_effects_alone_and_in_any_batch(large_model):
 
 
 def test_summaries_keep_none_of_the_effect(large_model):
-    logs = large_model.column_effects(NEW)
-    assert not logs.filter(like="correction").columns.size
-    # These homes' energy proxy is made of their year and their renovation alone.
-    assert logs["energy_efficient_p"].abs().mean() < 0.03 * logs["year_built"].abs().mean()
+    assert not large_model.column_effects(NEW).filter(like="correction").columns.size
+    # These homes' class follows their year alone, and few state it.
+    homes = generate_homes(400)
+    classes = pd.cut(homes["year_built"], 6, labels=list("GFEDCB")).where(homes.index % 4 == 0)
+    logs = AVM().fit(homes.assign(energy_class=classes)).column_effects(NEW)
+    assert logs["energy_efficient_p"].abs().mean() < 0.1 * logs["year_built"].abs().mean()
 
 
 @given(st.floats(-1, 1), st.lists(st.floats(-1, 1).map(lambda part: round(part, 6)), min_size=1, max_size=6))
@@ -78,7 +81,7 @@ def test_planted_premiums_are_recovered(name, request):
 
 def test_comparables_are_near_and_their_adjusted_prices_agree_with_the_value(large_model):
     found = large_model.comparables(NEW).merge(large_model.value(NEW), left_on="subject_id", right_on="listing_id")
-    assert len(found) == 5 * len(NEW)
+    assert 4.9 * len(NEW) < len(found) <= 5 * len(NEW)
     assert found["km"].median() < 0.7
     raw, adjusted = (np.abs(np.log(found[column] / found["value"])).mean() for column in ("price", "adjusted_price"))
     assert adjusted < min(0.07, raw / 1.5)

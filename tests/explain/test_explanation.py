@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from multimodal_avm import schema
+from multimodal_avm import AVM, schema
 from multimodal_avm.datasets import generate_homes
 from multimodal_avm.encoders import cache
 from multimodal_avm.encoders.text import text_digest
@@ -101,6 +101,7 @@ def test_a_long_ad_is_removed_in_runs_of_sentences(town_model, ad, monkeypatch):
 def test_an_altered_training_ad_is_still_not_shown_its_price(town_model, town):
     subject = subject_of(town_model, town[0].head(1))
     stranger = copies_of(subject, 1).assign(description="Quite another text.", area_m2=200.0, lat=40.65, photos=[[]])
+    stranger["listing_id"] = "another"
     assert town_model.appraise(stranger, parsed=True).folds[0] == -1
     assert read_variants(subject, stranger).folds[0] == subject.folds[0] >= 0
 
@@ -128,10 +129,24 @@ def test_a_photo_that_cannot_be_blurred_is_withheld(town_model, ad, home, monkey
 def test_a_renovation_changes_all_that_goes_with_it(town_model, ad, home):
     renovation, *_, energy = home.what_ifs
     assert renovation.changes["renovation"][1] == "full"
-    assert renovation.also == ("wording", "photos")
+    assert renovation.also == ("photos",)
     fact_alone = quick_explanation(town_model, ad, renovation="full").value - home.value
     assert renovation.money > max(fact_alone, 0.08 * home.value)
     assert (energy.outcome, energy.value) == ("unlearned", None)
+
+
+def test_a_what_if_that_is_noise_has_no_figure():
+    homes = generate_homes(200).assign(glazing=["single", "double"] * 100)
+    homes["price"] *= np.where(homes["glazing"] == "double", 0.95, 1)
+    windows = AVM().fit(homes).explanation(PLAIN.head(1).assign(glazing="single")).what_ifs[1]
+    assert (windows.outcome, windows.money) == ("unclear", None)
+
+
+def test_pages_round_to_what_the_interval_supports(plain_model):
+    home = quick_explanation(plain_model, PLAIN.head(1))
+    assert (home.high - home.low) / 500 < home.unit <= (home.high - home.low) / 50
+    assert f"{home.rounded(home.value):,.0f}" in home_report(home)
+    assert f"{home.value:,.0f}" not in home_report(home)
 
 
 def test_adjustments_lead_from_price_to_adjusted_price_and_follow_the_differences(plain_model):

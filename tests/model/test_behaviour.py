@@ -178,7 +178,7 @@ def praised():
     return AVM({"preset": "fast", "model": {"text": "on"}}).fit(ads), generate_town(25, seed=1).drop(columns="price")
 
 
-PRAISE = "Wunderschön, luxuriös, traumhaft."
+PRAISE = "Luksusowy, wspaniały, przepiękny."
 TEMPLATE = "Harbour Keys has been selling property in the city since the war."
 
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from multimodal_avm import schema
 from multimodal_avm.features.encodings import FARTHEST, NOWHERE, Levels, Locator, NumberScaler, keys_of
 from multimodal_avm.features.inputs import AS_WORDED, OFF_THE_MAP, PROSE_AREA, VAGUENESS, Inputs, is_from
-from multimodal_avm.features.order import Order, Orders, levels_of, scale_of
+from multimodal_avm.features.order import Ordering, Orders, levels_of, scale_of
 from multimodal_avm.frames import numbers_in, picked
 from multimodal_avm.stored import Stage
 from multimodal_avm.text.ngrams import Ngrams
@@ -38,7 +38,7 @@ class Features:
     day: np.ndarray  # since 1970; NaN if undated
     vectors: dict[str, Matrix]  # n-grams and embeddings, centred or sparse, so that zero means absent
     names: dict[str, str]  # of each column of `numbers` and then of `categories`, with the input that it comes from
-    order: Order
+    order: Ordering
 
     def __len__(self) -> int:
         return len(self.day)
@@ -101,7 +101,7 @@ class Featurizer:
     locator: Locator | None
     ngrams: list[Ngrams]
     centrings: dict[str, Centring]
-    order: Order
+    order: Ordering
     area_slack: float = np.inf  # how far, in logs, an area may lie below what the rest of the ad suggests
     empties_odd_areas: bool = True
 
@@ -119,7 +119,7 @@ class Featurizer:
         levels = [levels_of(name, table, scales) for name in sorted(usable) if name not in numeric]
         levels = [level for level in levels if level.names]
         codes = {level.column: level.codes(table[level.column]) for level in levels}
-        order = Order.of(orders, numeric, levels, codes)
+        order = Ordering.of(orders, numeric, levels, codes)
         flags = [(position, level) for position, column in enumerate(codes.values()) for level in _common(column)]
         flags = [flag for flag in flags if flag[0] not in dict(order.categories)]
         signs = np.array([dict(order.numbers).get(column, 0) for column in range(len(numeric))])

@@ -24,7 +24,7 @@ UNKNOWN = -1  # as a level's code
 
 
 @dataclass
-class Order:
+class Ordering:
     """By position in `Features`."""
 
     numbers: list[tuple[int, int]] = field(default_factory=list)  # a column, and 1 if more is better or else -1
@@ -33,7 +33,7 @@ class Order:
     averaged: list[int] = field(default_factory=list)  # the categories in which an unknown is worth the average
 
     @classmethod
-    def of(cls, orders: Orders, numeric: list[str], levels: list[Levels], codes: dict[str, np.ndarray]) -> "Order":
+    def of(cls, orders: Orders, numeric: list[str], levels: list[Levels], codes: dict[str, np.ndarray]) -> "Ordering":
         """A source has no order, but its price level is a premium too, so that it is never taken for anything else."""
         columns = {one.column: position for position, one in enumerate(levels)}
         owned = [name for name in columns if name.removesuffix(AS_WORDED) in (*orders, SOURCE)]

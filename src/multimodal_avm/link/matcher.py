@@ -114,7 +114,8 @@ class RepostMatcher:
 
     @cached_property
     def _resemblance(self) -> Resemblance:
-        return Resemblance(self.population, self.homes, self.weights, self.names, self.ads, self.blind_to or [])
+        parts = self.population, self.homes, self.weights, self.names, self.identity, self.ads
+        return Resemblance(*parts, self.blind_to or [])
 
     @cached_property
     def _listing_keys(self) -> pd.Index:

@@ -9,16 +9,17 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from multimodal_avm.link.comparing import PRIORS, PairComparator, Population
-from multimodal_avm.link.hashing import BlockingIndex
+from multimodal_avm.link.hashing import BlockingIndex, distinct_pairs, fingerprint, firsts
 from multimodal_avm.link.records import Records, is_other
-from multimodal_avm.link.scoring import blocking_keys, found_in, in_parts
+from multimodal_avm.link.scoring import blocking_key, blocking_keys, found_in, in_parts
 from multimodal_avm.link.weights import Weights, odds, one_hot, probability
 
 # In metres: at each of these a pair is weighed as if at that level of the matcher's, and between them by a mix.
 RINGS = dict(zip((100, 600, 2500, 8000), (*PRIORS["distance"].steps[3:], np.inf), strict=True))
+COPY_METRES = (0, 400)  # over this distance, an ad that is equal in all else stops being a copy
+_INEXACT = ("north", "east", "text", "numerals")
 
 
 class Chances(NamedTuple):
@@ -43,39 +44,67 @@ class Resemblance:
     homes: np.ndarray  # the home number of each of the population's ads
     weights: Weights
     names: list[str]
+    identity: list[str]
     ads: int
     blind_to: list[str]
 
     def predict_proba(self, records: Records) -> Chances:
         records = self._blinded(records)
-        left, right = found_in(self._indexes, records, self.names)
-        chances = np.concatenate([self._chances(records, left[part], right[part]) for part in in_parts(len(left))])
-        best = pd.Series(chances).groupby(left << 32 | self.homes[right]).max()
-        pairs = best.index.to_numpy(np.int64)
-        return Chances(pairs >> 32, pairs & 0xFFFFFFFF, best.to_numpy())
+        marks = self._marks(records)
+        left, right = distinct_pairs(
+            [found_in(self._indexes, records, self.names), self._copies.near(_keys(marks, records))]
+        )
+        are_equal, comparator = marks[left] == self._own_marks[right], PairComparator(records, self.population)
+        chances = np.concatenate(
+            [self._chances(comparator, left[part], right[part], are_equal[part]) for part in in_parts(len(left))]
+        )
+        pairs = left << 32 | self.homes[right]
+        order = np.lexsort((-chances, pairs))
+        best = order[firsts(pairs[order])]
+        return Chances(left[best], self.homes[right[best]], chances[best])
 
-    def _chances(self, records: Records, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        comparator, rings, levels = PairComparator(records, self.population), list(RINGS), np.array([*RINGS.values()])
-        metres = comparator.gaps("distance", left, right)
+    def _chances(
+        self, comparator: PairComparator, left: np.ndarray, right: np.ndarray, are_equal: np.ndarray
+    ) -> np.ndarray:
+        rings, levels, metres = list(RINGS), np.array([*RINGS.values()]), comparator.gaps("distance", left, right)
         place = np.interp(np.nan_to_num(metres), rings, range(len(rings)))
 
         def at(ring: np.ndarray) -> np.ndarray:
-            moved = _AtDistance(records, self.population, np.where(np.isnan(metres), np.nan, levels[ring.astype(int)]))
-            marks = one_hot(moved.cells(self.weights.names, left, right))
-            return probability(odds(self.weights.by_class(marks, self.ads)))
+            weighed_at = np.where(np.isnan(metres), np.nan, levels[ring.astype(int)])
+            cells = _AtDistance(comparator.records, self.population, weighed_at).cells(self.weights.names, left, right)
+            return probability(odds(self.weights.by_class(one_hot(cells), self.ads)))
 
         chances = at(np.floor(place))
         if (place % 1).any():
             chances += place % 1 * (at(np.ceil(place)) - chances)
-        return chances * (comparator.vetoes(left, right) == 0)
+        # A file without reposts teaches that even an exact copy is another home, and the next file may have some.
+        ours, theirs = comparator.records.field("text")[left], self.population.records.field("text")[right]
+        are_equal = are_equal & ((ours == theirs) | ~(comparator.gaps("text", left, right) > PRIORS["text"].steps[1]))
+        as_a_copy = are_equal * np.interp(np.nan_to_num(metres), COPY_METRES, (1, 0))
+        return np.maximum(chances * (comparator.vetoes(left, right) == 0), as_a_copy)
 
     def _blinded(self, records: Records) -> Records:
-        hidden = [
-            name for name in records.columns if (name.partition(":")[2] if is_other(name) else name) in self.blind_to
-        ]
-        return replace(records, fields=records.fields.drop(columns=hidden))
+        own = {name: name.partition(":")[2] if is_other(name) else name for name in records.columns}
+        return replace(records, fields=records.fields.drop(columns=[n for n in own if own[n] in self.blind_to]))
+
+    def _marks(self, blinded: Records) -> np.ndarray:
+        """Equal for ads that differ in nothing but their coordinates, their prose and what this is blind to."""
+        return fingerprint(blinded.fields, [name for name in self.identity if name not in _INEXACT])
+
+    @cached_property
+    def _own_marks(self) -> np.ndarray:
+        return self._marks(self._blinded(self.population.records))
+
+    @cached_property
+    def _copies(self) -> BlockingIndex:
+        return BlockingIndex.of(_keys(self._own_marks, self.population.records))
 
     @cached_property
     def _indexes(self) -> list[BlockingIndex]:
         keyed = blocking_keys(self._blinded(self.population.records), self.names)
         return [BlockingIndex.of(keys, rows) for keys, rows in keyed]
+
+
+def _keys(marks: np.ndarray, records: Records) -> np.ndarray:
+    north = records.field("north")
+    return blocking_key([np.zeros(len(marks))], [marks], north / 10, north)

@@ -31,7 +31,7 @@ NEW = -1  # the fold of a home that training never saw
 LARGE = 100_000  # homes; past it there are three folds rather than five
 MAX_HELD_OUT = 30_000  # valued by each fit
 LATER_SHARE, MIN_LATER, MIN_DATED_SHARE = 0.15, 400, 0.8
-FINAL_EFFORT = 4  # of the fit that values new homes
+FULL_EFFORT = 4  # of the fit that values new homes, and of the one out of time that stands in for it
 GROSS_ERROR = 5  # deviations
 
 
@@ -102,7 +102,7 @@ class Ensemble:
 
         def fit_and_test(split: tuple[np.ndarray, np.ndarray]) -> tuple[FoldModel, list[tuple[np.ndarray, ...]]]:
             seen, unseen = map(np.flatnonzero, split)
-            effort = FINAL_EFFORT if len(seen) == count else 1
+            effort = 1 if len(np.unique(folds[unseen])) == 1 else FULL_EFFORT
             model = FoldModel.fit(market, seen, log_prices[seen], weights[seen], replace(options, effort=effort))
             tested: list[tuple[np.ndarray, ...]] = []
             for rows in in_batches(unseen[:: len(unseen) // MAX_HELD_OUT + 1]):

@@ -21,14 +21,14 @@ PrecisionTimes = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass
-class Curve:
-    """A broken line, which is flat past its ends."""
+class BrokenLine:
+    """It is flat past its ends."""
 
     knots: np.ndarray
     heights: np.ndarray
 
     @classmethod
-    def flat(cls, values: np.ndarray) -> "Curve":
+    def flat(cls, values: np.ndarray) -> "BrokenLine":
         knots = np.unique(np.quantile(values, np.linspace(0.002, 0.998, KNOTS), method="nearest")).astype(float)
         return cls(knots, np.zeros(len(knots)))
 
@@ -43,9 +43,9 @@ class Curve:
 class HedonicLayer:
     elasticity: float  # of price to area; at 1, what is left to learn is the log price per m²
     usual_log_area: float
-    bend: Curve  # how the elasticity differs for small and large homes
-    curves: list[Curve]  # as in `Order.numbers`; the area's own is flat
-    premiums: list[np.ndarray]  # as in `Order.categories`, with the unknown's last
+    bend: BrokenLine  # how the elasticity differs for small and large homes
+    curves: list[BrokenLine]  # as in `Ordering.numbers`; the area's own is flat
+    premiums: list[np.ndarray]  # as in `Ordering.categories`, with the unknown's last
 
     @classmethod
     def rough(cls, homes: Features, log_prices: np.ndarray) -> "HedonicLayer":
@@ -54,8 +54,11 @@ class HedonicLayer:
         return cls(
             _elasticity(homes, log_prices),
             float(homes.log_area.mean()),
-            Curve.flat(homes.log_area),
-            [Curve.flat(homes.numbers[:, column] * (list(homes.names)[column] != AREA)) for column, _ in order.numbers],
+            BrokenLine.flat(homes.log_area),
+            [
+                BrokenLine.flat(homes.numbers[:, column] * (list(homes.names)[column] != AREA))
+                for column, _ in order.numbers
+            ],
             [np.zeros(count + 1) for _, count in order.categories],
         )
 

@@ -25,7 +25,7 @@ STEM = 6  # letters
 MAX_STEMS = 8000
 TEMPLATE_HOMES, TEMPLATE_WORDS = 5, 6  # so many homes share a template's sentence, which is at least this long
 STATING = 0.25  # a word states facts if it does in this share of the ads that have it
-EMPTY_FROM = 0.5  # of the classifier's margin: a word that is like neither kind, such as a place's name, stays
+EMPTY_FROM = 0.3  # of the classifier's margin: a word that is like neither kind, such as a place's name, stays
 
 _EMPTY, _TELLING = ("praise", "courtesy", "grammar"), ("home",)
 # An ideograph is a word by itself. One digit counts rooms or floors, and more may be the area.
