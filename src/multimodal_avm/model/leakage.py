@@ -17,6 +17,7 @@ SUSPECT_FROM = 0.6  # rank correlation with the price, or with the price per m²
 COPY_FROM, PROPORTIONAL_COPY_FROM = 0.6, 0.4
 # The median error of a formula that is too good to be true. No market's prices are known to within this.
 TOO_GOOD = 0.01
+MULTIPLE_FROM = 0.3  # the share of rows, beyond chance, in which a column is an exact multiple of the price
 
 _CARRIES = "it gives the price away"
 _ID_NAME = re.compile(r"(^|[\W_])(id|ref|reference|code|index|uuid|no|nr)$|^unnamed|^id[\W_]", re.IGNORECASE)
@@ -35,6 +36,8 @@ def find_leaks(listings: pd.DataFrame, keep: tuple[str, ...]) -> dict[str, str]:
     found = {name: "it is an identifier" for name in extras if _is_identifier(name, homes[name])}
 
     found |= dict.fromkeys(_formula_columns(homes, [name for name in extras if name not in found]), _CARRIES)
+
+    found |= {name: _CARRIES for name in extras if name not in found and _is_a_multiple(homes[name], homes["price"])}
 
     log_price, log_area = np.log(numbers_in(homes, ["price", "area_m2"])).T
     suspects = {}
@@ -82,6 +85,27 @@ def _shares_of_formula(amounts: pd.DataFrame, price: np.ndarray, is_product: boo
     if np.median(errors) > min(TOO_GOOD, goal.std() / 20):
         return {}
     return dict(zip(amounts, np.abs(slopes[:-1]) * design[:, :-1].std(axis=0) / goal.std(), strict=True))
+
+
+def _is_a_multiple(cells: pd.Series, prices: pd.Series) -> bool:
+    """A deposit is one, two or three rents: no one formula gives it, but a few exact ratios do."""
+    if cells.dtype == object:
+        return False
+    amounts = _amounts(cells)
+    rows = (amounts > 0) & prices.notna().to_numpy()
+    amounts, price = amounts[rows], prices.to_numpy()[rows]
+    # Rooms let at one rate are a cause of the rent.
+    if len(amounts) < MIN_ROWS or np.isin(amounts, range(20)).all():
+        return False
+    # Round sums meet in a few ratios by chance too.
+    by_chance = _share_in_few_ratios(np.random.default_rng(0).permutation(amounts), price)
+    return _share_in_few_ratios(amounts, price) - by_chance > MULTIPLE_FROM
+
+
+def _share_in_few_ratios(amounts: np.ndarray, price: np.ndarray) -> float:
+    """Twin flats share a ratio too, so one counts only if it holds at several prices."""
+    groups = pd.Series(price).groupby(np.log(amounts / price).round(4))
+    return float(groups.size()[groups.nunique() > 2].nlargest(3).sum() / len(price))
 
 
 def _amounts(cells: pd.Series) -> np.ndarray:
