@@ -141,6 +141,41 @@ def test_rents_by_different_periods_become_monthly():
     assert set(listings["currency"]) == {"GBP"}
 
 
+@pytest.mark.parametrize(
+    "rents",
+    [
+        {"1250": 1250, "900": 900, "14400 /year": 1200},
+        {"1250": 1250, "900": 900, "18k /year": 1500},
+        {"1250": 1250, "900": 900, "300 pw": 1300},
+        {"15000": 15_000, "11000": 11_000, "14400 /year": 14_400},
+        {"280": 280, "350": 350, "300 pw": 300},
+    ],
+)
+def test_bare_rents_beside_those_of_one_period_are_monthly_only_if_their_size_says_so(rents):
+    assert parsed("price", *rents)["price"].tolist() == pytest.approx(list(rents.values()))
+
+
+@pytest.mark.parametrize(
+    ("header", "multiple"),
+    [
+        *[(header, 1e4) for header in ("售价（每户/万元）", "成交价万元", "매매가(만원)")],
+        *[(header, 1e3) for header in ("Price (EUR, thousands)", "price_k", "Цена, тыс. руб.")],
+        *[(header, 1e6) for header in ("価格百万円", "harga_juta", "Price (total, mln)")],
+        *[(header, 1) for header in ("价格_北京", "price_bin", "Price (incl. fees)", "price_m", "Prijs (k.k.)")],
+        ("price_in_lakhs", 1e5),
+        ("Giá (tỷ)", 1e9),
+    ],
+)
+def test_a_multiplier_anywhere_in_the_price_s_header(read, header, multiple):
+    listings = read(f"id;{header}\na;62.5\nb;140", columns={header: "price"})
+    assert listings["price"].tolist() == [62.5 * multiple, 140 * multiple]
+
+
+@pytest.mark.parametrize("cell", ["1120305", "112/03/05", "112年3月5日", "25660305", "2566-03-05", "5 March 2566"])
+def test_years_of_taiwan_and_of_the_buddhist_era(cell):
+    assert parsed("date", cell)["date"].dt.strftime("%F").tolist() == ["2023-03-05"]
+
+
 def test_prices_counted_in_millions_keep_their_decimals():
     assert parsed("price", "1.250", "0.95", "2.1")["price"].tolist() == [1.25, 0.95, 2.1]
     assert parsed("price", "150.000", "99500.50")["price"].tolist() == [150_000, 99_500.5]

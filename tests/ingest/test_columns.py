@@ -14,6 +14,7 @@ from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError, MavmError
 from multimodal_avm.ingest import choose_market, conventions_of, meanings, parse_listings
 from multimodal_avm.ingest.check import check_file
+from multimodal_avm.model.leakage import find_leaks
 
 RANDOM, ROWS = np.random.default_rng(3), 80
 AREA = RANDOM.lognormal(4.4, 0.35, ROWS).round()
@@ -123,6 +124,51 @@ def test_a_role_in_doubt_stops_training_with_its_candidates_and_the_line_that_se
     with pytest.raises(InputError, match=rf"(?=.*'price_a' \('{PRICE[0]:.0f}', )(?=.*'price_b' \().*_.\" = \"price\""):
         choose_market(parse_listings(ads), Config())
     assert roles(ads, columns={"price_b": "price"})["price_b"] == "price"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_emptier_copy_of_the_price_is_no_rival(order):
+    copy = [f"{price:.0f}" if row % 4 else "-" for row, price in enumerate(PRICE)]
+    assert roles(dict([("price_a", PRICE), ("area", AREA), ("price_b", copy)][::order]))["price_a"] == "price"
+
+
+@pytest.mark.parametrize(("days", "asks"), [(20, False), (2000, True)])
+def test_two_dates_stop_training_only_if_they_lie_far_apart(days, asks):
+    later = DAYS + pd.to_timedelta(np.random.default_rng(0).integers(0, 2 * days, ROWS), "D")
+    ads = {"price": PRICE, "area": AREA, "date_a": DAYS.strftime("%d/%m/%Y"), "date_b": later.strftime("%d/%m/%Y")}
+    listings = parse_listings(pd.DataFrame(ads))
+    assert ("date" in conventions_of(listings).questions) == asks
+    assert ("date" in listings) != asks
+
+
+def test_a_register_with_two_rows_of_headers_and_years_of_its_own(read):
+    rows = [f"{day.year - 1911}{day:%m%d},{AREA[n]},{PRICE[n]:.0f}" for n, day in enumerate(DAYS)]
+    listings = read(
+        "\n".join(["交易年月日,建物面積,總價", "day of the deal,area of the whole building,price in all", *rows])
+    )
+    assert listings["date"].tolist() == DAYS.tolist()
+    assert listings["price"].tolist() == PRICE.tolist()
+    assert conventions_of(listings).basis == "sales"
+
+
+def test_an_ad_all_in_words_is_no_second_header(read):
+    assert len(read("price,floor,bedrooms\nprice on request,ground floor,one bedroom\n90000,2,3")) == 2
+
+
+@pytest.mark.parametrize("cell", ["1402/05/1{}", "23051{}", "R5.5.1{}"])
+def test_dates_of_a_calendar_that_we_lack_are_reported(read, caplog, cell):
+    listings = read("price,area,deed_date\n" + "\n".join(f"90000,70,{cell.format(n)}" for n in range(4)))
+    assert listings["date"].isna().all()
+    assert "can't read 4 cells of the column 'deed_date'" in caplog.text
+
+
+@pytest.mark.parametrize("months", [[1, 2], [0, 1, 2, 3]])
+def test_a_deposit_of_some_months_rent_is_left_out_of_training_and_a_round_fee_is_not(months):
+    random = np.random.default_rng(1)
+    area = random.lognormal(4.3, 0.35, 400).round()
+    rent = (area * random.lognormal(0, 0.2, 400) / 4).round() * 50
+    ads = {"price": rent, "area": area, "bond": rent * random.choice(months, 400), "dues": (area / 10).round() * 10}
+    assert set(find_leaks(parse_listings(pd.DataFrame(ads)), ())) == {"bond"}
 
 
 def test_without_the_encoder_cells_still_decide_or_training_asks(no_encoder, caplog):
@@ -245,6 +291,17 @@ def test_a_file_without_a_header_keeps_its_first_ad(read, tmp_path):
     pd.DataFrame([row.split(",") for row in rows]).to_excel(tmp_path / "book.xlsx", header=False, index=False)
     with pytest.raises(InputError, match="first row is an ad"):
         read((tmp_path / "book.xlsx").read_bytes(), "ads.xlsx")
+
+
+@pytest.mark.parametrize("rest", ["https://ads.example/{0},two rooms", "Flat for rent,2024-03-1{0},5{0}.5"])
+def test_a_first_ad_of_text_and_small_sums_is_no_header(read, rest):
+    listings = read("\n".join(f"{9 + n}50 €,{rest.format(n)}" for n in range(5)), columns={"column 1": "price"})
+    assert listings["price"].tolist() == [950, 1050, 1150, 1250, 1350]
+
+
+@pytest.mark.parametrize("headers", ["0,1,2", "Hinta,2010,2020", "Hinta,2024-01-31,2024-02-29"])
+def test_numbered_or_dated_headers_are_no_ad(read, headers):
+    assert len(read(f"{headers}\n90000,4,5\n80000,6,7", guess=False)) == 2
 
 
 def test_one_coordinate_is_not_guessed_without_the_other():

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from multimodal_avm.cli import app
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest import choose_market, mend_places, parse_listings
+from multimodal_avm.ingest import basis_of, choose_market, mend_places, parse_listings
 
 
 def town(per_m2=2500.0, lat=40.6, lon=22.9, rows=200):
@@ -41,12 +41,19 @@ def test_prices_that_are_not_prices_are_left_out():
 
 def test_rents_are_told_from_sales_with_no_deal_column():
     assert market(town()).deal == "sale"
-    assert market(town(12)).deal == "rent"
+    assert market(town(12).assign(currency="EUR")).deal == "rent"
+    assert market(town(12).assign(price=lambda ads: ads["price"].map("${:.0f}".format))).deal == "rent"
     assert market(town(1800).assign(title="Сдам квартиру")).deal == "rent"
     mixed = pd.concat([town(), town(12)])
     with pytest.raises(InputError, match=r"read\.deal"):
         market(mixed)
     assert (market(mixed, deal="rent").left_out == "").tolist() == [False] * 200 + [True] * 200
+
+
+def test_small_bare_prices_could_be_rents_or_ten_thousands_so_no_deal_is_stated():
+    listings = parse_listings(town(12))
+    assert (deal := choose_market(listings, Config()).deal) is None
+    assert basis_of(listings, deal, Config()) == "not stated"
 
 
 def test_a_few_ads_in_another_currency_are_left_out_and_many_need_a_choice():

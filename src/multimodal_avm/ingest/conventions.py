@@ -24,7 +24,7 @@ class Conventions:
     numeric: dict[str, str] = field(default_factory=dict)
     """Each numeric column outside the schema -> the unit its cells carry, or ""."""
     from_price: list[str] = field(default_factory=list)
-    """Which of `deal` and `currency` had no column, and were read from the price's."""
+    """Which of `deal` and `currency` had no column, and were shown by the price's. A lone `$` fills no column."""
     vectors: dict[str, int] = field(default_factory=dict)
     """Each column of embeddings -> their length."""
     parts: dict[str, str] = field(default_factory=dict)

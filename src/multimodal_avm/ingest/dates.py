@@ -15,7 +15,7 @@ from multimodal_avm.ingest import cldr
 from multimodal_avm.ingest.cells import Cells, fold, sole
 from multimodal_avm.ingest.words import pattern, word_lists
 
-_ISO = re.compile(r"[12][0-9]{3}(?:-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+ ?(?:Z|[+-][0-9:]+)?)?|[0-9]{4}T[0-9]{6}Z?)")
+_ISO = re.compile(r"(?!25)[12][0-9]{3}(?:-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+ ?(?:Z|[+-][0-9:]+)?)?|[0-9]{4}T[0-9]{6}Z?)")
 _TIME = re.compile(
     r"[ t,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?"
     rf"(?P<half>{pattern('cells.am')}|(?P<pm>{pattern('cells.pm')}))? ?(?:z|utc|gmt|[+-][\d:]+)?$"
@@ -30,6 +30,8 @@ _EXCEL_EPOCH = dt.datetime(1899, 12, 30)
 _UNIX_EPOCH = dt.datetime(1970, 1, 1)
 # What programs write when they have no date. Time zones move 1970-01-01 to the day before.
 _PLACEHOLDERS = np.array(["1970-01-01", "1969-12-31", "1900-01-01", "1899-12-30", "1899-12-31"], "datetime64[D]")
+# The years of Taiwan's calendar and of the Buddhist era that can't be ours, and what makes them ours.
+_OTHER_YEARS = dict.fromkeys(range(100, 140), 1911) | dict.fromkeys(range(2540, 2594), -543)
 _BELIEVABLE = np.array(["1900-01-01", "2100-01-01"], "datetime64[us]")
 
 
@@ -120,7 +122,7 @@ def parse_date(cell: str) -> tuple[dt.datetime | None, dt.datetime | None]:
 
 def _date(year: int, month: int, day: int, clock: dt.timedelta | None = None) -> dt.datetime | None:
     try:
-        return dt.datetime(year, month, day) + (clock or dt.timedelta())
+        return dt.datetime(year + _OTHER_YEARS.get(year, 0), month, day) + (clock or dt.timedelta())
     except (ValueError, OverflowError):
         return None
 
@@ -138,7 +140,7 @@ def _counted(number: float) -> dt.datetime | None:
         return _EXCEL_EPOCH + dt.timedelta(seconds=round(number * 86_400))
     if 190_001 <= number <= 210_012:
         return _date(whole // 100, whole % 100, 1)
-    if 19_000_101 <= number <= 21_001_231:
+    if 19_000_101 <= number <= 21_001_231 or whole // 10_000 in _OTHER_YEARS:
         return _date(whole // 10_000, whole // 100 % 100, whole % 100)
     per_second = next((per for per in (1, 1000) if 3e8 <= number / per < 4.1e9), None)
     return _UNIX_EPOCH + dt.timedelta(seconds=number / per_second) if per_second else None

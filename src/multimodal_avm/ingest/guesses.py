@@ -24,6 +24,8 @@ _MINOR += ("property_type", "condition", "district", "address", "title")
 _MEANING, _PART, _CELLS, _PRODUCT = 0.15, 0.15, 0.1, 0.5
 _ENOUGH, _CLOSE = 0.03, 0.04
 _TRANSLATES_FROM = 0.78
+_ALIKE_DAYS = 90
+_LIKE_A_DATE = r"\d{6,8}(?<!00)$|\D{0,2}\d+\D\d\d?\D\d+\D?$"
 
 
 @dataclass
@@ -101,6 +103,8 @@ class RoleGuesser:
 
     def _choose(self, role: str) -> None:
         fitting = [header for header in self._free() if self.samples[header].could_be(role)]
+        if role == "date" and not fitting:  # Those of a calendar that we lack are then reported as unreadable.
+            fitting = [header for header in self._free() if self.samples[header].most(_LIKE_A_DATE)]
         if sum(self._score(header, role) >= _PART for header in fitting) != 1 and self._may_be_any(fitting, role):
             self._understand()
         scores = {header: self._score(header, role) for header in fitting}
@@ -121,12 +125,14 @@ class RoleGuesser:
         return any(self._score(header, role) >= (0 if role == "price" else _ENOUGH) for header in worded)
 
     def _rivals(self, role: str, best: str, other: str, lead: float, is_likely: bool) -> bool:
-        """Whether the choice is close, and matters. A gross area serves as well as a net one."""
+        """Whether the choice is close, and matters. A gross area serves as well as a net one, and so do near dates."""
         first, second = self.samples[best], self.samples[other]
         is_close = is_likely and lead < _CLOSE
         if role == "price":  # Beside a sum a hundred times as large, it may be a fee.
             is_dwarfed = second.middle > 100 * first.middle and (is_likely or first.agreement(second) > 0.3)
-            return is_close or (is_dwarfed and lead < _PRODUCT / 2)
+            return (is_close and not second.is_part_of(first)) or (is_dwarfed and lead < _PRODUCT / 2)
+        if role == "date" and is_close and first.days_from(second) <= _ALIKE_DAYS:
+            return False
         return is_close and abs(first.filled - second.filled) < 0.2 and first.agreement(second) < 0.7
 
     def _ask(self, role: str, opening: str, headers: list[str]) -> None:
@@ -190,6 +196,7 @@ class RoleGuesser:
         if role == "floor":
             return sample.most(lambda cell: not np.isnan(floor_of(np.nan, parse_number(cell).words)), 0.05)
         if role == "date":  # A spreadsheet's days or Unix time could be any number.
-            return sample.most(r"(?:19|20)\d\d[01]\d(?:[0-3]\d)?$|(?!\d+(?:[.,]\d+)?$)", 0.9)
+            is_spelled = r"(?:19|2[05]|1)\d\d[01]\d[0-3]\d$|(?:19|20)\d\d[01]\d$|(?!\d+(?:[.,]\d+)?$)"
+            return sample.could_be(role) and sample.most(is_spelled, 0.9)
         # Cells that could be these are nothing else, whatever the header says.
         return 5 * (role in ("right", "description") and sample.could_be(role))

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
 from multimodal_avm.frames import TEXT
-from multimodal_avm.ingest.cells import as_text, fold, text_of
+from multimodal_avm.ingest.cells import NOTHING, as_text, fold, text_of
 from multimodal_avm.ingest.headers import candidates, key_of, named_in_part
 from multimodal_avm.ingest.words import AREA_UNIT, CURRENCY, OTHER_DIGIT, pattern
 
@@ -27,6 +27,7 @@ NOTE = re.compile(r"\s*(?:$|#|//|```|\x1a)")
 _BLANK = "^(?:[ \t\r\n\xa0\x1a]*|[-–—]|[-=_*]{3,})$"
 _TOTAL = re.compile(rf"{pattern('cells.total')}\W*")
 _NUMBER = re.compile(r"\W*\d[\d\W]*")
+_VALUE = re.compile(r"https?://.*|-?\d[\d.,' ]*|\d+[-/]\d+[-/]\d.*")
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +52,14 @@ def find_header(rows: Sequence[Sequence[Any]]) -> tuple[int, int]:
 
 
 def is_an_ad(headers: list[str]) -> bool:
-    """Whether what was taken for the header is the first row of a table that has none: it holds a price."""
-    has_a_sum = any(re.fullmatch(r"\d{5,}(?:\.\d+)?", cell) for cell in headers)
-    return has_a_sum and _recognised(headers) < 2 and not any("price" in named_in_part(cell) for cell in headers)
+    """Whether what was taken for the header is the first row of a table that has none: it holds a price, or values."""
+    values = {c for c in headers if _VALUE.fullmatch(c) or (re.match(r"\W*\d\d", c) and CURRENCY.search(fold(c)))}
+    words = [cell for cell in headers if cell not in values]
+    # Headers may be a run of numbers, or years or dates that are all written alike. An ad may say `for rent`.
+    counted = set(map(str, range(len(headers) + 1)))
+    kinds = len({re.sub(r"\d", "0", cell) for cell in values - counted})
+    has_a_sum = any(re.fullmatch(r"\d{5,}(?:\.\d+)?", cell) for cell in values)
+    return kinds + has_a_sum > max(_recognised(words), 1) + any("price" in named_in_part(cell) for cell in words)
 
 
 def tidy(table: pd.DataFrame) -> pd.DataFrame:
@@ -143,6 +149,10 @@ def _texts(table: pd.DataFrame, row: int, headers: list[str]) -> list[str]:
 def _is_units(row: list[str], next_row: list[str]) -> bool:
     if any(re.search(OTHER_DIGIT, fold(cell)) and not _is_unit(cell) for cell in row):
         return False
+    # A second header, in another language: several names above numbers, or the area's among them.
+    labels = {cell for cell, below in zip(row, next_row, strict=True) if _NUMBER.fullmatch(below)} - NOTHING
+    if len(labels) > 3 or (len(labels) > 1 and any("area_m2" in named_in_part(cell) for cell in labels)):
+        return True
     said = [fold(cell) for cell, below in zip(row, next_row, strict=True) if cell and cell != below]
     others = [cell for cell in said if not _is_unit(cell)]
     if len(said) > 1 and all(re.fullmatch(r"[(\[]\D*[)\]]", cell) for cell in others):

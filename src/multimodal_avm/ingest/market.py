@@ -47,6 +47,8 @@ def choose_market(listings: pd.DataFrame, config: Config) -> Market:
         log.info("left out %d of %d ads: %s", count, len(listings), why)
     if market.deal == "rent" and "deal" not in listings and not config.read.deal:
         log.info("the prices are taken to be rents; if they are not, set `read.deal`")
+    elif market.deal is None:
+        log.info("nothing shows whether the prices are rents or sale prices; `read.deal` can say")
     return market
 
 
@@ -84,7 +86,8 @@ def screen(listings: pd.DataFrame, config: Config) -> Market:
     leave((deals.notna() & (deals != deal)).to_numpy(), f"not for {deal}")
     deal = deal or _deal_by_words(listings)
     said_to_be_rents = deal == "rent"
-    deal = deal or _deal_by_size(price[usable], area[usable], currency)
+    is_money = bool(currency) or "currency" in conventions_of(listings).from_price
+    deal = deal or _deal_by_size(price[usable], area[usable], currency, is_money)
 
     low, high = _far_out(level, np.log(price), np.isnan(area), usable)
     leave((low | high) & np.isin(price, _ALL_NINES), "a placeholder price")
@@ -141,15 +144,15 @@ def _deal_by_words(listings: pd.DataFrame) -> str | None:
     return deal if counts[deal] > max(0.2 * len(sample), _MAIN_SHARE * sum(counts.values())) else None
 
 
-def _deal_by_size(price: np.ndarray, area: np.ndarray, currency: str | None) -> str | None:
+def _deal_by_size(price: np.ndarray, area: np.ndarray, currency: str | None, is_money: bool) -> str | None:
     if currency not in (None, *_LIKE_THE_EURO):
         return None
     measured = ~np.isnan(area)
     per_m2 = np.median(price[measured] / area[measured]) if measured.any() else np.median(price) / 100
     if per_m2 > 150:
         return "sale"
-    # Smaller numbers are as likely to be sale prices in thousands.
-    return "rent" if 5 < per_m2 < 100 and np.median(price) >= 300 else None
+    # Bare or smaller numbers are as likely to be sale prices in thousands or ten-thousands.
+    return "rent" if is_money and 5 < per_m2 < 100 and np.median(price) >= 300 else None
 
 
 def _far_out(

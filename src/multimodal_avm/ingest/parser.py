@@ -156,8 +156,9 @@ class ListingParser:
         marks |= {name: "." if known else usual for name in found.numeric if numbers[name].unsure and not marks[name]}
         found.decimals = {n: mark for n, mark in marks.items() if mark and (numbers[n].unsure or numbers[n].proven)}
         # When scoring, a price cell must decide nothing.
-        self._from_price = self._prices.given_away if "price" in numbers and known is None else []
-        found.from_price = [name for name in self._from_price if name not in sample.cells]
+        stated = self._prices.stated if "price" in numbers and known is None else set()
+        self._from_price = self._prices.given_away if stated else []
+        found.from_price = sorted(stated - sample.cells.keys())
         self._fit_labels(sample)
         if known is None:
             self._report(sample)

@@ -13,7 +13,7 @@ import pandas as pd
 from multimodal_avm.frames import picked
 from multimodal_avm.ingest import cldr
 from multimodal_avm.ingest.cells import fold, quoted, sole
-from multimodal_avm.ingest.headers import names_a_rent, terms_of
+from multimodal_avm.ingest.headers import candidates, names_a_rent, terms_of
 from multimodal_avm.ingest.numbers import BARE, MarkEvidence, NumberCells, parse_number
 from multimodal_avm.ingest.words import (
     AREA_UNIT,
@@ -37,6 +37,7 @@ _RANGE = re.compile(rf"#\W*[^\W\d]{{0,3}}\W*(?:[-~〜]|{pattern('cells.up_to')})
 _EARLIER = re.compile(rf"\b{pattern('cells.was')}\b[^#\d]*#")
 _DEALS = {deal: rf"\b{pattern('cells.before_deal')}?{words}" for deal, words in patterns("cells.deals").items()}
 _UP_TO_BRACKET = re.compile(rf"^[^(\[]*[(\[](?:{pattern('columns.before_unit')} )?(?=[^)\]]*[)\]])")
+_IDEOGRAPHS = re.compile("[\u4e00-\u9fff]+")
 # `k.k.` is one word, and many scripts write vowels with marks that are no letters.
 _WORD = re.compile(r"[^\W\d_][^\s\d/()\[\],;:|*+~-]*")
 _WHOLE_PRICE = np.log(30_000)  # An amount this large needs no word to multiply it.
@@ -126,12 +127,25 @@ def qualifies_a_price(cell: str) -> bool:
 def header_terms(header: str, price_per: str | None) -> Terms:
     said = _UP_TO_BRACKET.sub("", terms_of(header))
     terms = read_terms(f"{BARE} {said}")
-    multiplies = _listed(terms.word) or (said != terms_of(header) and not said.isascii() and _options(terms.word))
+    multiplies = _listed(terms.word) or (said != terms_of(header) and not header.isascii() and _options(terms.word))
     return terms._replace(
-        word=terms.word if multiplies and terms.added == 0 else "",
+        word=terms.word if multiplies and terms.added == 0 else _multiplier_within(header),
         months=terms.months or (1.0 if names_a_rent(header) else None),
         per_m2=terms.per_m2 or (1.0 if price_per == "m2" else None),
     )
+
+
+def _multiplier_within(header: str) -> str:
+    """Anywhere in a header, a short word could mean anything: the `m` of `per m`, or the Turkish `bin`."""
+    is_plain = bool(candidates(header)) and not _UP_TO_BRACKET.match(header)  # It is not worth loading CLDR for.
+    for word in _WORD.findall(CURRENCY.sub(" ", AREA_UNIT.sub(" ", terms_of(header)))):
+        if _IDEOGRAPHS.fullmatch(word := word.rstrip(".")):  # No space parts the words of `总价万元`.
+            word = next((word[start:] for start in range(len(word)) if _listed(word[start:])), "")
+        if _listed(word) and (len(word) > 1 or not word.isascii() or _listed(word) == {1e3}):
+            return word
+        if len(word) > 3 and not is_plain and cldr.multiples().get(word, set()) - {1.0}:
+            return word
+    return ""
 
 
 @dataclass(kw_only=True)
@@ -144,8 +158,9 @@ class PriceEvidence(MarkEvidence):
     """The multiples that the config gives words."""
     sizes: dict[str, np.ndarray] = field(default_factory=lambda: defaultdict(lambda: np.zeros(2)))
     """For each word that may multiply, the sum of its amounts' logs, and their count."""
+    periods: dict[float | None, np.ndarray] = field(default_factory=lambda: defaultdict(lambda: np.zeros(2)))
+    """The same for each period, in months, and for the amounts that state none."""
     unread: set[str] = field(default_factory=set)
-    periods: set[float] = field(default_factory=set)
     currencies: set[str] = field(default_factory=set)
     stated: set[str] = field(default_factory=set)
     """Which of `deal` and `currency` some price gives away."""
@@ -156,7 +171,6 @@ class PriceEvidence(MarkEvidence):
     def add(self, figures: NumberCells) -> None:
         super().add(figures)
         terms = self._terms(figures)
-        self.periods |= {term.months for term in terms if term.months}
         self.currencies |= {term.currency for term in terms if term.currency}
         # The first wording is that of bare numbers, whether or not a row has it.
         used = terms if (figures.words.codes == 0).any() else terms[1:]
@@ -169,6 +183,7 @@ class PriceEvidence(MarkEvidence):
         for term, size in zip(terms, np.transpose(sums), strict=True):
             if size[1] and not np.isnan(term.added):
                 self.sizes[term.word] += size
+                self.periods[term.months] += size + size[1] * np.log([min(_listed(term.word), default=1), 1])
         is_plain = figures.words.spread([not term.word and term.added == 0 for term in terms], False)
         if len(sure := figures.numbers[(figures.numbers == amounts) & is_plain]):
             self.has_fractions |= bool((sure != np.floor(sure)).any())
@@ -198,6 +213,15 @@ class PriceEvidence(MarkEvidence):
                 found[word] = sole(_listed(word)) or (least if is_whole else np.nan)
         return found
 
+    @cached_property
+    def mixes_periods(self) -> bool:
+        """Bare amounts beside yearly or weekly ones are monthly, if their size suits that better."""
+        levels = {months: total / count for months, (total, count) in self.periods.items()}
+        bare, months = levels.pop(None, None), sole(levels)
+        if bare is None or months is None:
+            return len(levels) > 1
+        return bool(abs(levels[months] - np.log(months) - bare) < abs(levels[months] - bare))
+
     def remarks(self) -> Iterator[str]:
         """On the words that were not understood."""
         for word in [word for word, multiple in self.multiples.items() if np.isnan(multiple)][:5]:
@@ -217,7 +241,7 @@ class PriceEvidence(MarkEvidence):
 
         per_m2 = spread([term.per_m2 or np.nan for term in terms])
         amounts = np.where(np.isnan(per_m2), amounts, amounts * areas / per_m2)
-        if len(self.periods) > 1:
+        if self.mixes_periods:
             amounts = amounts / spread([term.months or 1.0 for term in terms])
 
         # A lone `$` names no currency, but beside `€` it must be told apart.

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from multimodal_avm import schema
-from multimodal_avm.ingest.cells import fold, quoted, sample_of
+from multimodal_avm.ingest.cells import Cells, fold, quoted, sample_of
 from multimodal_avm.ingest.coordinates import PAIR
 from multimodal_avm.ingest.dates import read_dates
 from multimodal_avm.ingest.measures import floor_of
@@ -20,7 +20,7 @@ from multimodal_avm.ingest.prices import deal_of
 from multimodal_avm.ingest.registers import is_whole_share, right_of, state_of
 from multimodal_avm.ingest.words import area_unit_in, currency_in
 
-_DATED = r".*(?:[1-9]\d{3}|\d[-/. ]\w+[-/. ]\d\d)"
+_DATED = r".*(?:[1-9]\d{3}|1\d\d\D\d\d?\D\d|\d[-/. ]\w+[-/. ]\d\d)"
 _ROWS = 60
 _MAX_FACTORS = 40
 _TOLERANCE = 0.006  # in powers of ten: a unit price is rounded
@@ -50,9 +50,8 @@ class ColumnSample:
     @cached_property
     def numbers(self) -> np.ndarray:
         """Of the same rows in every column of a table."""
-        return NumberCells.of(self.column.take(np.arange(0, len(self.column), len(self.column) // _ROWS + 1))).read(
-            None
-        )
+        rows = np.arange(0, len(self.column), len(self.column) // _ROWS + 1)
+        return NumberCells.of(self.column.take(rows)).read(None)
 
     @cached_property
     def middle(self) -> float:
@@ -63,7 +62,7 @@ class ColumnSample:
 
     @cached_property
     def filled(self) -> float:
-        return float(self.column.iloc[:: len(self.column) // 1000 + 1].notna().mean()) if self.cells else 0.0
+        return float(Cells.of(self.column.iloc[:: len(self.column) // 1000 + 1]).filled.mean()) if self.cells else 0.0
 
     @property
     def variety(self) -> float:
@@ -84,6 +83,16 @@ class ColumnSample:
         """The rank correlation, or 0 if there is none."""
         pairs = pd.DataFrame({0: self.numbers, 1: other.numbers}).dropna()
         return float(np.nan_to_num(pairs.corr("spearman", min_periods=3).iloc[0, 1]))
+
+    def is_part_of(self, other: "ColumnSample") -> bool:
+        """Whether it is emptier than the other, and otherwise the same."""
+        own, others = self.numbers > 0, other.numbers > 0
+        return 0 < own.sum() < others.sum() and np.mean(self.numbers[own] == other.numbers[own]) > 0.9
+
+    def days_from(self, other: "ColumnSample") -> float:
+        """The median, in the rows that have both dates."""
+        first, second = (read_dates(one.column.iloc[:1000], True).values for one in (self, other))
+        return float(pd.Series(np.abs(first - second) / np.timedelta64(1, "D")).median())
 
     def bears_out(self, name: str) -> bool:
         """Whether the cells suit a header that is one of the column's names, though not its own."""
