@@ -194,7 +194,7 @@ def _grade(chance: np.ndarray) -> np.ndarray:
     return np.minimum(np.rint(6 * np.sqrt(-np.log2(np.minimum(chance, 1)))), RARITIES - 1).astype(np.uint8)
 
 
-def _conflict(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+def conflict(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     """Whether each of two sets of numbers, held as bits, has one that the other lacks."""
     one, other = (np.nan_to_num(bits).astype(np.int64) for bits in (ours, theirs))
     return (one & ~other > 0) & (other & ~one > 0)
@@ -250,7 +250,7 @@ class PairComparator:
         left, right = left[given], right[given]
         if name == "door":
             # `Flat 3, 12 High St` may be `12 High St`, but not `Flat 4, 12 High St`.
-            gaps[given] = _conflict(ours[given], theirs[given])
+            gaps[given] = conflict(ours[given], theirs[given])
         elif name == "address":
             gaps[given] = np.where(gaps[given] == 0, 0, self._address_gaps(left, right))
         elif name == "text":
@@ -273,7 +273,7 @@ class PairComparator:
     def _text_gaps(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         gaps = 1 - phrases.overlap(self.records.phrases[left], self.population.records.phrases[right])
         _, alike, touching, template = PRIORS["text"].steps
-        refilled = (gaps <= alike) & _conflict(*self._both("numerals", left, right))
+        refilled = (gaps <= alike) & conflict(*self._both("numerals", left, right))
         return np.select([refilled, gaps > touching], [template, np.inf], gaps)
 
     def _photo_gaps(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -9,8 +9,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from multimodal_avm.link.comparing import PRIORS, PairComparator, Population
+from multimodal_avm.link.comparing import PRIORS, PairComparator, Population, conflict
 from multimodal_avm.link.hashing import BlockingIndex, distinct_pairs, fingerprint, firsts
 from multimodal_avm.link.records import Records, is_other
 from multimodal_avm.link.scoring import blocking_key, blocking_keys, found_in, in_parts
@@ -54,18 +55,16 @@ class Resemblance:
         left, right = distinct_pairs(
             [found_in(self._indexes, records, self.names), self._copies.near(_keys(marks, records))]
         )
-        are_equal, comparator = marks[left] == self._own_marks[right], PairComparator(records, self.population)
-        chances = np.concatenate(
-            [self._chances(comparator, left[part], right[part], are_equal[part]) for part in in_parts(len(left))]
-        )
+        comparator = PairComparator(records, self.population)
+        chances = np.concatenate([self._chances(comparator, left[part], right[part]) for part in in_parts(len(left))])
+        equal = np.flatnonzero(marks[left] == self._own_marks[right])
+        chances[equal] = np.maximum(chances[equal], self._as_a_copy(comparator, left[equal], right[equal]))
         pairs = left << 32 | self.homes[right]
         order = np.lexsort((-chances, pairs))
         best = order[firsts(pairs[order])]
         return Chances(left[best], self.homes[right[best]], chances[best])
 
-    def _chances(
-        self, comparator: PairComparator, left: np.ndarray, right: np.ndarray, are_equal: np.ndarray
-    ) -> np.ndarray:
+    def _chances(self, comparator: PairComparator, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         rings, levels, metres = list(RINGS), np.array([*RINGS.values()]), comparator.gaps("distance", left, right)
         place = np.interp(np.nan_to_num(metres), rings, range(len(rings)))
 
@@ -77,11 +76,22 @@ class Resemblance:
         chances = at(np.floor(place))
         if (place % 1).any():
             chances += place % 1 * (at(np.ceil(place)) - chances)
-        # A file without reposts teaches that even an exact copy is another home, and the next file may have some.
-        ours, theirs = comparator.records.field("text")[left], self.population.records.field("text")[right]
-        are_equal = are_equal & ((ours == theirs) | ~(comparator.gaps("text", left, right) > PRIORS["text"].steps[1]))
-        as_a_copy = are_equal * np.interp(np.nan_to_num(metres), COPY_METRES, (1, 0))
-        return np.maximum(chances * (comparator.vetoes(left, right) == 0), as_a_copy)
+        return chances * (comparator.vetoes(left, right) == 0)
+
+    def _as_a_copy(self, comparator: PairComparator, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """A file without reposts teaches that even an exact copy is another home, and the next file may have some.
+
+        Like homes in one building share the chance.
+        """
+        ours, theirs = comparator.records, self.population.records
+        differs = (comparator.gaps("text", left, right) > PRIORS["text"].steps[1]) | conflict(
+            ours.field("numerals")[left], theirs.field("numerals")[right]
+        )
+        is_copy = ~differs | (ours.field("text")[left] == theirs.field("text")[right])
+        spots = [left, *(np.nan_to_num(theirs.field(name)[right]) for name in ("north", "east"))]
+        homes = pd.Series(self.homes[right]).where(is_copy).groupby(spots).transform("nunique").to_numpy()
+        fading = np.interp(np.nan_to_num(comparator.gaps("distance", left, right)), COPY_METRES, (1, 0))
+        return is_copy * fading / homes.clip(1)
 
     def _blinded(self, records: Records) -> Records:
         own = {name: name.partition(":")[2] if is_other(name) else name for name in records.columns}
