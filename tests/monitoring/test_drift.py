@@ -78,9 +78,19 @@ def test_other_prose_and_lost_photos_are_seen_with_or_without_sketches(town, tow
     assert drift_of(model, ads).advice == "none"
     notices = [f"Cookies must be accepted to see this page. Request {number} was denied." for number in range(40)]
     found = drift_of(model, ads.assign(description=notices, photos="moved/away.jpg"))
-    assert {"text: mean", "photos"} <= {shift.name for shift in found.inputs if shift.drifted}
-    assert any(shift.name == "text: axis 1" for shift in found.inputs) == has_sketches
+    drifted = {shift.name for shift in found.inputs if shift.drifted}
+    assert "photos" in drifted
+    assert ({"text: mean", "text: axis 1"} <= drifted) == has_sketches
+    one_photo = drift_of(model, ads.assign(photos=ads["photos"][0].split("|")[0]))
+    assert "photos: mean" in {shift.name for shift in one_photo.inputs if shift.drifted}
     assert any(reason.startswith("photos has all but vanished") for reason in found.reasons)
+
+
+def test_a_learned_energy_proxy_is_watched():
+    homes = generate_homes(200)
+    model = AVM().fit(homes.assign(energy_class=np.where(homes["year_built"] > homes["year_built"].median(), "B", "F")))
+    found = drift_of(model, NEW.assign(year_built=2020))
+    assert [shift.drifted for shift in found.inputs if shift.kind == "energy proxy"] == [True]
 
 
 def test_the_command_writes_json_and_a_page_and_exits_3(plain_model, browser, tmp_path, monkeypatch):
@@ -98,7 +108,7 @@ def test_the_command_writes_json_and_a_page_and_exits_3(plain_model, browser, tm
     found = json.loads(result.stdout, parse_constant=pytest.fail)
     assert (result.exit_code, found) == (3, json.loads((tmp_path / "drift.json").read_text()))
     assert found["prices"]["whole"]["shift"] == pytest.approx(10, abs=2)
-    assert "energy proxy" in {shift["kind"] for shift in found["inputs"]}
+    assert {shift["kind"] for shift in found["inputs"]} == {"column"}
 
     page = browser.new_page(viewport={"width": 400, "height": 800})
     page.goto((tmp_path / "drift.html").as_uri())

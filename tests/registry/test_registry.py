@@ -93,10 +93,12 @@ def test_gates_refuse_ads_that_a_model_learned_from_under_any_id(registry):
             run(f"registry promote registry {name} old.csv --why newer")
 
 
-def test_an_id_marks_a_home_as_learned_unless_it_is_plainly_another(plain_model):
-    taught = generate_homes(500)[:2]
+@pytest.mark.parametrize(("prefix", "learned"), [("ad ", [True, True]), ("", [True, False])])
+def test_an_id_marks_a_home_as_learned_and_a_row_number_does_unless_it_is_plainly_another(prefix, learned):
+    homes = generate_homes(80).assign(listing_id=[f"{prefix}{row}" for row in range(80)])
+    model, taught = AVM().fit(homes), homes[:2]
     ads = parse_listings(taught.assign(area_m2=taught["area_m2"] * [1.1, 1.6], lat=40.62, year_built=1950, floor=9))
-    assert paired((plain_model, plain_model), (ads, ads))["learned"].tolist() == [True, False]
+    assert paired((model, model), (ads, ads))["learned"].tolist() == learned
 
 
 def scored(ads):

@@ -10,7 +10,7 @@ from multimodal_avm.bench.sample import switched_off
 from multimodal_avm.config import Config
 from multimodal_avm.encoders import Encoders
 from multimodal_avm.facts.extractor import FactExtractor
-from multimodal_avm.features.inputs import VECTORS, Inputs
+from multimodal_avm.features.inputs import ENERGY, VECTORS, Inputs
 from multimodal_avm.space import load_city
 from multimodal_avm.text.masking.contacts import redact
 
@@ -33,6 +33,7 @@ def embed(listings: pd.DataFrame, config: Config, model: "AVM | None" = None) ->
     for start in range(0, len(ads), ROWS_AT_A_TIME):
         reading = extractor.transform(ads.iloc[start : start + ROWS_AT_A_TIME].reset_index(drop=True), encoders)
         inputs = Inputs.of(reading).in_city(city, config.space)
+        inputs.table[ENERGY] = reading.energy[ENERGY]  # The value model's own is blind to the ordered facts.
         vectors = [
             pd.DataFrame(matrix, dtype=np.float32).add_prefix(PREFIXES.get(name, f"{name.removesuffix(VECTORS)}_"))
             for name, matrix in inputs.embeddings.items()

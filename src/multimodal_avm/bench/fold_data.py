@@ -18,6 +18,7 @@ from multimodal_avm.facts.resolve import resolve
 from multimodal_avm.features.featurizer import Featurizer, days_of
 from multimodal_avm.features.inputs import ENERGY, Inputs
 from multimodal_avm.ingest import conventions_of, parse_listings
+from multimodal_avm.model.ensemble import FULL_EFFORT
 from multimodal_avm.model.fold_model import FoldModel
 from multimodal_avm.model.index import Deflator
 from multimodal_avm.model.members import FitOptions
@@ -137,7 +138,8 @@ class FoldData:
         featurizer, market = task.featurizer.fit_transform(task.train, orders_of(self.config))
         untuned = self.config.model.model_copy(update={"tune_trials": 0, "eliminate_features": False})
         weights = task.weights / task.weights.mean()
-        fitted = FoldModel.fit(market, np.arange(len(market)), task.log_prices, weights, FitOptions(untuned, task.seed))
+        options = FitOptions(untuned, task.seed, effort=FULL_EFFORT)
+        fitted = FoldModel.fit(market, np.arange(len(market)), task.log_prices, weights, options)
         ensemble = replace(pipeline.ensemble, market=market, fold_models=[fitted])
         return Variant(replace(pipeline, featurizer=featurizer, ensemble=ensemble), task, time.thread_time() - start)
 

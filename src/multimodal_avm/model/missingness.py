@@ -60,6 +60,8 @@ def lacking_in(inputs: Inputs, names: list[str]) -> dict[str, np.ndarray]:
     table, present = inputs.table, set(inputs.table.columns.tolist())
 
     def lacks(name: str) -> np.ndarray:
+        if name == "text":
+            return np.array([not text.strip() for text in inputs.texts], bool)
         if name in inputs.embeddings:
             return np.isnan(inputs.embeddings[name][:, :1]).all(axis=1)
         lacking = np.ones(len(table), bool)

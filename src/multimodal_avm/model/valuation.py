@@ -19,6 +19,7 @@ from multimodal_avm.features.inputs import NEVER_EMPTY, Inputs
 from multimodal_avm.frames import Column, picked, table_from, text_array
 from multimodal_avm.link.linker import property_ids
 from multimodal_avm.link.records import Records
+from multimodal_avm.model.ensemble import NEW
 from multimodal_avm.model.fold_model import Estimate
 from multimodal_avm.model.index import YEAR
 from multimodal_avm.model.overrides import ComparableOverrides, in_usual_words
@@ -92,7 +93,8 @@ class Valuation:
     @cached_property
     def folds(self) -> np.ndarray:
         """For each ad, the one fit that its comparables come from. A training home is never among its own."""
-        return np.where(self.numbers >= 0, self.pipeline.folds_of(self.numbers), self.routes.shares.argmax(axis=1))
+        likeliest = np.append(range(self.routes.shares.shape[1] - 1), NEW)[self.routes.shares.argmax(axis=1)]
+        return np.where(self.numbers >= 0, self.pipeline.folds_of(self.numbers), likeliest)
 
     @cached_property
     def shifts(self) -> dict[str, np.ndarray]:

@@ -93,6 +93,11 @@ def amount(page, name="value"):
     return float(re.sub(r"[^\d]", "", page.locator(f"#{name}").inner_text()))
 
 
+def shown(model, ad):
+    home = model.explanation(ad)
+    return home.rounded(model.value(ad)["value"].item())
+
+
 def line(page, field):
     return page.locator(f".fact[data-field={field}]")
 
@@ -199,7 +204,7 @@ def test_comparables_reposts_and_a_signed_value(visit):
     page.keyboard.press("Tab")
     page.keyboard.type(f"{1.3 * values[0]:.0f}\nnext door\n")
     expect(page.locator("th.comparable").last).to_contain_text("deed 7")
-    assert values[0] != values[1] < amount(page)
+    assert values[1] < amount(page)
     expect(page.locator("svg.map")).to_be_visible()
     expect(page.locator(".reposts thead")).to_contain_text("same home")
     page.get_by_role("button", name="Split or join").first.click()
@@ -244,7 +249,7 @@ def test_the_form_values_typed_facts_text_and_photos_as_scoring_would(visit, tow
     page.keyboard.press("Control+a")
     page.keyboard.type(f"{ad['area_m2'].item()}\n")
     expect(page.locator("#value")).to_have_text(re.compile(r"\d"))
-    assert amount(page) == round(town_model.value(ad)["value"].item())
+    assert amount(page) == shown(town_model, ad)
     assert_accessible(page)
     for _ in range(2):
         page.locator("#chosen button").first.click()

@@ -214,7 +214,8 @@ def test_waiting_ads_share_a_turn_and_one_that_fails_or_leaves_costs_no_other():
         is_free.set()
         return await asyncio.gather(*tasks[2:], return_exceptions=True)
 
-    two, none, three = asyncio.run(ask())
+    with ThreadPoolExecutor() as pool:  # The browser's loop may be running in this thread.
+        two, none, three = pool.submit(asyncio.run, ask()).result()
     assert turns[0] == [1, 2, 0, 3]
     assert (two, type(none), three) == ([{"share": 3}], ZeroDivisionError, [{"share": 2}])
 
