@@ -10,16 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import cKDTree
 
 from multimodal_avm.link.comparing import PRIORS, PairComparator, Population, conflict
-from multimodal_avm.link.hashing import BlockingIndex, distinct_pairs, fingerprint, firsts
-from multimodal_avm.link.records import Records, is_other
+from multimodal_avm.link.hashing import BlockingIndex, Pairs, distinct_pairs, fingerprint, firsts
+from multimodal_avm.link.records import Records, east_scale, is_other
 from multimodal_avm.link.scoring import blocking_key, blocking_keys, found_in, in_parts
 from multimodal_avm.link.weights import Weights, odds, one_hot, probability
 
 # In metres: at each of these a pair is weighed as if at that level of the matcher's, and between them by a mix.
 RINGS = dict(zip((100, 600, 2500, 8000), (*PRIORS["distance"].steps[3:], np.inf), strict=True))
 COPY_METRES = (0, 400)  # over this distance, an ad that is equal in all else stops being a copy
+NEAREST, TRAIT_METRES = 12, 100  # homes that are always weighed, and how far a floor or a bedroom sets two apart
 _INEXACT = ("north", "east", "text", "numerals")
 
 
@@ -52,9 +54,8 @@ class Resemblance:
     def predict_proba(self, records: Records) -> Chances:
         records = self._blinded(records)
         marks = self._marks(records)
-        left, right = distinct_pairs(
-            [found_in(self._indexes, records, self.names), self._copies.near(_keys(marks, records))]
-        )
+        blocked = found_in(self._indexes, records, self.names), self._copies.near(_keys(marks, records))
+        left, right = distinct_pairs([*blocked, self._nearest(records)])
         comparator = PairComparator(records, self.population)
         chances = np.concatenate([self._chances(comparator, left[part], right[part]) for part in in_parts(len(left))])
         equal = np.flatnonzero(marks[left] == self._own_marks[right])
@@ -92,6 +93,29 @@ class Resemblance:
         homes = pd.Series(self.homes[right]).where(is_copy).groupby(spots).transform("nunique").to_numpy()
         fading = np.interp(np.nan_to_num(comparator.gaps("distance", left, right)), COPY_METRES, (1, 0))
         return is_copy * fading / homes.clip(1)
+
+    def _nearest(self, records: Records) -> Pairs:
+        """Blocking goes by squares, so it alone would find and lose a home as an ad moved a few metres."""
+        rows, tree = self._map
+        asking = np.flatnonzero(~np.isnan(records.field("north")))
+        if not len(rows) or not len(asking):
+            return asking[:0], rows[:0]
+        count = min(NEAREST, len(rows))
+        return asking.repeat(count), rows[tree.query(self._points(records)[asking], count)[1].ravel()]
+
+    def _points(self, records: Records) -> np.ndarray:
+        traits = [TRAIT_METRES * np.nan_to_num(records.field(name), nan=-1.5) for name in ("floor", "bedrooms")]
+        return np.column_stack([records.field("north"), records.field("east") * self._east_scale, *traits])
+
+    @cached_property
+    def _east_scale(self) -> float:
+        return float(east_scale(pd.Series(self.population.records.field("north")).median()))
+
+    @cached_property
+    def _map(self) -> tuple[np.ndarray, cKDTree]:
+        points = self._points(self._blinded(self.population.records))
+        rows = np.flatnonzero(~np.isnan(points).any(axis=1))
+        return rows, cKDTree(points[rows])
 
     def _blinded(self, records: Records) -> Records:
         own = {name: name.partition(":")[2] if is_other(name) else name for name in records.columns}

@@ -56,16 +56,16 @@ class ConformalIntervals:
     def fit(
         cls, cues: np.ndarray, errors: np.ndarray, folds: np.ndarray, later: np.ndarray, plus: bool, runtime: Parameters
     ) -> "ConformalIntervals":
-        """From cross-validation, and from the `later` rows, which were valued out of time. No score is in-sample."""
-        crossed = ~later
-        if later.any():
-            shape = SpreadModel.fit(cues[crossed], errors[crossed], runtime)
-            scored, spreads = later, shape.spreads(cues[later])
-        else:
-            shape, scored, spreads = SpreadModel.fit(cues, errors, runtime), crossed, np.zeros((len(errors), 2))
-            for fold in np.unique(folds):
-                others = SpreadModel.fit(cues[folds != fold], errors[folds != fold], runtime)
-                spreads[folds == fold] = others.spreads(cues[folds == fold])
+        """From cross-validation, and from the `later` rows, which were valued out of time. No score is in-sample.
+
+        The spreads learn from both: only later homes show what a new suburb or a new kind of home costs.
+        """
+        shape, scored = SpreadModel.fit(cues, errors, runtime), later if later.any() else ~later
+        spreads = np.zeros((len(errors), 2))
+        for fold in np.unique(folds):
+            others = SpreadModel.fit(cues[folds != fold], errors[folds != fold], runtime)
+            spreads[folds == fold] = others.spreads(cues[folds == fold])
+        spreads = spreads[scored]
         shape.curve = _useful_curve(spreads, errors[scored])
         step = len(spreads) // MAX_SCORES + 1
         scores = scores_of(errors[scored], _bent(spreads, shape.curve))[::step]
