@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from multimodal_avm import AVM
 from multimodal_avm.explain.effects import column_effects
 from multimodal_avm.model.ensemble import NEW
+from multimodal_avm.model.routing import Routes
 from multimodal_avm.model.treeshap import TreeShap
 
 
@@ -22,7 +23,8 @@ def main(folder: str, path: str, homes: str = "10000") -> None:
     model = AVM.load(folder, {"threads": 1})
     ads, ensemble = model.read_ads(path), model.pipeline.ensemble
     appraisal = model.appraise(ads.iloc[np.arange(int(homes)) % len(ads)])
-    appraisal, fit = replace(appraisal, numbers=np.full(int(homes), -1)), ensemble.fold_models[NEW]
+    new, fit = np.full(int(homes), -1), ensemble.fold_models[NEW]
+    appraisal = replace(appraisal, numbers=new, routes=Routes.sure(new, model.pipeline))
     matrix = fit.predict(ensemble.market, appraisal.features).table.to_numpy()
     boosters = [fit.members[name].trees for name in ("trees", "corrected comparables")]
 

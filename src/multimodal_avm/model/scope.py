@@ -190,11 +190,14 @@ def _limits(featurizer: Featurizer, table: pd.DataFrame) -> dict[str, list[float
 
 
 def _closed_levels(featurizer: Featurizer, homes: Features) -> dict[str, list[str]]:
-    """By Good and Turing, the share of homes alone in their level is the chance that the next has a new one."""
+    """By Good and Turing, the share of homes alone in their level is the chance that the next has a new one.
+
+    Two sales of one home are as good as alone.
+    """
     closed = {}
     for levels, codes, is_visible in zip(featurizer.levels, homes.categories.T, homes.visible[1], strict=True):
         counts = np.bincount(codes[codes >= 0])
-        if is_visible and levels.column not in schema.FACTS and (counts == 1).sum() + 1 < RARELY_NEW * counts.sum():
+        if is_visible and levels.column not in schema.FACTS and (counts <= 2).sum() + 1 < RARELY_NEW * counts.sum():
             closed[levels.column] = levels.names
     return closed
 
