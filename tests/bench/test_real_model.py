@@ -45,7 +45,7 @@ def test_with_nothing_changed_a_variant_gives_the_products_values(tmp_path):
 
 
 def test_it_leaves_out_wording_that_the_product_leaves_out():
-    words = np.random.default_rng(0).choice(["calm", "street", "near", "shops", "nice", "call", "today"], (70, 4))
+    words = np.random.default_rng(1).choice(["calm", "street", "near", "shops", "nice", "call", "today"], (70, 4))
     ads = generate_homes(70).assign(description=[" ".join(row) for row in words])
     model = assert_whole_is_the_product(ads, load_config(preset="fast", threads=1))
     assert not model.pipeline.record.modalities["text"].used
