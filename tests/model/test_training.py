@@ -76,8 +76,11 @@ def test_shares_teach_no_ordinary_price_and_are_valued_at_their_discount():
     whole, share = model.explain(NEW), model.explain(NEW.assign(partial_ownership=True))
     np.testing.assert_allclose(whole["value"], AVM().fit(fifth).value(NEW)["value"], rtol=0.01)
     np.testing.assert_allclose(share["value"] / whole["value"], 0.5, atol=0.04)
-    assert share["base_value"].median() == pytest.approx(whole["base_value"].median())
-    np.testing.assert_allclose(model.value(NEW.assign(sitting_tenant=True))["value"], whole["value"])
+    is_new = model.appraise(NEW).routes.shares[:, -1] == 1  # A doubtful twin is partly valued by another fit.
+    assert is_new.mean() > 0.99
+    whole, share = whole[is_new], share[is_new]
+    np.testing.assert_allclose(share["base_value"], whole["base_value"])
+    np.testing.assert_allclose(model.value(NEW[is_new].assign(sitting_tenant=True))["value"], whole["value"])
     assert set(share["status"]) <= {"review", "refused"}
 
 
