@@ -8,7 +8,7 @@ trap 'rm -rf "$work"' EXIT
 
 git clone --quiet "$repository" "$work/clone"
 cd "$work/clone"
-bash -ec "$(grep -m1 '^python3 -m venv' README.md)"
+bash -ec "$(grep -m1 '^python3.14 -m venv' README.md)"
 test -s demo/report.html
 export PATH="$work/clone/.venv/bin:$PATH"
 mavm download

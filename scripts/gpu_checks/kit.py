@@ -5,12 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image
-
-T = TypeVar("T")
 
 WORDS = (  # noqa: SIM905
     "διαμέρισμα ανακαινισμένο φωτεινό όροφος τ.μ. υπνοδωμάτια μπάνιο ασανσέρ θέα μετρό 2 3ος 85 1978 "
@@ -82,7 +79,7 @@ class Kit:
         return tiny if self.small else {}
 
 
-def timed(work: Callable[[], T]) -> tuple[T, float]:
+def timed[T](work: Callable[[], T]) -> tuple[T, float]:
     start = time.perf_counter()
     return work(), time.perf_counter() - start
 

@@ -2,7 +2,7 @@
 
 import datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, field_validator
 
@@ -292,7 +292,6 @@ class Config(Section):
     gates: GatesConfig = GatesConfig()
 
 
-S = TypeVar("S", bound=Section)
 Settings = Config | dict[str, Any] | None
 
 
@@ -310,7 +309,7 @@ def load_config(path: Path | None = None, **overrides: Any) -> Config:
     return load_settings(Config, path, **overrides)
 
 
-def load_settings(kind: type[S], path: Path | None, **overrides: Any) -> S:
+def load_settings[S: Section](kind: type[S], path: Path | None, **overrides: Any) -> S:
     """Read a TOML file, if any. Overrides that are not None win; a dict overrides keys within a section."""
     try:
         settings = parsed(path.read_bytes(), path) if path else {}

@@ -3,14 +3,11 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
-
-T = TypeVar("T")
 
 QUIET_SECONDS = 1.0
 
 
-def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+def track[T](items: Iterable[T], description: str, total: int) -> Iterator[T]:
     """Yield `items`, with a bar once they have taken a second and someone is watching."""
     remaining = iter(items)
     start = time.monotonic()

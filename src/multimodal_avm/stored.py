@@ -13,7 +13,7 @@ import types
 import typing
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,6 @@ from scipy import sparse
 
 from multimodal_avm.errors import InputError
 from multimodal_avm.migrations import migrated, tagged
-
-T = TypeVar("T")
 
 STATE = "state.json"
 ARRAYS = "arrays.safetensors"
@@ -62,7 +60,7 @@ def dump(value: Any, folder: Path) -> None:
     (folder / STATE).write_text(json.dumps(state, ensure_ascii=False), encoding="utf-8")
 
 
-def restore(kind: type[T], folder: Path) -> T:
+def restore[T](kind: type[T], folder: Path) -> T:
     state = json.loads((folder / STATE).read_text(encoding="utf-8"))
     parts: dict[str, Any] = load_file(folder / ARRAYS) | {path.name: path for path in folder.iterdir()}
     stage = getattr(kind, "STAGE", None)

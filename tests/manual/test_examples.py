@@ -25,7 +25,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SERVER = r"mavm serve|mavm audit(?!.*--(export|import|labels))"
 USUAL_PORT = r"\b(8000|8765)\b"
 # The README's first two commands install the project; scripts/check_release.sh runs them in a fresh clone.
-SETUP = ("python3 -m venv", "scripts/test", "pip install")
+SETUP = ("python3.14 -m venv", "scripts/test", "pip install")
 
 
 def blocks_of(page, *languages):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -38,8 +38,6 @@ Encoded = tuple[dict[str, cache.Entry], dict[str, cache.Entry]]
 
 log = logging.getLogger(__name__)
 
-
-R = TypeVar("R")
 
 LOCAL = "local"
 CONNECT_SECONDS, NO_WORKER_SECONDS = 10, 600
@@ -120,7 +118,7 @@ class Cluster(Workers):
         content = pickle.dumps(thing)
         return _Shared(digest_of(content), self.client.submit(bytes, content, pure=False))
 
-    def submit(self, task: Callable[..., R], *arguments: Any) -> Callable[[], R]:
+    def submit[R](self, task: Callable[..., R], *arguments: Any) -> Callable[[], R]:
         shared, *rest = arguments
         sent: tuple[Any, ...]
         if isinstance(shared, _Shared):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,6 @@ from multimodal_avm.encoders import Encoders
 # In plain rows. A task is what a kill can lose, and what a worker holds at a time.
 MOST_WORK, LEAST_WORK = 25_000, 500
 ITEM_WORK = 25  # a text or a photo
-
-
-R = TypeVar("R")
 
 
 def work_of(listings: pd.DataFrame) -> np.ndarray:
@@ -45,6 +42,6 @@ class Workers:
         """What to give `submit` for an argument that many tasks need, and that each worker is to keep."""
         return thing
 
-    def submit(self, task: Callable[..., R], *arguments: Any) -> Callable[[], R]:
+    def submit[R](self, task: Callable[..., R], *arguments: Any) -> Callable[[], R]:
         """Gives a function that waits for the result."""
         return partial(task, *arguments)

@@ -8,16 +8,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
-from typing import Literal, TypeVar
+from typing import Literal
 
 import joblib
 import numpy as np
 
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Token ids to token states, or pixels to embeddings, item by item.
 Backend = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
@@ -60,7 +57,7 @@ def has_cuda() -> bool:
     return bool(torch.cuda.is_available())
 
 
-def run_ahead(items: Iterator[T], runtime: Runtime) -> Iterator[T]:
+def run_ahead[T](items: Iterator[T], runtime: Runtime) -> Iterator[T]:
     """Start on the first item now, in a thread, and stay one ahead of the caller."""
     # Torch stays in the caller's thread, which has the choice of GPU; nor can it load two networks at once.
     if runtime.threads == 1 or runtime.precision != "int8":
@@ -76,7 +73,7 @@ def run_ahead(items: Iterator[T], runtime: Runtime) -> Iterator[T]:
     return rest(pool.submit(list, islice(items, 1)))
 
 
-def map_ahead(work: Callable[[T], R], items: Iterable[T], threads: int, ahead: int) -> Iterator[R]:
+def map_ahead[T, R](work: Callable[[T], R], items: Iterable[T], threads: int, ahead: int) -> Iterator[R]:
     """Like `map`, in threads, with at most `ahead` results waiting, so that memory stays flat."""
     waiting: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(threads)

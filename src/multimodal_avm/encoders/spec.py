@@ -78,8 +78,10 @@ def model_folder(name: str, revision: str | None = None) -> Path:
         if not _is_whole(Path(name)):
             raise MavmError(f"{name}: an encoder's folder needs config.json and safetensors weights")
         return Path(name)
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
 
+    # Its HTTP library overflows on a timeout that was set very long so as to mean none.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
     wanted = {"allow_patterns": ["*.json", "*.model", "*.txt", _WEIGHTS], "ignore_patterns": ["*/*"]}
     cause = "it has no safetensors weights"
     for local_files_only in (True, False):

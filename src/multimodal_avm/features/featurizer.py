@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from multimodal_avm.frames import numbers_in, picked
 from multimodal_avm.stored import Stage
 from multimodal_avm.text.ngrams import Ngrams
 
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
+type Matrix = np.ndarray | sparse.csr_array
 
 
 MIN_ADS = 10  # that must have a column, a level or a modality before it is used

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,6 @@ import pyarrow.compute as pc
 
 from multimodal_avm.frames import picked, text_column
 from multimodal_avm.ingest.words import word_list
-
-T = TypeVar("T")
 
 URL = re.compile(r"https?://", re.IGNORECASE)
 _NOTHING = (
@@ -60,7 +58,7 @@ class Cells:
         return pd.Series(picked([read(text) for text in self.texts.tolist()], self.codes))
 
 
-def sole(items: Collection[T]) -> T | None:
+def sole[T](items: Collection[T]) -> T | None:
     """What they agree on: the item, if there is just one."""
     return next(iter(items)) if len(items) == 1 else None
 

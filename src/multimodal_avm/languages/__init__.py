@@ -7,14 +7,13 @@ import os
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from multimodal_avm.errors import InputError
 
 Table = dict[str, Any]
-Shape = TypeVar("Shape")
 
 # Where two languages claim one word, the earlier wins. The others follow by name.
 FIRST = ("en", "el", "fr", "es", "pt", "ru", "it", "de")
@@ -88,7 +87,7 @@ def parsed(content: bytes, path: Path) -> Table:
         raise InputError(f"{path}: not a UTF-8 TOML file: {error}") from error
 
 
-def validated(table: Table, shape: type[Shape], path: Path | str) -> Shape:
+def validated[Shape](table: Table, shape: type[Shape], path: Path | str) -> Shape:
     """The table as that type, or an error that names every wrong key."""
     try:
         return TypeAdapter(shape).validate_python(table)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import compress, product
-from typing import Self, TypeVar, cast
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
@@ -22,9 +22,6 @@ from multimodal_avm.model.kernel import spread_of
 from multimodal_avm.model.members import ESTIMATE, BoostingMember, FitOptions, bearings
 from multimodal_avm.progress import track
 from multimodal_avm.stored import Stage
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 ROWS_AT_A_TIME = 1024
 NEW = -1  # the fold of a home that training never saw
@@ -148,7 +145,7 @@ class Ensemble:
         """The shares of homes that are each valued by one fit alone."""
         return np.eye(len(self.fold_models))[folds]
 
-    def each(
+    def each[R](
         self, homes: Features, shares: np.ndarray, work: Callable[[int, np.ndarray, Estimate], R], threads: int
     ) -> Iterator[tuple[int, np.ndarray, R]]:
         """Estimate the homes in batches, by each fit with a share in them. Gives the fit, the rows and their `work`."""
@@ -253,7 +250,7 @@ def in_batches(rows: np.ndarray) -> list[np.ndarray]:
     return [rows[start : start + ROWS_AT_A_TIME] for start in range(0, len(rows), ROWS_AT_A_TIME)]
 
 
-def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
+def in_threads[T, R](work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
     with one_blas_thread():
         if len(items := list(items)) < 2:  # starting a thread takes as long as valuing a home
             return list(map(work, items))

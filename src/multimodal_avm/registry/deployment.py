@@ -7,7 +7,6 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,8 +19,6 @@ from multimodal_avm.monitoring.prices import draws_of, sample_rows
 from multimodal_avm.registry.evidence import add_evidence
 from multimodal_avm.registry.gates import TO_ROLL_BACK, judge, paired
 from multimodal_avm.registry.ledger import Ledger, Signature, Trial, editing, resolve, split_reference
-
-T = TypeVar("T")
 
 TRIAL_ADS = 2000  # ads of a batch
 
@@ -39,7 +36,7 @@ class Models:
         """Those whose values are given out."""
         return [self.champion, *([self.challenger] if self.challenger and self.trial and self.trial.share else [])]
 
-    def route(self, listings: pd.DataFrame, answer: Callable[[AVM, np.ndarray], list[T]]) -> list[T]:
+    def route[T](self, listings: pd.DataFrame, answer: Callable[[AVM, np.ndarray], list[T]]) -> list[T]:
         """Each ad's answer, by the model that its id falls to. A larger share keeps the ads of a smaller.
 
         `answer` is given a model and its rows, and gives one item for each.

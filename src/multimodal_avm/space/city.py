@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 OUTSIDE, UNPLACED = str(because("off_the_map")), str(because("unplaced"))
 
-T = TypeVar("T")
 
 _PARTS = _CITY, _NETWORK = "city", "network"
 
@@ -102,7 +101,7 @@ def load_network(folder: str | Path) -> "Network":
     return _load(Network, Path(folder), _NETWORK)
 
 
-def _load(kind: type[T], folder: Path, part: str) -> T:
+def _load[T](kind: type[T], folder: Path, part: str) -> T:
     if not (folder / part / stored.STATE).is_file():
         raise InputError(
             f"{folder}: " + ("not a city from `mavm space build`" if folder.exists() else "no such folder")

@@ -5,7 +5,7 @@ A rival is a scikit-learn regressor. `fit(X, y)` takes the table that `RivalFeat
 """
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from sklearn.model_selection import KFold
 from multimodal_avm.bench.rivals.table import AREA, DATE, MIN_HOMES, CannotRun, MatrixEncoder, territorial_in
 
 # A setting's choices as a list, or its (low, high), which is searched on a log scale where low is above zero.
-Space: TypeAlias = dict[str, list[Any] | tuple[float, float]]
+type Space = dict[str, list[Any] | tuple[float, float]]
 
 THREADS_PAY_FROM = 3000  # homes; with fewer, a booster's threads mostly wait for each other
 TAIL_DEVIATIONS = 3.5 * 1.4826  # Iglewicz and Hoaglin's modified z-score, in median absolute deviations

@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Generic, TypeVar
 
-Label = TypeVar("Label", bound=Hashable)
 # For each position, and one past the last, the keys that start there and how many tokens each covers.
 Edges = Sequence[Sequence[tuple[str, int]]]
 
@@ -13,7 +11,7 @@ WORD, WORD_OR_COMMA = "~", "~~"
 _GAP = re.compile(r"(~~?)([1-9])")
 
 
-class _State(Generic[Label]):
+class _State[Label: Hashable]:
     __slots__ = ("following", "labels")
 
     def __init__(self) -> None:
@@ -28,7 +26,7 @@ def split_phrases(listed: str) -> list[str]:
     return [phrase.strip() for phrase in re.split("[;\n]", listed) if phrase.strip()]
 
 
-class Phrases(Generic[Label]):
+class Phrases[Label: Hashable]:
     """`keys_of` turns one alternative of an element into the keys of its tokens, as `a/c` is three."""
 
     def __init__(self, keys_of: Callable[[str], list[str]]) -> None:
