@@ -157,8 +157,7 @@ def group_pictures(photos: Photos, settled: np.ndarray) -> Photos:
     leaders = settled_first[np.unique(group[settled_first], return_index=True)[1]]
     changed = ~settled & (photos.worth > 0)
     picture = photos.picture.copy()
-    groups = group[np.searchsorted(digests, photos.digest[changed])]
-    picture[changed] = gallery.photos.picture[leaders[groups]]
+    picture[changed] = gallery.photos.picture[leaders[group[np.searchsorted(digests, photos.digest[changed])]]]
     return replace(photos, picture=picture)
 
 

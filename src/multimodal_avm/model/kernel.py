@@ -99,9 +99,9 @@ def products(left: Matrix, right: Matrix) -> np.ndarray:
     if not sparse.issparse(left):
         return left @ right.swapaxes(-1, -2)
     # Common terms are quicker through a dense product, and rare ones through a sparse one.
-    ads_with = np.bincount(right.indices, minlength=right.shape[1])  # type: ignore[union-attr]
+    ads_with = np.bincount(right.indices, minlength=right.shape[1])
     is_common = ads_with > 0.04 * right.shape[0]
-    left, right = left.tocsc(), right.tocsc()  # type: ignore[union-attr]
+    left, right = left.tocsc(), right.tocsc()
     result = (left[:, ~is_common] @ right[:, ~is_common].T).toarray()
     common = np.flatnonzero(is_common)
     for columns in np.array_split(common, len(common) * left.shape[0] // DENSE_CELLS + 1):

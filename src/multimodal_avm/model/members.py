@@ -110,7 +110,7 @@ class RegressorMember:
     corrects = False
 
     regressor: Regressor
-    means: np.ndarray = None  # type: ignore[assignment]
+    means: np.ndarray = None
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray, options: FitOptions) -> Self:
         from sklearn.base import clone
