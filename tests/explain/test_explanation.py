@@ -146,7 +146,7 @@ def test_pages_round_to_what_the_interval_supports(plain_model):
     home = quick_explanation(plain_model, PLAIN.head(1))
     assert (home.high - home.low) / 500 < home.unit <= (home.high - home.low) / 50
     assert f"{home.rounded(home.value):,.0f}" in home_report(home)
-    assert home_report(home).count(f"{home.value:,.0f}") == 1, "the recorded value, in the provenance"
+    assert home_report(home).count(f"{home.value:,.2f}"[:-3]) == 1, "the recorded value, in the provenance"
 
 
 def test_adjustments_lead_from_price_to_adjusted_price_and_follow_the_differences(plain_model):

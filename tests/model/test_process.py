@@ -42,7 +42,7 @@ def test_the_gradient_is_that_of_the_marginal_likelihood(market):
 @pytest.mark.parametrize(("solver", "noise"), [(Exact, 1), (LowRank, 1.5)])
 def test_held_out_parts_are_those_of_a_fit_without_the_home(market, solver, noise):
     homes, targets, kernel = market
-    process, parts = solver(Covariances(kernel, homes, np.random.default_rng(0)), np.ones(60)).solve(targets)
+    process, parts = solver(Covariances(kernel, homes), np.ones(60)).solve(targets)
     covariance = covariance_of(kernel, homes)
     noisy = covariance + noise * kernel.noise * np.eye(60)
     assert sum(parts.values())[0] == pytest.approx(

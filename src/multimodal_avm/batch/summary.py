@@ -46,11 +46,8 @@ def _main(pipeline: ValuationPipeline) -> dict[str, str]:
 
 def _matters(name: str, pipeline: ValuationPipeline) -> bool:
     gains = pipeline.ensemble.importances()
-    ordered = (pipeline.featurizer.numeric[column] for column, _ in pipeline.featurizer.order.numbers)
-    return (
-        name in (*_main(pipeline), *ordered, *pipeline.missingness.costs)
-        or gains.get(name, 0) >= LEAST_GAIN * gains.sum()
-    )
+    known_to = (*_main(pipeline), *pipeline.featurizer.ordered_numbers, *pipeline.missingness.costs)
+    return name in known_to or gains.get(name, 0) >= LEAST_GAIN * gains.sum()
 
 
 def signs_of(ads: Appraisal) -> list[list[str]]:

@@ -62,7 +62,7 @@ class EnergyProxy:
         rows = np.random.default_rng(seed).permutation(np.flatnonzero(facts["energy_class"].isin(_CLASSES)))
         rows = rows[~pd.Index(groups[rows]).duplicated()][:MAX_HOMES]
         stated = facts["energy_class"].iloc[rows]
-        greek = bool(stated.isin(GREEK_ENERGY_SCALE).mean() > 0.3) if len(rows) else None
+        greek = are_greek(stated) if len(rows) else None
         ranks = ranks_of(stated.map({name: energy_class(name, bool(greek)) or name for name in stated.unique()}))
         if len(rows) < MIN_HOMES or len(rows) - np.bincount(ranks).max() < MIN_OTHER_CLASSES:
             log.info("energy proxy: too few homes (%d) state varied classes to learn from; using the prior", len(rows))
@@ -147,3 +147,8 @@ def figures_of(estimates: pd.DataFrame, ranks: np.ndarray) -> dict[str, Any]:
     }
     curve = calibration_curve(chances, efficient)
     return {name: round(float(value), 4) for name, value in figures.items()} | {"calibration": curve}
+
+
+def are_greek(classes: pd.Series) -> bool:
+    """Whether a market grades its homes on the Greek scale."""
+    return bool(classes.dropna().isin(GREEK_ENERGY_SCALE).mean() > 0.3)

@@ -150,6 +150,10 @@ class Featurizer:
         return [level.column for level in self.levels]
 
     @property
+    def ordered_numbers(self) -> list[str]:
+        return [self.numeric[column] for column, _ in self.order.numbers]
+
+    @property
     def modalities(self) -> list[str]:
         """Those of `Inputs.embeddings` that it reads. The text counts if its words do."""
         return list(dict.fromkeys([*["text"] * bool(self.ngrams), *self.centrings]))

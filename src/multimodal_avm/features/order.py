@@ -9,6 +9,7 @@ import pandas as pd
 
 from multimodal_avm import schema
 from multimodal_avm.errors import InputError
+from multimodal_avm.facts.energy import are_greek
 from multimodal_avm.features.encodings import MIN_GAPS, Levels, key_of
 from multimodal_avm.features.inputs import AS_WORDED, SOURCE
 from multimodal_avm.text import read_wording
@@ -58,8 +59,7 @@ def scale_of(column: str, order: str | Sequence[str], cells: pd.Series) -> list[
     if not isinstance(order, str):
         return list(order)
     if column == "energy_class":
-        is_greek = cells.dropna().isin(schema.GREEK_ENERGY_SCALE).mean() > 0.3
-        rising = [*reversed(schema.GREEK_ENERGY_SCALE if is_greek else schema.LATIN_ENERGY_SCALE)]
+        rising = [*reversed(schema.GREEK_ENERGY_SCALE if are_greek(cells) else schema.LATIN_ENERGY_SCALE)]
     elif cells.dtype != float:
         raise InputError(f"`model.monotone`: {column!r} holds words, so list its values from the worst to the best")
     elif column in schema.YES_OR_NO or cells.nunique() == 1:

@@ -14,6 +14,7 @@ from multimodal_avm.model.trees import Parameters, Trees
 
 FACTORS = (-0.7, 1)  # the least and the most; above -1, so that a larger home is still worth more
 RIDGE = 30
+HALF_TRUSTED = 1000  # homes; from fewer, the factors are mostly noise
 GROSS_ERROR = 1.5  # deviations
 _BOOSTING = {
     "rounds": 150,
@@ -48,7 +49,7 @@ class LocalElasticity:
         surprises = sizes - sizes.mean() - centred @ slopes
         surprises[np.abs(surprises) < 1e-3] = 1e-3
         limit, weights = GROSS_ERROR * spread_of(errors), weights * surprises**2
-        factors = errors.clip(-limit, limit) / surprises
+        factors = errors.clip(-limit, limit) / surprises * len(table) / (len(table) + HALF_TRUSTED)
         trees = Trees.fit(table.to_numpy(), factors, weights / weights.mean(), _BOOSTING | runtime)
         return cls(means, slopes, float(sizes.mean()), trees)
 

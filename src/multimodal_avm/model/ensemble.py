@@ -28,7 +28,8 @@ NEW = -1  # the fold of a home that training never saw
 LARGE = 100_000  # homes; past it there are three folds rather than five
 MAX_HELD_OUT = 30_000  # valued by each fit
 LATER_SHARE, MIN_LATER, MIN_DATED_SHARE = 0.15, 400, 0.8
-FULL_EFFORT = 4  # of the fit that values new homes, and of the one out of time that stands in for it
+FULL_EFFORT = 4  # of the fit that values new homes
+SURE_OF_BLEND = 1000  # homes; the folds' own luck decides any finer difference between two mixes
 GROSS_ERROR = 5  # deviations
 
 
@@ -99,7 +100,7 @@ class Ensemble:
 
         def fit_and_test(split: tuple[np.ndarray, np.ndarray]) -> tuple[FoldModel, list[tuple[np.ndarray, ...]]]:
             seen, unseen = map(np.flatnonzero, split)
-            effort = 1 if len(np.unique(folds[unseen])) == 1 else FULL_EFFORT
+            effort = 1 if len(unseen) else FULL_EFFORT
             model = FoldModel.fit(market, seen, log_prices[seen], weights[seen], replace(options, effort=effort))
             tested: list[tuple[np.ndarray, ...]] = []
             for rows in in_batches(unseen[:: len(unseen) // MAX_HELD_OUT + 1]):
@@ -195,9 +196,9 @@ class Ensemble:
 
         bounds = spreads * self.intervals.reach(level) * [-1, 1]
         if self.intervals.folds is not None:
-            batches = in_batches(np.flatnonzero(shares[:, NEW] == 1))
+            batches = in_batches(np.flatnonzero(shares[:, NEW]))
             for rows, found in zip(batches, in_threads(plus, batches, threads), strict=True):
-                bounds[rows] = found
+                bounds[rows] += shares[rows, NEW, None] * (found - bounds[rows])
         return np.column_stack([bounds[:, 0].clip(max=0), bounds[:, 1].clip(min=0)])
 
     def importances(self) -> pd.Series:
@@ -243,7 +244,7 @@ def _blend_weights(members: np.ndarray, log_prices: np.ndarray, weights: np.ndar
     if later.any():  # the two kinds of validation get an equal say
         weights = weights * np.where(later, (~later).sum() / later.sum(), 1)
     errors = np.array([np.average(np.abs(members @ mix - log_prices), weights=weights) for mix in mixes]) + 1e-9
-    return np.average(mixes, axis=0, weights=(errors.min() / errors) ** min(len(log_prices), 5000))
+    return np.average(mixes, axis=0, weights=(errors.min() / errors) ** min(len(log_prices) / 2, SURE_OF_BLEND))
 
 
 def in_batches(rows: np.ndarray) -> list[np.ndarray]:

@@ -110,8 +110,8 @@ class FoldModel:
         parts, level = self.process.parts(homes), self.baseline.level(homes)
         found = self.comparables.find(market, homes, _traits(homes, parts, self.baseline.index))
         table = self.encoder.transform(homes, _summaries(self.process, parts, found, self.is_exact))
-        baseline = self.baseline.hedonic.at(homes) + level
         sizes = self.baseline.hedonic.size(homes)
+        baseline = sizes + self.baseline.hedonic.effects(homes).sum(1) + level
         local_size = self.elasticity.predict(table, sizes) if self.elasticity else np.zeros(len(homes))
         members = {name: member.predict(table) + baseline + local_size for name, member in self.members.items()}
         return Estimate(
@@ -134,10 +134,10 @@ def fit_process(
     # The kernel is to learn from what the hedonic layer leaves, so that is first fitted under a kernel that is a guess.
     few = at_most(GUESSED_HOMES, len(sample), random)
     targets = baseline.targets(sample, log_prices)[few]
-    guess = Covariances(starting_kernel(sample[few], targets), sample[few], random).robust(weights[few], targets)
+    guess = Covariances(starting_kernel(sample[few], targets), sample[few]).robust(weights[few], targets)
     baseline.refit(sample[few], log_prices[few], guess)
     kernel = market_kernel(sample, baseline.targets(sample, log_prices), weights, random, effort)
-    covariances = Covariances(kernel, sample, random)
+    covariances = Covariances(kernel, sample)
     solver = covariances.robust(weights, baseline.targets(sample, log_prices))
     baseline.refit(sample, log_prices, solver)
     moves = log_prices - baseline.hedonic.at(sample)

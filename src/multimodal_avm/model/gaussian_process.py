@@ -137,9 +137,9 @@ def starting_kernel(homes: Features, targets: np.ndarray) -> Kernel:
 class Covariances:
     """Between a market's homes and its inducing points: all the homes, or a sample of them."""
 
-    def __init__(self, kernel: Kernel, homes: Features, random: np.random.Generator) -> None:
+    def __init__(self, kernel: Kernel, homes: Features) -> None:
         self.kernel, self.is_exact = kernel, len(homes) <= EXACT_UP_TO
-        self.chosen = np.arange(len(homes)) if self.is_exact else _inducing_points(homes, random)
+        self.chosen = np.arange(len(homes)) if self.is_exact else _inducing_points(homes)
         self.inducing_points = homes[self.chosen]
         shape = len(homes), len(self.chosen)
         self.parts = {name: np.zeros(shape, np.float32) for name in ("fields", "place", *kernel.vectors)}
@@ -258,12 +258,12 @@ class LowRank(Solver):
         return dual_weights, self._influence * self.errors(targets).astype(np.float32)[:, None]
 
 
-def _inducing_points(homes: Features, random: np.random.Generator) -> np.ndarray:
+def _inducing_points(homes: Features) -> np.ndarray:
     """Homes in thinly covered places are likelier, or those places would have no inducing point at all."""
     room = cKDTree(homes.place).query(homes.place, [30])[0][:, 0] if homes.place.std() else np.ones(len(homes))
     odds = room.clip(*np.quantile(room, [0.05, 0.98])) + 1e-3
-    # Evenly spaced through the homes sorted by place, so that every draw covers the market alike.
+    # Evenly spaced through the homes sorted by place. A random draw would cover it worse, and leave values to luck.
     cells = np.floor(homes.place / max(4 * np.median(room), 0.1))
     order = np.lexsort((homes.place[:, 0], *homes.categories.T[homes.visible[1]], homes.zone, *cells.T))
-    marks = (np.arange(INDUCING_POINTS) + random.random()) / INDUCING_POINTS * odds.sum()
+    marks = (np.arange(INDUCING_POINTS) + 0.5) / INDUCING_POINTS * odds.sum()
     return np.unique(order[np.searchsorted(odds[order].cumsum(), marks).clip(max=len(homes) - 1)])

@@ -34,7 +34,7 @@ class FitOptions:
     seed: int
     device: str = "cpu"
     threads: int = 1
-    effort: int = 1  # how many runs each kernel is averaged over; more leaves less to chance
+    effort: int = 1  # more leaves less to chance: each kernel averages so many runs, and the trees take finer steps
 
     @property
     def lightgbm(self) -> Parameters:
@@ -88,6 +88,10 @@ class BoostingMember:
             centre, goal, columns, parameters["rounds"] = 0.0, errors, np.arange(X.shape[1]), 150
         else:
             centre, goal, columns = float(np.median(y)), y - np.median(y), np.flatnonzero(X.columns != ESTIMATE)
+        # Large markets' trees are steadier, and dearer to ask.
+        fineness = options.effort ** float(np.interp(len(X), [3000, 10_000], [1, 0.25]))
+        parameters["rounds"] = round(parameters["rounds"] * fineness)
+        parameters["learning_rate"] /= fineness
         search = Search.of(matrix, goal, weights, options.seed)
         if config.eliminate_features:
             columns = search.eliminate(parameters, columns)

@@ -45,8 +45,7 @@ class MissingnessVariance:
 
 def _channels(featurizer: Featurizer, ensemble: Ensemble) -> list[str]:
     """The modalities, the place, the ordered numbers, and the columns that the trees use most."""
-    ordered = [featurizer.numeric[column] for column, _ in featurizer.order.numbers]
-    columns = dict.fromkeys([*ordered, *ensemble.importances().index, *featurizer.categorical])
+    columns = dict.fromkeys([*featurizer.ordered_numbers, *ensemble.importances().index, *featurizer.categorical])
     plain = [name for name in columns if not name.startswith(("photo_", "space_")) and not name.endswith(AS_WORDED)]
     plain = [name for name in plain if not (featurizer.locator and name in schema.PLACE)]
     return [*featurizer.modalities, *([COORDINATES, PLACE] if featurizer.locator else []), *plain[:MAX_COLUMNS]]

@@ -37,14 +37,14 @@ def judge_modalities(
         homes, weights = homes[some], np.ones(len(some))
         targets = Baseline.rough(homes, log_prices[some], weights).targets(homes, log_prices[some])
         kernel = market_kernel(homes, targets, weights, random)
-        solver = Covariances(kernel, homes, random).robust(weights, targets)
+        solver = Covariances(kernel, homes).robust(weights, targets)
         error = np.abs(solver.errors(targets)).mean()
         for name in open_questions:
             kept = {vector: variance for vector, variance in kernel.vectors.items() if vector not in VECTORS[name]}
             blind = replace(
                 homes, numbers=homes.numbers * ~np.array([is_from(name, column) for column in columns], bool)
             )
-            without = Covariances(replace(kernel, vectors=kept), blind, random).weighted(solver.weights)
+            without = Covariances(replace(kernel, vectors=kept), blind).weighted(solver.weights)
             gain = float(1 - error / (np.abs(without.errors(targets)).mean() + 1e-12))
             verdicts[name] = Modality(gain > LEAST_GAIN, gain)
     return verdicts

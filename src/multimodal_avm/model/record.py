@@ -12,9 +12,10 @@ import pandas as pd
 
 from multimodal_avm.config import Config
 from multimodal_avm.ingest import path_of
+from multimodal_avm.ingest.registers import NOT_STATED
 from multimodal_avm.model.modalities import Modality
 
-BASES = {"asking": "asking prices", "sales": "sale prices", "rents": "rents", "not stated": "prices (basis not stated)"}
+BASES = {"asking": "asking prices", "sales": "sale prices", "rents": "rents", NOT_STATED: "prices (basis not stated)"}
 _LIBRARIES = ("multimodal-avm", "lightgbm", "numpy", "pandas", "scipy", "scikit-learn", "onnxruntime", "torch", "spacy")
 _OF_TRAINING = {"preset", "device", "precision", "read", "text", "photos", "link", "space", "model", "score"}
 

@@ -50,14 +50,13 @@ class Routes:
 
 def recognised(listings: pd.DataFrame, records: Records, pipeline: ValuationPipeline) -> tuple[np.ndarray, Routes]:
     """The matcher's number for the training home that each ad is, or -1, and the fits that value it."""
-    matcher, by_id = pipeline.matcher, pipeline.matcher.by_id(records)
+    matcher = pipeline.matcher
     is_new = matcher.are_distinct & (days_of(listings) > pipeline.ensemble.fold_models[NEW].baseline.index.last_day)
-    sure = _with_joined(by_id, listings, pipeline)
     alike = np.where(is_new, -1, matcher.predict(records)[0])
     if matcher.blind_to is None:
         numbers = _with_joined(alike, listings, pipeline)
         return numbers, Routes.sure(numbers, pipeline)
-    doubtful = matcher.resemblances(records)
+    sure, doubtful = _with_joined(matcher.by_id(records), listings, pipeline), matcher.resemblances(records)
     doubtful = doubtful._replace(chances=doubtful.chances * ~is_new[doubtful.rows])
     return np.where(sure >= 0, sure, alike), Routes.of(sure, doubtful, pipeline)
 
