@@ -3,7 +3,6 @@
 import datetime as dt
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
@@ -16,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from multimodal_avm.frames import picked, text_column
-from multimodal_avm.ingest.words import word_list
+from multimodal_avm.ingest.words import unaccented, word_list
 
 URL = re.compile(r"https?://", re.IGNORECASE)
 _NOTHING = (
@@ -27,7 +26,6 @@ _NOTHING = (
 NOTHING = frozenset(spell(word) for word in _NOTHING for spell in (str.lower, str.upper, str.title, str.capitalize))
 _SAMPLE = 100
 _PERSONAL = re.compile(r"\S+@\S+|\d(?:[ -]?\d){8,}")
-_ACCENT = re.compile("[\u0300-\u036f]")
 
 
 @dataclass
@@ -131,7 +129,7 @@ def text_of(value: Any) -> str | None:
 
 def fold(text: str) -> str:
     """Lower case, without accents or compatibility forms: `Étage`, `m²` -> `etage`, `m2`."""
-    return text.lower() if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unaccented(text).casefold()
 
 
 def quoted(cell: Any) -> str:

@@ -1,7 +1,5 @@
 """Decides what each column of a table is: as the config says, as training had it, by its name, or else by a guess."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -13,14 +11,22 @@ from multimodal_avm.ingest.conventions import Conventions
 from multimodal_avm.ingest.dates import read_dates
 from multimodal_avm.ingest.extras import MAX_VECTOR, vector_length
 from multimodal_avm.ingest.guesses import RoleGuesser
-from multimodal_avm.ingest.headers import basis_named, candidates, key_of, named_in_part, unusable, words_of
+from multimodal_avm.ingest.headers import (
+    UNNAMED,
+    basis_named,
+    candidates,
+    key_of,
+    named_in_part,
+    names_a_rent,
+    unusable,
+    words_of,
+)
 from multimodal_avm.ingest.prices import qualifies_a_price
 from multimodal_avm.ingest.registers import state_of
 from multimodal_avm.ingest.samples import ColumnSample
 from multimodal_avm.ingest.words import AREA_UNIT
 
 _CONTACT = r"(?:[^@\s]{1,64}@[^@\s]{1,64}\.\w+|(?:\+|\(\d+\) ?)\d[\d ()-]{6,20}\d)$"
-_UNNAMED = re.compile(r"(?:Unnamed: \d+)?")
 # What a header names depends on its cells for these, so they choose first.
 _CHOOSY = ("coordinates", "deal", "area_m2", "bedrooms")
 _OF_ADS = (*schema.PROSE, "photos")
@@ -35,6 +41,7 @@ class ColumnChooser:
         self.samples = {h: ColumnSample(table, h) for h in table if h not in (schema.REJECTED, schema.DOUBTS)}
         self.guessed: dict[str, str] = {}
         self.unit_prices: list[str] = []
+        self.is_rent = False  # by the meaning of the price's header
 
     def choose(self) -> Conventions:
         found, known = self.found, self.known
@@ -144,9 +151,7 @@ class ColumnChooser:
 
     def _guesser(self, state: str | None) -> RoleGuesser:
         columns = self.found.columns
-        free = [
-            h for h in self._free() if self.samples[h].cells and not _UNNAMED.fullmatch(h) and not self._is_contact(h)
-        ]
+        free = [header for header in self._free() if self.samples[header].cells and not self._is_contact(header)]
         roles = {name: header for header, name in columns.items()}
         return RoleGuesser({h: self.samples[h] for h in (*columns, *free)}, roles, state == "asking")
 
@@ -161,7 +166,7 @@ class ColumnChooser:
         self.guessed = {header: role for role, header in roles.items() if header in self._free()}
         for header, role in self.guessed.items():
             (found.columns if role in schema.COLUMNS else found.parts)[header] = role
-        found.questions = guesser.questions
+        found.questions, self.is_rent = guesser.questions, names_a_rent(guesser.in_english("price"))
 
     def _take_units(self) -> None:
         """A column of units or periods belongs to the column that is named like it, or else to one just before it."""
@@ -204,7 +209,7 @@ class ColumnChooser:
         return unusable(header) == "a contact" or self.samples[header].most(_CONTACT)
 
     def _why_unusable(self, header: str, state: str | None) -> str | None:
-        if _UNNAMED.fullmatch(header):
+        if UNNAMED.fullmatch(header):
             return "it has no header"
         why = unusable(header)
         if why == _LEAK and "price" not in self.found.columns.values():

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from multimodal_avm.ingest.cells import fold, sole
-from multimodal_avm.ingest.headers import basis_named, named_in_part, names_a_rent, spaced, terms_of
+from multimodal_avm.ingest.headers import (
+    UNNAMED,
+    basis_named,
+    named_in_part,
+    names_a_rent,
+    spaced,
+    terms_of,
+)
 from multimodal_avm.ingest.meanings import Meaning, meanings_of
 from multimodal_avm.ingest.measures import floor_of
 from multimodal_avm.ingest.numbers import parse_number
@@ -25,6 +32,7 @@ _MEANING, _PART, _CELLS, _PRODUCT = 0.15, 0.15, 0.1, 0.5
 _ENOUGH, _CLOSE = 0.03, 0.04
 _TRANSLATES_FROM = 0.78
 _ALIKE_DAYS = 90
+_RISES_FROM = 0.2  # The rank correlation with the price at which a column may well be the area.
 _LIKE_A_DATE = r"\d{6,8}(?<!00)$|\D{0,2}\d+\D\d\d?\D\d+\D?$"
 
 
@@ -64,9 +72,12 @@ class RoleGuesser:
 
     def basis_named(self, role: str) -> str | None:
         """What the header of the price or the date says of the prices, in its own words or in their English."""
-        header = self.roles.get(role, "")
-        nearness, english = self._meanings.get(header, [{}])[0].get(role, (0, ""))
-        return basis_named(header) or (basis_named(english) if nearness > _TRANSLATES_FROM else None)
+        return basis_named(self.roles.get(role, "")) or basis_named(self.in_english(role))
+
+    def in_english(self, role: str) -> str:
+        """The header that has this role, if its meaning was looked up and is plain."""
+        nearness, english = self._meanings.get(self.roles.get(role, ""), [{}])[0].get(role, (0, ""))
+        return english if nearness > _TRANSLATES_FROM else ""
 
     def _free(self) -> list[str]:
         taken = {*self.roles.values(), *self.unit_prices}
@@ -118,6 +129,17 @@ class RoleGuesser:
             self._ask(role, f"it is not plain which column is the {role}:", [best, *rivals])
         elif ranked and role == "price":
             self._ask(role, "no price column is known; it could be", ranked)
+        elif role == "area_m2" and (sizes := self._may_be_the_area(ranked)):
+            self._ask(role, "no area column is known; it could be", sizes)
+            self.questions[role] += ", or if none is, list them in `read.ignore`"
+
+    def _may_be_the_area(self, headers: list[str]) -> list[str]:
+        """Those that rise with the price, and that neither their parts nor their meaning show to be something else."""
+        price = self.samples.get(self.roles.get("price", ""))
+        rising = [h for h in headers if price and self.samples[h].agreement(price) > _RISES_FROM]
+        if unnamed := [h for h in rising if named_in_part(h) <= {"area_m2", "lot_m2"} and self.samples[h].filled > 0.5]:
+            self._understand()
+        return [header for header in unnamed if self._score(header, "area_m2") > -_MEANING / 2]
 
     def _may_be_any(self, headers: list[str], role: str) -> bool:
         """Whether some header is worth the encoder's time: it has words, and its cells don't speak against it."""
@@ -158,16 +180,20 @@ class RoleGuesser:
 
     def _understand(self) -> None:
         """The meaning of each free header, and for a column of labels that of its commonest cells too."""
-        if self._meanings or not (headers := self._free()):
+        guessed = [header for header in self.roles.values() if not named_in_part(header)]
+        if self._meanings or not (headers := [*self._free(), *guessed]):
             return
         texts = [(header, spaced(header).lower()) for header in headers]
         for header in (header for header in headers if self.samples[header].could_be("condition")):
             texts.append((header, ", ".join(cell for cell, _ in self.samples[header].counts.most_common(5))))
+        texts = [(header, text) for header, text in texts if not UNNAMED.fullmatch(header)]
         for (header, _), meaning in zip(texts, meanings_of([text for _, text in texts]), strict=True):
             self._meanings.setdefault(header, []).append(meaning)
 
     def _score(self, header: str, role: str) -> float:
         parts, sample = named_in_part(header), self.samples[header]
+        if UNNAMED.fullmatch(header) and role != "area_m2":
+            return -1
         score = _PART * (1 if role in parts else -1 if "other" in parts else 0)
         for of_cells, meaning in enumerate(self._meanings.get(header, ())):
             if role in meaning and (not of_cells or role in ("condition", "property_type")):

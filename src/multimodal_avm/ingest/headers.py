@@ -7,6 +7,8 @@ from multimodal_avm import schema
 from multimodal_avm.ingest.cells import fold
 from multimodal_avm.ingest.words import AREA_UNIT, CURRENCY, area_unit_in, pattern, patterns, word_list, word_lists
 
+UNNAMED = re.compile(r"(?:Unnamed: \d+)?")
+
 _BRACKETS = re.compile(r"\([^)]*\)|\[[^]]*]")
 _PADDING = re.compile(
     f"^(?:{pattern('columns.count')}(?: {pattern('columns.of')})? |{pattern('columns.before_header')})"

@@ -13,10 +13,12 @@ import pandas as pd
 from multimodal_avm import schema
 from multimodal_avm.config import Config
 from multimodal_avm.errors import InputError
-from multimodal_avm.ingest.cells import fold
+from multimodal_avm.ingest.cells import fold, sample_of
 from multimodal_avm.ingest.conventions import conventions_of, source_of
+from multimodal_avm.ingest.headers import named_in_part
 from multimodal_avm.ingest.registers import basis_of, other_lots, shared_prices
 from multimodal_avm.ingest.words import patterns
+from multimodal_avm.reasons import unpacked
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +28,10 @@ _TYPED_AT_RANDOM = [int("123456789"[:n]) for n in range(5, 10)] + [int("1" * n) 
 _ALL_NINES = [10**n - 1 for n in range(1, 13)]
 # Currencies whose unit is worth roughly a euro, so that a price's size says what it is for.
 _LIKE_THE_EURO = ("EUR", "USD", "GBP", "CHF", "AUD", "CAD", "NZD")
-_DEAL_PHRASES = patterns("cells.deal_phrases")
+# What such a market's middle home sells for, and the most that a m² of it does.
+_USUAL_SALE, _DEAREST_M2 = (30_000, 3e6), 25_000
+_OTHER_SCRIPT = re.compile(r"[^\W\0-\u03ff\u1f00-\u21ff]{2}")  # than Latin or Greek
+_DEAL_PHRASES, _DEALS = patterns("cells.deal_phrases"), patterns("cells.deals")
 _ENOUGH_PLACED = 10
 
 
@@ -65,6 +70,8 @@ def screen(listings: pd.DataFrame, config: Config) -> Market:
         if not usable.any():
             raise InputError(f"no ad is left to learn from; the last were left out for this: {why}")
 
+    if len(listings) and (listings[schema.REJECTED] != "").all():
+        raise InputError(f"no row can be read; in the first, {unpacked(listings[schema.REJECTED].iloc[0])[0]}")
     leave((listings[schema.REJECTED] != "").to_numpy(), "the row can't be read")
     leave(np.isnan(price), "no price, or a price on request")
     if basis_of(listings, None, config) == "sales":
@@ -86,8 +93,7 @@ def screen(listings: pd.DataFrame, config: Config) -> Market:
     leave((deals.notna() & (deals != deal)).to_numpy(), f"not for {deal}")
     deal = deal or _deal_by_words(listings)
     said_to_be_rents = deal == "rent"
-    is_money = bool(currency) or "currency" in conventions_of(listings).from_price
-    deal = deal or _deal_by_size(price[usable], area[usable], currency, is_money)
+    deal = deal or _deal_by_size(listings, price[usable], area[usable], currency)
 
     low, high = _far_out(level, np.log(price), np.isnan(area), usable)
     leave((low | high) & np.isin(price, _ALL_NINES), "a placeholder price")
@@ -139,20 +145,37 @@ def _line_between_deals(level: np.ndarray, price: np.ndarray) -> float | None:
 def _deal_by_words(listings: pd.DataFrame) -> str | None:
     sample = listings.iloc[:: max(1, len(listings) // 300)]
     openings = [fold(text[:150]) for name in schema.PROSE if name in sample for text in sample[name].dropna()]
-    counts = {deal: sum(bool(re.search(words, text)) for text in openings) for deal, words in _DEAL_PHRASES.items()}
+    paths = [fold(url[:300]).partition("//")[2].partition("/")[2] for url in _labels(sample, "url").dropna()]
+    counts = {
+        deal: sum(bool(re.search(words, text)) for text in openings)
+        + sum(bool(re.search(rf"(?:^|/|(?:for|to)-){_DEALS[deal]}|{words}", path)) for path in paths)
+        for deal, words in _DEAL_PHRASES.items()
+    }
     deal = max(counts, key=lambda deal: counts[deal])
     return deal if counts[deal] > max(0.2 * len(sample), _MAIN_SHARE * sum(counts.values())) else None
 
 
-def _deal_by_size(price: np.ndarray, area: np.ndarray, currency: str | None, is_money: bool) -> str | None:
+def _deal_by_size(listings: pd.DataFrame, price: np.ndarray, area: np.ndarray, currency: str | None) -> str | None:
     if currency not in (None, *_LIKE_THE_EURO):
         return None
     measured = ~np.isnan(area)
     per_m2 = np.median(price[measured] / area[measured]) if measured.any() else np.median(price) / 100
+    is_money = bool(currency) or "currency" in conventions_of(listings).from_price
     if per_m2 > 150:
-        return "sale"
+        # A rent in yen or rupees is as large as a sale price in euros.
+        is_usual = _USUAL_SALE[0] <= np.median(price) <= _USUAL_SALE[1] and per_m2 < _DEAREST_M2
+        is_sold = conventions_of(listings).basis == "sales"
+        return "sale" if currency or is_sold or (is_usual and not _is_foreign(listings)) else None
     # Bare or smaller numbers are as likely to be sale prices in thousands or ten-thousands.
     return "rent" if is_money and 5 < per_m2 < 100 and np.median(price) >= 300 else None
+
+
+def _is_foreign(listings: pd.DataFrame) -> bool:
+    """Whether the price's header or the file's script points to a country whose money may be unlike the euro."""
+    headers = {name: header for header, name in conventions_of(listings).columns.items()}
+    texts = [list(headers.values()), *(sample_of(cells) for _, cells in listings.items() if cells.dtype == "str")]
+    is_in_other_script = any(2 * sum(map(bool, map(_OTHER_SCRIPT.search, cells))) > len(cells) for cells in texts)
+    return is_in_other_script or "price" not in named_in_part(headers.get("price", "price"))
 
 
 def _far_out(

@@ -21,6 +21,8 @@ _FEW = 5
 # `approx. 85`, `85 m`, and `85 + 20 terrace`.
 _ALONE = re.compile(rf"(?:[^\W\d_]{{2,}}[.: ]{{0,3}}|[~≈] ?)?# ?(?:{METRE}\.?|\+|\+ ?\d+ ?\D{{5,}})?")
 _OTHER_NUMBER = re.compile(r"\d")
+# The whole, then the living rooms and the kitchen: `54 / 30 / 9 m²`.
+_PARTS_OF_IT = re.compile(r"(?<=#)(?: ?/ ?(?:\d+(?:[.,]\d+)?|[-?])){2}")
 
 # `st` and `en` are floors only as a whole cell: they are also in `1st` and `en étage`.
 _FLOOR_START = rf"\b(?!{pattern('cells.floor_if_alone')}\b.)(?<![#\d])(?<!# )"
@@ -84,6 +86,7 @@ def _sizes(name: str, figures: NumberCells, unit: str) -> tuple[np.ndarray, np.n
 
 
 def _scale(words: str, unit: str) -> float:
+    words = _PARTS_OF_IT.sub("", words)
     # What follows the unit may repeat the area in another: `85 m2 (915 sq ft)`.
     found = AREA_UNIT.search(words.partition(BARE)[2])
     if found and found.lastgroup and not _OTHER_NUMBER.search(found.string[: found.start()]):

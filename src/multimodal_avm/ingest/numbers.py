@@ -28,7 +28,9 @@ _NUMBER = re.compile(
 )
 _PLAIN = r"-?[0-9]{1,15}(?:[.,][0-9]{1,30})?"
 _LOOSE = re.compile(rf"# ?[km]\b|#.*{OTHER_DIGIT}")
-_SPELLINGS = str.maketrans({"−": "-", "–": "-", "’": "'", "½": ".5", "#": "№"})
+_SPELLINGS = str.maketrans({"−": "-", "–": "-", "’": "'", "½": ".5", "#": "№", "٬": ",", "،": ",", "٫": "."})
+# Arabic, Persian, Devanagari, Bengali and Thai digits, by where their zero is in Unicode.
+_SPELLINGS |= {zero + digit: str(digit) for zero in (0x660, 0x6F0, 0x966, 0x9E6, 0xE50) for digit in range(10)}
 
 
 class ParsedNumber(NamedTuple):

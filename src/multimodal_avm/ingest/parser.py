@@ -102,7 +102,7 @@ class ListingParser:
             self.conventions = found = chooser.choose()
         except InputError as error:
             raise InputError(f"{self._source}: {error}") from error
-        self._guessed, self._unit_prices = chooser.guessed, chooser.unit_prices
+        self._guessed, self._unit_prices, self._is_rent = chooser.guessed, chooser.unit_prices, chooser.is_rent
         rows, known = Rows(table, found, self._source), self.known or Conventions()
         self._counted = [name for name in schema.BOOLEAN_FACTS if name in rows.cells and self._is_counted(name, rows)]
         rows.add_counts(self._counted)
@@ -130,6 +130,7 @@ class ListingParser:
         numbers |= areas
         if "price" in numbers:
             terms = prices.header_terms(sample.headers["price"], self.config.price_per)
+            terms = terms._replace(months=terms.months or (1.0 if self._is_rent else None))
             self._prices = numbers["price"] = prices.PriceEvidence(
                 header=terms, dollar=self.config.currency, given=self.config.multiples
             )
@@ -165,9 +166,13 @@ class ListingParser:
 
     def _fit_labels(self, sample: Rows) -> None:
         found, known = self.conventions, self.known
-        for name in sample.cells.keys() & {"postcode", "building_id"} if known is None else ():
-            if codes := [cell for cell in sample_of(sample.cells[name]) if cell.isdigit()]:
-                found.widths[name] = min(map(len, [code for code in codes if code[0] == "0"] or codes))
+        others = sample.cells.keys() - {*schema.COLUMNS, *found.numeric, *found.vectors}
+        for name in sorted(sample.cells.keys() & {"postcode", "building_id", *others}) if known is None else ():
+            codes = [cell for cell in sample_of(sample.cells[name]) if cell.isdigit()]
+            widths = {len(code) for code in codes if code[0] == "0"}
+            # In another column, `7` and `07` may be two codes, unless all have one width.
+            if codes and (name not in others or widths == set(map(len, codes)) == {len(codes[0])}):
+                found.widths[name] = min(widths or map(len, codes))
         # `pending` names no deal, so it is of the one that the others name.
         deals = sample_of(sample.cells["deal"]) if "deal" in sample.cells and known is None else []
         self._usual_deal = sole(set(map(prices.deal_of, deals)) - {None})

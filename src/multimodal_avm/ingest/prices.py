@@ -40,6 +40,7 @@ _UP_TO_BRACKET = re.compile(rf"^[^(\[]*[(\[](?:{pattern('columns.before_unit')} 
 _IDEOGRAPHS = re.compile("[\u4e00-\u9fff]+")
 # `k.k.` is one word, and many scripts write vowels with marks that are no letters.
 _WORD = re.compile(r"[^\W\d_][^\s\d/()\[\],;:|*+~-]*")
+_PER_WORD = re.compile(r"\b[^\W\d]{1,3} ([^\W\d]{3,})\W*$")  # `za měsíc`, `per maand`
 _WHOLE_PRICE = np.log(30_000)  # An amount this large needs no word to multiply it.
 _NEAR = np.log(20)
 
@@ -83,6 +84,8 @@ def read_terms(words: str) -> Terms:
         unit = cldr.units().get(cldr.bare(per[1]), "")
         months, per_m2 = _MONTHS.get(unit), per_m2 or SQUARE_METRES.get(unit)
         rest = rest.replace(per[0], "") if unit else rest
+    elif not months and (per := _PER_WORD.search(rest)) and cldr.units().get(per[1]) == "month":
+        months, rest = 1.0, rest[: per.start()]
     word = first[0].rstrip(".") if (first := _WORD.match(rest)) else ""
     # Unless we know it, a word after the currency multiplies nothing, and neither does the `per` of `per month`.
     leads_on = bool(months or per_m2) and "/" not in after and len(word) < 4
@@ -100,7 +103,11 @@ def _added(word: str, rest: str) -> float:
     second = parse_number(rest)
     terms, size = read_terms(second.words), max(_options(word), default=1)
     part = second.number * (1000 if second.unsure else 1) * min(_options(terms.word), default=1) + terms.added
-    return 0.0 if part >= size else part if terms.word else np.nan
+    if part >= size or terms.word:
+        return 0.0 if part >= size else part
+    # The next smaller multiplier goes unsaid in `2억 5,000` and `3 tỷ 250`.
+    step = 1e4 if size == 1e8 else 1e3
+    return part * size / step if size >= 1e8 and 100 <= part < step else np.nan
 
 
 def _listed(word: str) -> set[float]:

@@ -34,7 +34,7 @@ def right_of(cell: str) -> str | None:
 
 
 def kind_of_lot(cell: str) -> str | None:
-    """`land`, `garage`, `commercial` or `building`; None for a home."""
+    """`land`, `garage`, `storage`, `commercial` or `building`; None for a home."""
     return _first(_NOT_HOMES, cell)
 
 

@@ -21,7 +21,9 @@ from multimodal_avm.ingest.registers import is_whole_share, right_of, state_of
 from multimodal_avm.ingest.words import area_unit_in, currency_in
 
 _DATED = r".*(?:[1-9]\d{3}|1\d\d\D\d\d?\D\d|\d[-/. ]\w+[-/. ]\d\d)"
-_ROWS = 60
+_NUMERIC_DATE = r"\d+([-/.])\d+\1\d\d(?:\d\d)?\b"
+_WORDED_DATE = r".*(?<![\d.,])(?:19|20)\d\d(?!\d)"
+_ROWS, _MANY = 60, 7
 _MAX_FACTORS = 40
 _TOLERANCE = 0.006  # in powers of ten: a unit price is rounded
 # Where the middle number lies, in any market and unit.
@@ -56,9 +58,16 @@ class ColumnSample:
     @cached_property
     def middle(self) -> float:
         """The median, if most cells begin with a number."""
-        is_numeric = self.most(_is_an_amount) and not self.most(r"\d+[-/.]\d+[-/.]\d\d(?:\d\d)?\b")
+        is_numeric = (self.most(_is_an_amount) or self._is_worded_alike()) and not self.most(_NUMERIC_DATE)
         numbers = [number for number in map(_amount, self.cells if is_numeric else ()) if abs(number) > 0]
         return float(np.median(numbers)) if numbers else np.nan
+
+    def _is_worded_alike(self) -> bool:
+        """Many numbers before the same few words are amounts, even if we know none of the words."""
+        cells = [cell for cell in self.counts if re.match(r"\d.{0,30}$", cell)]
+        wordings = Counter(re.sub(r"[\d\W]", "", cell) for cell in cells)
+        shared = sum(count for words, count in wordings.most_common(2) if words)
+        return shared > max(0.7 * len(self.counts), _MANY) and not self.most(_WORDED_DATE)
 
     @cached_property
     def filled(self) -> float:
@@ -93,6 +102,10 @@ class ColumnSample:
         """The median, in the rows that have both dates."""
         first, second = (read_dates(one.column.iloc[:1000], True).values for one in (self, other))
         return float(pd.Series(np.abs(first - second) / np.timedelta64(1, "D")).median())
+
+    def _numbers_the_rows(self) -> bool:
+        steps = np.diff(self.numbers)
+        return len(steps) > _MANY and np.median(steps) <= len(self.column) / len(steps) * 2 and (steps > 0).mean() > 0.9
 
     def bears_out(self, name: str) -> bool:
         """Whether the cells suit a header that is one of the column's names, though not its own."""
@@ -130,7 +143,7 @@ class ColumnSample:
         match name:
             case "price" | "area_m2" | "lot_m2":
                 is_a_count = self.most(r"\d\d?$", 0.9) and self.middle < 15
-                return in_range and not is_years and not is_a_count and self.variety > 0.1
+                return in_range and not (is_years or is_a_count or self._numbers_the_rows()) and self.variety > 0.1
             case "lat" | "lon":
                 return in_range and self.most(r"-?\d+[.,]\d{3}")
             case "month" | "day" | "year":

@@ -5,6 +5,7 @@ A place is a file and its keys: `cells.floors` is the table `floors` in each `ce
 
 import os
 import re
+import unicodedata
 from typing import Any
 
 from multimodal_avm import languages
@@ -12,6 +13,12 @@ from multimodal_avm.errors import InputError
 
 # Between patterns, as between words, unless it is in `[.,]` or `{1,2}`.
 _COMMA = re.compile(r", *(?![^\[{]*[\]}])")
+_ACCENT = re.compile("[\u0300-\u036f]")
+
+
+def unaccented(text: str) -> str:
+    """Also without compatibility forms, and with Korean syllables as their letters."""
+    return text if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text))
 
 
 def word_list(place: str) -> list[str]:
@@ -28,7 +35,7 @@ def pattern(place: str) -> str:
                 re.compile(f"(?:{text})")
             except re.error as error:
                 raise InputError(f"{path}: `{place.partition('.')[2]}` is no regular expression: {error}") from error
-    return f"(?:{'|'.join(patterns.values()) or '(?!)'})"
+    return unaccented(f"(?:{'|'.join(patterns.values()) or '(?!)'})")
 
 
 def word_lists(place: str) -> dict[str, list[str]]:

@@ -18,7 +18,9 @@ COPY_FROM, PROPORTIONAL_COPY_FROM = 0.6, 0.4
 # The median error of a formula that is too good to be true. No market's prices are known to within this.
 TOO_GOOD = 0.01
 MULTIPLE_FROM = 0.3  # the share of rows, beyond chance, in which a column is an exact multiple of the price
+FEW_MULTIPLES = 4  # rows; most ads ask for no key money
 
+_MOST_TERMS = 8
 _CARRIES = "it gives the price away"
 _ID_NAME = re.compile(r"(^|[\W_])(id|ref|reference|code|index|uuid|no|nr)$|^unnamed|^id[\W_]", re.IGNORECASE)
 _BOOSTING = {"rounds": 100, "learning_rate": 0.1, "num_leaves": 15, "min_data_in_leaf": 5, "objective": "huber"}
@@ -37,7 +39,8 @@ def find_leaks(listings: pd.DataFrame, keep: tuple[str, ...]) -> dict[str, str]:
 
     found |= dict.fromkeys(_formula_columns(homes, [name for name in extras if name not in found]), _CARRIES)
 
-    found |= {name: _CARRIES for name in extras if name not in found and _is_a_multiple(homes[name], homes["price"])}
+    for is_made_from in (_is_a_multiple, _is_a_band):
+        found |= {name: _CARRIES for name in extras if name not in found and is_made_from(homes[name], homes["price"])}
 
     log_price, log_area = np.log(numbers_in(homes, ["price", "area_m2"])).T
     suspects = {}
@@ -72,11 +75,13 @@ def _formula_columns(homes: pd.DataFrame, suspects: list[str]) -> list[str]:
 
 def _shares_of_formula(amounts: pd.DataFrame, price: np.ndarray, is_product: bool) -> dict[str, float]:
     """Each column's spread in a formula for the price, over the price's own. Empty unless it is too good to be true."""
-    if amounts.empty or len(price) < 4 * amounts.shape[1] + MIN_ROWS:
+    if amounts.empty or len(price) < MIN_ROWS:
         return {}
     terms = np.log(amounts.where(amounts > 0)) if is_product else amounts / np.median(price)
     goal = np.log(price) if is_product else price / np.median(price)
-    design = np.column_stack([terms.fillna(terms.median()), np.ones(len(goal))])
+    # Enough columns fit any few rows.
+    terms = _most_telling(terms.fillna(terms.median()), goal, len(price) // 5 - 1)
+    design = np.column_stack([terms, np.ones(len(goal))])
     weights = np.ones(len(goal))
     for _ in range(10):  # Least absolute errors, as some rows lack the column or contradict it.
         slopes = np.linalg.lstsq(design * weights[:, None], goal * weights)[0]
@@ -84,7 +89,22 @@ def _shares_of_formula(amounts: pd.DataFrame, price: np.ndarray, is_product: boo
         weights = (errors + TOO_GOOD / 10) ** -0.5
     if np.median(errors) > min(TOO_GOOD, goal.std() / 20):
         return {}
-    return dict(zip(amounts, np.abs(slopes[:-1]) * design[:, :-1].std(axis=0) / goal.std(), strict=True))
+    return dict(zip(terms, np.abs(slopes[:-1]) * design[:, :-1].std(axis=0) / goal.std(), strict=True))
+
+
+def _most_telling(terms: pd.DataFrame, goal: np.ndarray, count: int) -> pd.DataFrame:
+    """So many columns at most, each the one that adds most to those before it."""
+    if terms.shape[1] <= count:
+        return terms
+    chosen: list[str] = []
+
+    def error_with(name: str) -> float:
+        design = np.column_stack([terms[[*chosen, name]], np.ones(len(goal))])
+        return float(np.abs(goal - design @ np.linalg.lstsq(design, goal)[0]).sum())
+
+    for _ in range(min(count, _MOST_TERMS)):
+        chosen.append(min(terms.columns.difference(chosen), key=error_with))
+    return terms[chosen]
 
 
 def _is_a_multiple(cells: pd.Series, prices: pd.Series) -> bool:
@@ -95,11 +115,25 @@ def _is_a_multiple(cells: pd.Series, prices: pd.Series) -> bool:
     rows = (amounts > 0) & prices.notna().to_numpy()
     amounts, price = amounts[rows], prices.to_numpy()[rows]
     # Rooms let at one rate are a cause of the rent.
-    if len(amounts) < MIN_ROWS or np.isin(amounts, range(20)).all():
+    if len(amounts) < FEW_MULTIPLES or np.isin(amounts, range(20)).all():
+        return False
+    if (share := _share_in_few_ratios(amounts, price)) <= MULTIPLE_FROM:
         return False
     # Round sums meet in a few ratios by chance too.
-    by_chance = _share_in_few_ratios(np.random.default_rng(0).permutation(amounts), price)
-    return _share_in_few_ratios(amounts, price) - by_chance > MULTIPLE_FROM
+    random = np.random.default_rng(0)
+    by_chance = np.mean([_share_in_few_ratios(random.permutation(amounts), price) for _ in range(10)])
+    return bool(share - by_chance > MULTIPLE_FROM)
+
+
+def _is_a_band(cells: pd.Series, prices: pd.Series) -> bool:
+    """`cheap`, `middling` and `dear` cut the prices into ranges that don't overlap, as no cause of a price does."""
+    if cells.dtype == object:
+        return False
+    bands = prices.groupby(cells).agg(["min", "max", "nunique"]).sort_values("min")
+    is_apart = (bands["max"].to_numpy()[:-1] <= bands["min"].to_numpy()[1:]).all()
+    # A few dear homes may happen to be the only ones with a pool.
+    beyond_chance = bands["nunique"].sum() - bands["nunique"].max() - len(bands)
+    return bool(is_apart and beyond_chance >= MIN_ROWS / 2)
 
 
 def _share_in_few_ratios(amounts: np.ndarray, price: np.ndarray) -> float:
