@@ -122,3 +122,59 @@ def test_amounts_before_several_unknown_words_may_be_the_price():
 def test_a_file_of_which_no_row_can_be_read_says_why():
     with pytest.raises(InputError, match=r"no row can be read.*'3 zorks'"):
         deal({"price": PRICE, "area_m2": "3 zorks"})
+
+
+def test_a_column_of_deals_is_found_under_any_header_of_a_foreign_file():
+    assert deal({"Fiyat": RENT, "Metrekare": AREA, "Sınıf": "Kiralık"}) == "rent"
+    assert deal({"Fiyat": RENT, "Metrekare": AREA, "Tapu": "Leasehold"}) is None
+
+
+def test_an_area_in_a_line_of_particulars_is_read_in_training_and_in_scoring(read):
+    lines = [f"3 rooms • floor {n % 5} • {area:.0f} m²" for n, area in enumerate(AREA)]
+    listings = parsed({"price": PRICE, "line_2": lines})
+    assert listings["area_m2"].tolist() == AREA.tolist()
+    assert read('line_2\n"2 bd, 1,000 sqft"', known=conventions_of(listings))["area_m2"][0] == 92.9
+    assert parsed({"price": PRICE, "line_2": lines, "size": AREA + 1})["area_m2"].tolist() == list(AREA + 1)
+
+
+@pytest.mark.parametrize("cell", ["80 bis 90 m²", "4 x 20 m²", "2 rooms of 14 m² and 16 m²"])
+def test_a_range_or_a_part_is_no_area_in_a_line(cell):
+    assert parsed({"area_m2": [cell]})["area_m2"].isna().all()
+
+
+@pytest.mark.parametrize(
+    "cell", ["Tue Mar 14 00:00:00 CET 2023", "Tue Mar 14 00:00:00 2023", "Added on 14/03/2023", "Dodano: 14.03.2023"]
+)
+def test_dates_as_programs_print_them_and_after_a_label(cell):
+    assert parsed({"price": PRICE, "date_added": cell})["date"][0] == pd.Timestamp("2023-03-14")
+
+
+def test_a_date_that_is_named_and_cannot_be_read_is_reported(caplog):
+    parsed({"price": PRICE, "sale_date": "week 11 of 2023"})
+    assert "can't read 26 cells of the column 'sale_date'" in caplog.text
+
+
+def test_of_two_headers_for_an_area_arithmetic_shows_which_is_the_price_of_a_metre():
+    listings = parsed({"Preço": PRICE, "Área": AREA, "M2": PRICE / AREA})
+    assert listings["area_m2"].tolist() == AREA.tolist()
+    assert list(conventions_of(listings).dropped) == ["M2"]
+
+
+def test_a_lot_s_number_is_not_its_area_nor_is_the_land_s_area_the_home_s():
+    land = (PRICE / 100).round() + np.resize([0, 300, 700], ROWS)
+    ads = {"price": PRICE, "Lot": np.resize([7, 52, 31], ROWS), "Land sq ft": land, "Gross sq ft": AREA * 100}
+    columns = conventions_of(parsed(ads)).columns
+    assert [columns[header] for header in ads] == ["price", "Lot", "lot_m2", "area_m2"]
+
+
+def test_the_numbers_of_neighbouring_blocks_are_no_area():
+    assert "area_m2" not in parsed({"price": PRICE, "Block": 510 + np.argsort(np.argsort(PRICE))})
+
+
+def test_a_rent_for_a_square_metre_is_not_the_area():
+    listings = parsed({"price": (PRICE / 100).round(), "Area": AREA, "€/m²": (PRICE / 100 / AREA).round(2)})
+    assert listings["area_m2"].tolist() == AREA.tolist()
+
+
+def test_the_count_of_a_building_s_floors_is_not_the_floor():
+    assert "floor" not in parsed({"price": PRICE, "楼层": "低层(共18层)"})

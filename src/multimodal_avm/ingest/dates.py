@@ -18,10 +18,12 @@ from multimodal_avm.ingest.words import pattern, word_lists
 _ISO = re.compile(r"(?!25)[12][0-9]{3}(?:-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+ ?(?:Z|[+-][0-9:]+)?)?|[0-9]{4}T[0-9]{6}Z?)")
 _TIME = re.compile(
     r"[ t,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?"
-    rf"(?P<half>{pattern('cells.am')}|(?P<pm>{pattern('cells.pm')}))? ?(?:z|utc|gmt|[+-][\d:]+)?$"
+    rf"(?P<half>{pattern('cells.am')}|(?P<pm>{pattern('cells.pm')}))? ?(?:z|utc|gmt|[+-][\d:]+)?"
+    r"(?:$|(?:[a-z]{2,4}t)?(?= ?\d{4}$))"  # The year comes last in `Wed May 21 00:00:00 EDT 2008`.
 )
 _AFTER_PART = re.compile(rf"(?<=\d){pattern('cells.after_date_part')}")
 _THREE = re.compile(r"(\d{1,4})([-/. ]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
+_LABEL = re.compile(r"^(?:[^\W\d]+[.:,]? ){1,3}(?=\d+[-/.])")  # `Added on 12/09/2020`
 _QUARTER = re.compile(r"(\d{4})[- ]?[qt]([1-4])|[qt]([1-4])[-/ ]?(\d{4})")
 _ZERO = re.compile(r"(?:0+|0000-00-00|0001-01-01|9999-12-31|00/00/0000)(?:[t ].*)?")
 _NO_DATE = np.datetime64("NaT", "us")
@@ -107,8 +109,9 @@ def parse_date(cell: str) -> tuple[dt.datetime | None, dt.datetime | None]:
     clock = dt.timedelta()
     if time := _TIME.search(text):
         hour = int(time[1]) % 12 + 12 * bool(time["pm"]) if time["half"] else int(time[1])
-        text, clock = text[: time.start()], dt.timedelta(hours=hour, minutes=int(time[2]), seconds=int(time[3] or 0))
-    if (three := _THREE.fullmatch(text)) and len(three[1]) <= 2:
+        clock = dt.timedelta(hours=hour, minutes=int(time[2]), seconds=int(time[3] or 0))
+        text = f"{text[: time.start()]} {text[time.end() :]}".rstrip()
+    if (three := _THREE.fullmatch(_LABEL.sub("", text))) and len(three[1]) <= 2:
         first, second, year = int(three[1]), int(three[3]), _year(three[4])
         return _date(year, second, first, clock), _date(year, first, second, clock)
     if three:

@@ -9,13 +9,14 @@ from multimodal_avm.ingest.cells import fold, sole
 from multimodal_avm.ingest.headers import (
     UNNAMED,
     basis_named,
+    candidates,
     named_in_part,
     names_a_rent,
     spaced,
     terms_of,
 )
 from multimodal_avm.ingest.meanings import Meaning, meanings_of
-from multimodal_avm.ingest.measures import floor_of
+from multimodal_avm.ingest.measures import EITHER_UNIT, area_within, floor_of
 from multimodal_avm.ingest.numbers import parse_number
 from multimodal_avm.ingest.prices import header_terms
 from multimodal_avm.ingest.samples import ColumnSample, products
@@ -26,14 +27,14 @@ _VITAL = ("price", "area_m2", "date")
 # Their cells are so telling that they are looked for in every file.
 _PLAIN = ("lat", "lon", "description")
 _MINOR: tuple[str, ...] = ("lot_m2", "year_built", "floor", "rooms", "bedrooms", "bathrooms", "postcode", "listing_id")
-_MINOR += ("property_type", "condition", "district", "address", "title")
+_MINOR += ("property_type", "condition", "district", "address", "title", "deal")
 # Weights of evidence, on the scale of a difference between two cosines.
 _MEANING, _PART, _CELLS, _PRODUCT = 0.15, 0.15, 0.1, 0.5
 _ENOUGH, _CLOSE = 0.03, 0.04
 _TRANSLATES_FROM = 0.78
 _ALIKE_DAYS = 90
 _RISES_FROM = 0.2  # The rank correlation with the price at which a column may well be the area.
-_LIKE_A_DATE = r"\d{6,8}(?<!00)$|\D{0,2}\d+\D\d\d?\D\d+\D?$"
+_LIKE_A_DATE = r"\d{6,8}(?<!00)$|\D{0,2}\d+\D\d\d?\D\d+\D?$|.{0,20}\d\D.{0,20}\b(?:19|20)\d\d\b"
 
 
 @dataclass
@@ -102,10 +103,15 @@ class RoleGuesser:
             if len(sized) > 1 and area not in sized:
                 self._understand()
             size = area if area in factors else max(sized, key=self._as_an_area)
+            # Beside `Area`, an `M2` that is larger than any market's homes is the price of one.
+            if size == area and area_unit_in(terms_of(size)) == "m2" and self.samples[size].middle > EITHER_UNIT[1]:
+                size = next((header for header in sized if header != area and "area_m2" in candidates(header)), size)
             self.unit_prices += [header for header in factors if header != size]
             self._by_product = {"price": total, "area_m2": size} | self._by_product
             if price in self.unit_prices:
                 self.roles["price"] = total
+            if area in self.unit_prices:
+                self.roles["area_m2"] = size
 
     def _as_an_area(self, header: str) -> float:
         """Of two factors. The one that was worked out takes more values, and is the larger in most markets."""
@@ -129,6 +135,8 @@ class RoleGuesser:
             self._ask(role, f"it is not plain which column is the {role}:", [best, *rivals])
         elif ranked and role == "price":
             self._ask(role, "no price column is known; it could be", ranked)
+        elif role == "area_m2" and (lines := [h for h in self._free() if self.samples[h].most(area_within)]):
+            self.roles[role] = lines[0]
         elif role == "area_m2" and (sizes := self._may_be_the_area(ranked)):
             self._ask(role, "no area column is known; it could be", sizes)
             self.questions[role] += ", or if none is, list them in `read.ignore`"
@@ -137,7 +145,8 @@ class RoleGuesser:
         """Those that rise with the price, and that neither their parts nor their meaning show to be something else."""
         price = self.samples.get(self.roles.get("price", ""))
         rising = [h for h in headers if price and self.samples[h].agreement(price) > _RISES_FROM]
-        if unnamed := [h for h in rising if named_in_part(h) <= {"area_m2", "lot_m2"} and self.samples[h].filled > 0.5]:
+        unnamed = [h for h in rising if self.samples[h].filled > 0.5 and "area_m2" in (named_in_part(h) or {"area_m2"})]
+        if unnamed:
             self._understand()
         return [header for header in unnamed if self._score(header, "area_m2") > -_MEANING / 2]
 
@@ -194,7 +203,8 @@ class RoleGuesser:
         parts, sample = named_in_part(header), self.samples[header]
         if UNNAMED.fullmatch(header) and role != "area_m2":
             return -1
-        score = _PART * (1 if role in parts else -1 if "other" in parts else 0)
+        is_another = "other" in parts or (role == "area_m2" and "lot_m2" in parts)
+        score = _PART * (1 if role in parts else -is_another)
         for of_cells, meaning in enumerate(self._meanings.get(header, ())):
             if role in meaning and (not of_cells or role in ("condition", "property_type")):
                 # A vital role need only beat those that the cells allow: a column of numbers is no district.
@@ -225,4 +235,4 @@ class RoleGuesser:
             is_spelled = r"(?:19|2[05]|1)\d\d[01]\d[0-3]\d$|(?:19|20)\d\d[01]\d$|(?!\d+(?:[.,]\d+)?$)"
             return sample.could_be(role) and sample.most(is_spelled, 0.9)
         # Cells that could be these are nothing else, whatever the header says.
-        return 5 * (role in ("right", "description") and sample.could_be(role))
+        return 5 * (role in ("right", "description", "deal") and sample.could_be(role))

@@ -9,20 +9,22 @@ import pandas as pd
 
 from multimodal_avm import schema
 from multimodal_avm.ingest import cldr
-from multimodal_avm.ingest.cells import fold, sole
-from multimodal_avm.ingest.numbers import BARE, OTHER_MARK, MarkEvidence, NumberCells
+from multimodal_avm.ingest.cells import Cells, fold, sole
+from multimodal_avm.ingest.numbers import BARE, OTHER_MARK, MarkEvidence, NumberCells, parse_number
 from multimodal_avm.ingest.words import AREA_UNIT, METRE, SQUARE_METRES, area_unit_in, pattern, patterns, word_lists
 
 # In m². Only these make sense, so they tell 1.200 from 1200 where the other reading falls outside.
 AREAS = {name: schema.POSSIBLE[name] for name in schema.AREAS} | {"area_m2": (10, 10_000), "lot_m2": (10, 1e6)}
 # No market's middle home is as large as the second in m², or as small as the first in square feet.
-_EITHER_UNIT = (400, 600)
+EITHER_UNIT = (400, 600)
 _FEW = 5
 # `approx. 85`, `85 m`, and `85 + 20 terrace`.
 _ALONE = re.compile(rf"(?:[^\W\d_]{{2,}}[.: ]{{0,3}}|[~≈] ?)?# ?(?:{METRE}\.?|\+|\+ ?\d+ ?\D{{5,}})?")
 _OTHER_NUMBER = re.compile(r"\d")
 # The whole, then the living rooms and the kitchen: `54 / 30 / 9 m²`.
 _PARTS_OF_IT = re.compile(r"(?<=#)(?: ?/ ?(?:\d+(?:[.,]\d+)?|[-?])){2}")
+_AMONG_OTHERS = re.compile(rf"(?:[^\W\d]{{2}}\W{{0,2}}|[•·|;]|\D,) ?(?<![\d.,])(\d[\d.,]* ?{AREA_UNIT.pattern})")
+_LONGEST_LINE, _MOST_ROOMS = 60, 12
 
 # `st` and `en` are floors only as a whole cell: they are also in `1st` and `en étage`.
 _FLOOR_START = rf"\b(?!{pattern('cells.floor_if_alone')}\b.)(?<![#\d])(?<!# )"
@@ -59,13 +61,27 @@ class AreaEvidence(MarkEvidence):
         return None if sole(self.proven) else sole(self.believable.get(unit, ()))
 
 
+def area_within(cell: str) -> str | None:
+    """The one area in a short line of particulars: `3 rooms • floor 2 • 85 m²`."""
+    found = list(_AMONG_OTHERS.finditer(fold(cell))) if len(cell) < _LONGEST_LINE else []
+    # After a number of its own size, it ends a range or is a part of the home.
+    return found[0][1] if len(found) == 1 and parse_number(cell).number <= _MOST_ROOMS else None
+
+
+def area_figures(column: pd.Series) -> NumberCells:
+    figures = NumberCells.of(column)
+    if any(map(_AMONG_OTHERS.search, figures.words.texts.tolist())):
+        return NumberCells.of(Cells.of(column).map(lambda cell: area_within(cell) or cell))
+    return figures
+
+
 def unit_by_size(figures: NumberCells, mark: str | None) -> str | None:
     """The unit that the size of a column of homes' areas shows, or None if either would do."""
     numbers = figures.read(mark)[figures.words.codes == 0]
     numbers = numbers[numbers > 0]
-    if not len(numbers) or np.median(numbers) < _EITHER_UNIT[0]:
+    if not len(numbers) or np.median(numbers) < EITHER_UNIT[0]:
         return "m2"
-    return "sqft" if np.median(numbers) >= _EITHER_UNIT[1] and len(numbers) >= _FEW else None
+    return "sqft" if np.median(numbers) >= EITHER_UNIT[1] and len(numbers) >= _FEW else None
 
 
 def read_areas(name: str, figures: NumberCells, unit: str, mark: str | None) -> tuple[np.ndarray, np.ndarray]:
@@ -124,7 +140,8 @@ def floor_of(number: float, words: str) -> float:
             return floor
     if (lettered := _LETTERED.fullmatch(fold(words).strip())) and lettered[1] in _LETTERS:
         return _LETTERS[lettered[1]]
-    return math.nan if re.search(r"#[.,]?\d", words) else number
+    # In brackets after words that we lack, it counts the building's floors: `中层(共33层)`.
+    return math.nan if re.search(r"#[.,]?\d|^[^#]+\([^)]*#", words) else number
 
 
 def names_no_number(words: str) -> bool:

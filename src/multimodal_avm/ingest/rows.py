@@ -85,7 +85,8 @@ class Rows:
     @cached_property
     def figures(self) -> dict[str, NumberCells]:
         names = filter(self.cells.__contains__, (*schema.NUMBERS, *self.found.numeric))
-        return {name: self.ready.get(name) or NumberCells.of(self.cells[name]) for name in names}
+        readers = {"area_m2": measures.area_figures}
+        return {name: self.ready.get(name) or readers.get(name, NumberCells.of)(self.cells[name]) for name in names}
 
     @cached_property
     def dates(self) -> DateCells:

@@ -14,6 +14,7 @@ from multimodal_avm import schema
 from multimodal_avm.ingest.cells import Cells, fold, quoted, sample_of
 from multimodal_avm.ingest.coordinates import PAIR
 from multimodal_avm.ingest.dates import read_dates
+from multimodal_avm.ingest.headers import terms_of
 from multimodal_avm.ingest.measures import floor_of
 from multimodal_avm.ingest.numbers import NumberCells, parse_number
 from multimodal_avm.ingest.prices import deal_of
@@ -103,9 +104,12 @@ class ColumnSample:
         first, second = (read_dates(one.column.iloc[:1000], True).values for one in (self, other))
         return float(pd.Series(np.abs(first - second) / np.timedelta64(1, "D")).median())
 
-    def _numbers_the_rows(self) -> bool:
-        steps = np.diff(self.numbers)
-        return len(steps) > _MANY and np.median(steps) <= len(self.column) / len(steps) * 2 and (steps > 0).mean() > 0.9
+    def _is_a_numbering(self) -> bool:
+        """Of the rows, which climbs by one, or of neighbouring blocks, which differ less than homes do."""
+        if len(numbers := self.numbers[self.numbers > 0]) <= _MANY:
+            return False
+        low, high = np.quantile(numbers, [0.05, 0.95])
+        return bool(high < 1.1 * low or np.mean(np.diff(numbers) == len(self.column) // _ROWS + 1) > 0.7)
 
     def bears_out(self, name: str) -> bool:
         """Whether the cells suit a header that is one of the column's names, though not its own."""
@@ -123,6 +127,8 @@ class ColumnSample:
             return self.most(lambda cell: _amount(cell) >= schema.POSSIBLE[name][0])
         if name in schema.NUMBERS:
             return self.most(r"\D*\d", 0) if name == "price" else self.most(r"\D{0,4}\d")
+        if name == "district":  # A second `area` is no place if it could be a size.
+            return not (self.could_be("area_m2") and self.variety > 0.5)
         if name == "photos":
             return self.most(r".*(?:/|\.[A-Za-z])")
         return name not in schema.PROSE or not self.most(r"[\d.,]+$")
@@ -139,11 +145,14 @@ class ColumnSample:
             sum(map(len, self.cells)) / max(len(self.cells), 1),
         )
         in_range = name in _MIDDLES and _MIDDLES[name][0] <= self.middle <= _MIDDLES[name][1]
+        if name == "area_m2" and area_unit_in(terms_of(self._header)):  # A register sells whole buildings too.
+            in_range = _MIDDLES[name][0] <= self.middle <= _MIDDLES["lot_m2"][1]
         is_words = self.most(r".*[^\W\d]{2}") and math.isnan(self.middle)
         match name:
             case "price" | "area_m2" | "lot_m2":
                 is_a_count = self.most(r"\d\d?$", 0.9) and self.middle < 15
-                return in_range and not (is_years or is_a_count or self._numbers_the_rows()) and self.variety > 0.1
+                is_an_amount = in_range and not is_years and not is_a_count and self.variety > 0.1
+                return is_an_amount and not (name == "area_m2" and self._is_a_numbering())
             case "lat" | "lon":
                 return in_range and self.most(r"-?\d+[.,]\d{3}")
             case "month" | "day" | "year":
@@ -153,8 +162,10 @@ class ColumnSample:
                 return self.most(is_whole_share, 0.3) and not is_a_code
             case "right":
                 return self.most(r"\D", 0.8) and self.most(right_of, 0.8)
+            case "deal":
+                return 0 < length < 15 and self.most(deal_of, 0.95)
             case "floor":
-                return 0 < length < 25 and not self.middle > 30 and self.bears_out(name) and not self.most(r"\D+\(")
+                return 0 < length < 25 and not self.middle > 30 and self.bears_out(name)
             case "date":
                 return self.most(_DATED) and not is_years and length < 40 and self.bears_out(name)
             case "rooms" | "bedrooms" | "bathrooms":
