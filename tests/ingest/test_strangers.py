@@ -70,7 +70,8 @@ def test_a_sum_that_holds_the_price_is_found_among_many_columns_of_a_small_file(
         ({"家賃": RENT}, "rent"),
         ({"price_paid": PRICE * 40}, "sale"),
         ({"price": RENT, "url": "https://homes.example/rent/flat/7"}, "rent"),
-        ({"price": PRICE, "url": "https://rentals.example/ad/7"}, "sale"),
+        ({"price": PRICE, "url": "https://rentals.example/location/renton/7"}, "sale"),
+        ({"price": RENT / 5, "title": "T2 remodelado"}, None),
         ({"price": RENT, "title": "Kiralık daire"}, "rent"),
         ({"price": [f"{rent:.0f} Kč za měsíc" for rent in RENT]}, "rent"),
     ],
@@ -103,7 +104,15 @@ def test_the_floor_and_the_district_are_found_beside_known_headers(floor, cell, 
 
 @pytest.mark.parametrize(
     ("cell", "m2"),
-    [("54 / 30,5 / 9 м²", 54), ("54 mp", 54), ('54 מ"ר', 54), ("۵۴ متر", 54), ("10평", 33.06), ("1,000呎", 92.9)],
+    [
+        ("54 / 30,5 / 9 м²", 54),
+        ("54 mp", 54),
+        ("54nm", 54),
+        ('54 מ"ר', 54),
+        ("۵۴ متر", 54),
+        ("10평", 33.06),
+        ("1,000呎", 92.9),
+    ],
 )
 def test_areas_of_other_countries(cell, m2):
     assert parsed({"area_m2": [cell]})["area_m2"][0] == m2
@@ -174,6 +183,15 @@ def test_the_numbers_of_neighbouring_blocks_are_no_area():
 def test_a_rent_for_a_square_metre_is_not_the_area():
     listings = parsed({"price": (PRICE / 100).round(), "Area": AREA, "€/m²": (PRICE / 100 / AREA).round(2)})
     assert listings["area_m2"].tolist() == AREA.tolist()
+
+
+@pytest.mark.parametrize("state", ["NM", "MP"])
+def test_a_state_is_no_unit_of_area(state):
+    assert parsed({"price": PRICE, "size": 1000, "state": state})["area_m2"][0] == 92.9
+
+
+def test_a_month_that_two_languages_dispute_is_not_guessed():
+    assert parsed({"date": ["15. listopada 2023"]})["date"].isna().all()
 
 
 def test_the_count_of_a_building_s_floors_is_not_the_floor():

@@ -167,12 +167,13 @@ def _worded(text: str, clock: dt.timedelta) -> dt.datetime | None:
 
 @cache
 def _months() -> dict[str, int]:
+    """In the languages that we read well. The others' are left to CLDR, which knows the names in dispute."""
     from babel.dates import get_month_names
     from babel.localedata import exists
 
     return {word: int(month) for month, words in word_lists("cells.months").items() for word in words} | {
         fold(name).rstrip("."): month
-        for language in filter(exists, reversed(languages.tables("cells")))
+        for language in filter(exists, reversed((*languages.FIRST, *languages.added("cells"))))
         for width in ("wide", "abbreviated")
         for context in ("format", "stand-alone")
         for month, name in get_month_names(width, context, language).items()

@@ -145,10 +145,10 @@ def _line_between_deals(level: np.ndarray, price: np.ndarray) -> float | None:
 def _deal_by_words(listings: pd.DataFrame) -> str | None:
     sample = listings.iloc[:: max(1, len(listings) // 300)]
     openings = [fold(text[:150]) for name in schema.PROSE if name in sample for text in sample[name].dropna()]
-    paths = [fold(url[:300]).partition("//")[2].partition("/")[2] for url in _labels(sample, "url").dropna()]
+    paths = [fold(url[:300]).split("/", 3)[-1].replace("-", " ") for url in _labels(sample, "url").dropna()]
     counts = {
-        deal: sum(bool(re.search(words, text)) for text in openings)
-        + sum(bool(re.search(rf"(?:^|/|(?:for|to)-){_DEALS[deal]}|{words}", path)) for path in paths)
+        deal: sum(bool(re.search(f"(?<![a-z]){words}", text)) for text in (*openings, *paths))
+        + sum(bool(re.search(f"(?:^|/){_DEALS[deal]}/", path)) for path in paths)
         for deal, words in _DEAL_PHRASES.items()
     }
     deal = max(counts, key=lambda deal: counts[deal])

@@ -20,8 +20,10 @@ log = logging.getLogger(__name__)
 
 def meanings_of(texts: list[str]) -> list[Meaning]:
     """Empty for a text that the encoder makes nothing of, and for all if it can't be had."""
+    if not texts:
+        return []
     try:
-        phrases, vectors = _phrase_vectors(), _vectors(texts) if texts else []
+        phrases, vectors = _phrase_vectors(), _vectors(texts)
     except (MavmError, OSError):
         log.warning("unknown headers go by their parts and cells alone, as the text encoder can't be had")
         return [{} for _ in texts]

@@ -104,8 +104,8 @@ def _sizes(name: str, figures: NumberCells, unit: str) -> tuple[np.ndarray, np.n
 def _scale(words: str, unit: str) -> float:
     words = _PARTS_OF_IT.sub("", words)
     # What follows the unit may repeat the area in another: `85 m2 (915 sq ft)`.
-    found = AREA_UNIT.search(words.partition(BARE)[2])
-    if found and found.lastgroup and not _OTHER_NUMBER.search(found.string[: found.start()]):
+    found = AREA_UNIT.search(words, words.index(BARE)) if BARE in words else None
+    if found and found.lastgroup and not _OTHER_NUMBER.search(words, 0, found.start()):
         is_range = re.match(r"\W*- ?\d", found.string[found.end() :])
         return np.nan if is_range else SQUARE_METRES[found.lastgroup]
     if _ALONE.fullmatch(words):

@@ -97,7 +97,7 @@ class ColumnSample:
     def is_part_of(self, other: "ColumnSample") -> bool:
         """Whether it is emptier than the other, and otherwise the same."""
         own, others = self.numbers > 0, other.numbers > 0
-        return 0 < own.sum() < others.sum() and np.mean(self.numbers[own] == other.numbers[own]) > 0.9
+        return bool(0 < own.sum() < others.sum() and np.mean(self.numbers[own] == other.numbers[own]) > 0.9)
 
     def days_from(self, other: "ColumnSample") -> float:
         """The median, in the rows that have both dates."""
