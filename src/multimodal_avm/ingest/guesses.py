@@ -6,9 +6,17 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from multimodal_avm.ingest.cells import fold, sole
-from multimodal_avm.ingest.headers import basis_named, named_in_part, names_a_rent, spaced, terms_of
+from multimodal_avm.ingest.headers import (
+    UNNAMED,
+    basis_named,
+    candidates,
+    named_in_part,
+    names_a_rent,
+    spaced,
+    terms_of,
+)
 from multimodal_avm.ingest.meanings import Meaning, meanings_of
-from multimodal_avm.ingest.measures import floor_of
+from multimodal_avm.ingest.measures import EITHER_UNIT, area_within, floor_of
 from multimodal_avm.ingest.numbers import parse_number
 from multimodal_avm.ingest.prices import header_terms
 from multimodal_avm.ingest.samples import ColumnSample, products
@@ -19,13 +27,14 @@ _VITAL = ("price", "area_m2", "date")
 # Their cells are so telling that they are looked for in every file.
 _PLAIN = ("lat", "lon", "description")
 _MINOR: tuple[str, ...] = ("lot_m2", "year_built", "floor", "rooms", "bedrooms", "bathrooms", "postcode", "listing_id")
-_MINOR += ("property_type", "condition", "district", "address", "title")
+_MINOR += ("property_type", "condition", "district", "address", "title", "deal")
 # Weights of evidence, on the scale of a difference between two cosines.
 _MEANING, _PART, _CELLS, _PRODUCT = 0.15, 0.15, 0.1, 0.5
 _ENOUGH, _CLOSE = 0.03, 0.04
 _TRANSLATES_FROM = 0.78
 _ALIKE_DAYS = 90
-_LIKE_A_DATE = r"\d{6,8}(?<!00)$|\D{0,2}\d+\D\d\d?\D\d+\D?$"
+_RISES_FROM = 0.2  # The rank correlation with the price at which a column may well be the area.
+_LIKE_A_DATE = r"\d{6,8}(?<!00)$|\D{0,2}\d+\D\d\d?\D\d+\D?$|.{0,20}\d\D.{0,20}\b(?:19|20)\d\d\b"
 
 
 @dataclass
@@ -64,9 +73,12 @@ class RoleGuesser:
 
     def basis_named(self, role: str) -> str | None:
         """What the header of the price or the date says of the prices, in its own words or in their English."""
-        header = self.roles.get(role, "")
-        nearness, english = self._meanings.get(header, [{}])[0].get(role, (0, ""))
-        return basis_named(header) or (basis_named(english) if nearness > _TRANSLATES_FROM else None)
+        return basis_named(self.roles.get(role, "")) or basis_named(self.in_english(role))
+
+    def in_english(self, role: str) -> str:
+        """The header that has this role, if its meaning was looked up and is plain."""
+        nearness, english = self._meanings.get(self.roles.get(role, ""), [{}])[0].get(role, (0, ""))
+        return english if nearness > _TRANSLATES_FROM else ""
 
     def _free(self) -> list[str]:
         taken = {*self.roles.values(), *self.unit_prices}
@@ -91,10 +103,15 @@ class RoleGuesser:
             if len(sized) > 1 and area not in sized:
                 self._understand()
             size = area if area in factors else max(sized, key=self._as_an_area)
+            # Beside `Area`, an `M2` that is larger than any market's homes is the price of one.
+            if size == area and area_unit_in(terms_of(size)) == "m2" and self.samples[size].middle > EITHER_UNIT[1]:
+                size = next((header for header in sized if header != area and "area_m2" in candidates(header)), size)
             self.unit_prices += [header for header in factors if header != size]
             self._by_product = {"price": total, "area_m2": size} | self._by_product
             if price in self.unit_prices:
                 self.roles["price"] = total
+            if area in self.unit_prices:
+                self.roles["area_m2"] = size
 
     def _as_an_area(self, header: str) -> float:
         """Of two factors. The one that was worked out takes more values, and is the larger in most markets."""
@@ -118,6 +135,20 @@ class RoleGuesser:
             self._ask(role, f"it is not plain which column is the {role}:", [best, *rivals])
         elif ranked and role == "price":
             self._ask(role, "no price column is known; it could be", ranked)
+        elif role == "area_m2" and (lines := [h for h in self._free() if self.samples[h].most(area_within)]):
+            self.roles[role] = lines[0]
+        elif role == "area_m2" and (sizes := self._may_be_the_area(ranked)):
+            self._ask(role, "no area column is known; it could be", sizes)
+            self.questions[role] += ", or if none is, list them in `read.ignore`"
+
+    def _may_be_the_area(self, headers: list[str]) -> list[str]:
+        """Those that rise with the price, and that neither their parts nor their meaning show to be something else."""
+        price = self.samples.get(self.roles.get("price", ""))
+        rising = [h for h in headers if price and self.samples[h].agreement(price) > _RISES_FROM]
+        unnamed = [h for h in rising if self.samples[h].filled > 0.5 and "area_m2" in (named_in_part(h) or {"area_m2"})]
+        if unnamed:
+            self._understand()
+        return [header for header in unnamed if self._score(header, "area_m2") > -_MEANING / 2]
 
     def _may_be_any(self, headers: list[str], role: str) -> bool:
         """Whether some header is worth the encoder's time: it has words, and its cells don't speak against it."""
@@ -158,17 +189,22 @@ class RoleGuesser:
 
     def _understand(self) -> None:
         """The meaning of each free header, and for a column of labels that of its commonest cells too."""
-        if self._meanings or not (headers := self._free()):
+        guessed = [header for header in self.roles.values() if not named_in_part(header)]
+        if self._meanings or not (headers := [*self._free(), *guessed]):
             return
         texts = [(header, spaced(header).lower()) for header in headers]
         for header in (header for header in headers if self.samples[header].could_be("condition")):
             texts.append((header, ", ".join(cell for cell, _ in self.samples[header].counts.most_common(5))))
+        texts = [(header, text) for header, text in texts if not UNNAMED.fullmatch(header)]
         for (header, _), meaning in zip(texts, meanings_of([text for _, text in texts]), strict=True):
             self._meanings.setdefault(header, []).append(meaning)
 
     def _score(self, header: str, role: str) -> float:
         parts, sample = named_in_part(header), self.samples[header]
-        score = _PART * (1 if role in parts else -1 if "other" in parts else 0)
+        if UNNAMED.fullmatch(header) and role != "area_m2":
+            return -1
+        is_another = "other" in parts or (role == "area_m2" and "lot_m2" in parts)
+        score = _PART * (1 if role in parts else -is_another)
         for of_cells, meaning in enumerate(self._meanings.get(header, ())):
             if role in meaning and (not of_cells or role in ("condition", "property_type")):
                 # A vital role need only beat those that the cells allow: a column of numbers is no district.
@@ -199,4 +235,4 @@ class RoleGuesser:
             is_spelled = r"(?:19|2[05]|1)\d\d[01]\d[0-3]\d$|(?:19|20)\d\d[01]\d$|(?!\d+(?:[.,]\d+)?$)"
             return sample.could_be(role) and sample.most(is_spelled, 0.9)
         # Cells that could be these are nothing else, whatever the header says.
-        return 5 * (role in ("right", "description") and sample.could_be(role))
+        return 5 * (role in ("right", "description", "deal") and sample.could_be(role))
