@@ -24,7 +24,7 @@ def generated(rows: int) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "listing_id": "ad" + pd.Series(np.arange(rows)).astype("str"),
-            "date": np.datetime64("2020-01-01") + random.integers(2000, size=rows),
+            "date": np.datetime64("2020-01-01") + random.integers(2000, size=rows).astype("timedelta64[D]"),
             "price": (area * random.lognormal(7.8, 0.3, rows)).round(-2).astype(int),
             "area_m2": area,
             "lat": random.uniform(40.5, 40.7, rows).round(6),

@@ -127,7 +127,7 @@ def test_wrong_usage_is_a_clear_error_and_writes_nothing(mavm, folder, arguments
 def test_an_id_on_different_ads_needs_a_row():
     ads = pd.DataFrame({"listing_id": ["007", "7", "7", "x", "x"], "floor": [1, 2, 3, 4, 4]})
     assert [row_of(ads, "007"), row_of(ads, "7", 3), row_of(ads, "x"), row_of(ads, None, 2)] == [0, 2, 3, 1]
-    assert row_of(ads[:1], None) == 0
+    assert row_of(ads[:1], None) == row_of(ads[:1], "7") == 0
     for arguments, message in {
         ("7",): "rows 2, 3",
         ("7", 1): "has the id '007'",

@@ -44,6 +44,11 @@ def test_a_portals_id_holds_through_a_rewritten_ad(ads, found):
     assert found(ads, edited(ads, description="All new words.", area_m2=222)) == [3]
 
 
+def test_an_id_holds_when_a_spreadsheet_drops_its_zeros(ads, found):
+    padded = ads.assign(listing_id=[f"00{9100 + row}" for row in range(12)])
+    assert found(padded, edited(padded, area_m2=222).assign(listing_id=range(9100, 9112))) == [3]
+
+
 def test_an_id_that_now_names_another_home_gets_nothing(ads, found):
     assert found(ads, ads.assign(listing_id=ads["listing_id"][::-1].to_numpy())) == []
 

@@ -23,6 +23,8 @@ def row_of(listings: pd.DataFrame, listing_id: str | None, number: int | None = 
         return (number or 1) - 1
 
     rows = np.flatnonzero(ids == listing_id.strip())
+    if not len(rows):  # A spreadsheet drops an id's leading zeros.
+        rows = np.flatnonzero(ids.str.lstrip("0") == listing_id.strip().lstrip("0"))
     if not len(rows):
         nearest = process.extract(listing_id, ids.tolist(), scorer=fuzz.ratio, processor=utils.default_process)[0]
         raise InputError(f"{source}: no ad has the id {listing_id!r}; the nearest is {nearest[0]!r}")

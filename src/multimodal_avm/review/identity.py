@@ -67,7 +67,8 @@ class Identities:
         if not reviewed:
             return []
         sources = self.listings.get("source", pd.Series("", self.listings.index)).fillna("").to_numpy(object)
-        namesakes = _rows_by(self.listings["listing_id"], [ad[1] for ad in reviewed])
+        # A spreadsheet drops an id's leading zeros. The marks still tell `7` from `007` if they are two homes.
+        namesakes = _rows_by(self.listings["listing_id"].str.lstrip("0"), [ad[1].lstrip("0") for ad in reviewed])
         marks = [json.loads(ad[3]) for ad in reviewed]
         contents = _content(np.array([[one.get(name, 0) for name in MARKS] for one in marks], np.uint64)).tolist()
         copies = _rows_by(pd.Series(self._contents), contents)
@@ -77,7 +78,7 @@ class Identities:
         ):
             rows = {
                 row
-                for row in namesakes.get(listing_id, ())
+                for row in namesakes.get(listing_id.lstrip("0"), ())
                 if sources[row] == source or not (sources[row] and source)
                 if is_same_ad(then, self.marks_of(row), id_is)
             }
