@@ -110,7 +110,10 @@ def market_kernel(
         within = {name: matrix[np.ix_(rows, rows)][None] for name, matrix in likeness.items()}
         return Blocks.of(homes, rows[None], within, targets, weights * trust)
 
-    return learn_kernel(starting_kernel(homes, targets), draw, len(homes), STEPS, effort)
+    # The more of the market a block holds, the less chance there is to average out. With all of it there is none.
+    runs = min(effort, -(-len(homes) // BLOCK))
+    steps = int(np.clip(len(homes) // 2, STEPS // 3, STEPS))  # A few homes move it only a little from its start.
+    return learn_kernel(starting_kernel(homes, targets), draw, len(homes), steps, runs)
 
 
 def starting_kernel(homes: Features, targets: np.ndarray) -> Kernel:
